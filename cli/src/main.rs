@@ -1,1 +1,44 @@
-fn main() {}
+//! The `tagwire` command. Each subcommand is a module.
+
+mod launcher;
+mod run;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Put, get, put-with-signal and atomics on InfiniBand, RoCE and shared memory
+#[derive(Parser)]
+#[command(name = "tagwire", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a job of N ranks on this machine
+    Run(run::Args),
+    #[command(hide = true)]
+    Supervise(launcher::Supervisor),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse_from(run::accept_np(std::env::args_os().collect()));
+    let outcome = match cli.command {
+        Command::Run(args) => run::main(args),
+        Command::Supervise(supervisor) => supervisor.main(),
+    };
+    outcome.unwrap_or_else(|error| {
+        report(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// Prints a line on stderr in one write, so that ranks' output cannot split it. Unlike `eprintln!`
+/// it does not panic when the terminal has hung up, which is when a job still has to be ended.
+fn report(message: impl Display) {
+    let _ = io::stderr().write_all(format!("tagwire: {message}\n").as_bytes());
+}

@@ -15,7 +15,7 @@ as_root() {
     elif command -v sudo >/dev/null; then
         sudo "$@"
     else
-        die "there is no sudo; run this as root: $*"
+        die "this step needs root, and there is no sudo"
     fi
 }
 

@@ -20,7 +20,8 @@ kernel_packages() {
     echo "$1"
     for dependency in $(LC_ALL=C apt-cache depends "$1" |
         awk '$1 ~ /^\|?Depends:/ && $2 ~ /^linux-(image|binary|modules)-/ { print $2 }'); do
-        kernel_packages "$dependency"
+        # Ubuntu's module packages depend on the image in turn, so they are not followed.
+        if [[ $dependency == linux-image-* ]]; then kernel_packages "$dependency"; else echo "$dependency"; fi
     done
 }
 

@@ -17,6 +17,8 @@ check_guest_settings() {
 }
 
 qemu=(qemu-system-x86_64 -cpu max -nodefaults -display none -no-reboot)
+# Covers SIGKILL, which no trap does.
+ends_with_script=(setpriv --pdeathsig TERM)
 
 # Inside another virtual machine /dev/kvm may open and still not run a guest, so boot a kernel:
 # with no root file system it panics at once, which ends QEMU. The verdict holds until a reboot.
@@ -53,8 +55,7 @@ start_guest() {
             -device "virtio-net-pci,netdev=wire,romfile=,mac=52:54:00:00:00:0$((node + 1))"
         )
     fi
-    # The parent-death signal ends the guest even if this script is killed.
-    setpriv --pdeathsig TERM timeout --kill-after 5 "$time_limit" "${qemu[@]}" \
+    "${ends_with_script[@]}" timeout --kill-after 5 "$time_limit" "${qemu[@]}" \
         -accel "$accelerator" -smp "$cpus" -m "$memory" -serial stdio "${network[@]}" \
         -kernel "$boot_image/vmlinuz" -initrd "$boot_image/initrd" \
         -append "console=ttyS0 loglevel=4 panic=-1 mitigations=off NODE=$node" \
@@ -75,7 +76,8 @@ relay() {
     local file=$1 pid=$2 copy=(cat)
     ((nodes == 1)) || copy=(grep --text --line-buffered '')
     : >>"$file"
-    tail --bytes +1 --follow --sleep-interval 0.05 --pid "$pid" "$file" | "${copy[@]}" &
+    "${ends_with_script[@]}" tail --bytes +1 --follow --sleep-interval 0.05 --pid "$pid" "$file" |
+        "${copy[@]}" &
 }
 
 stop_guests() {
@@ -110,7 +112,7 @@ node_status() {
         say "node $node stopped before its command ended; the end of its console:"
         echo 125
     fi
-    tail --lines 40 "$control/console$node" | tr -d '\r' >&2
+    tail --lines 60 "$control/console$node" | tr -d '\r' >&2
 }
 
 run_in_guests() {

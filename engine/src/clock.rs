@@ -1,0 +1,85 @@
+//! The seam for time and sleeping.
+
+use std::time::{Duration, Instant};
+
+/// Time as the engine sees it. A simulator supplies virtual time and runs other ranks in `pause`.
+pub(crate) trait Clock: Send + Sync {
+    /// The time since an arbitrary start.
+    fn now(&self) -> Duration;
+
+    /// Lets others run, for at least `duration`. Zero only yields.
+    fn pause(&self, duration: Duration);
+}
+
+pub(crate) struct SystemClock(Instant);
+
+impl SystemClock {
+    pub(crate) fn new() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Clock for SystemClock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    fn pause(&self, duration: Duration) {
+        if duration.is_zero() { std::thread::yield_now() } else { std::thread::sleep(duration) }
+    }
+}
+
+/// Paces a polling loop: spins, then yields the core, then sleeps for longer and longer.
+pub(crate) struct Backoff {
+    timeout: Option<Duration>,
+    deadline: Option<Duration>,
+    spins: u32,
+    idle_since: Option<Duration>,
+}
+
+/// A few microseconds: longer than a round trip, short enough where ranks share a core.
+const SPINS: u32 = 128;
+const YIELD_FOR: Duration = Duration::from_millis(5);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+/// A sleep overshoots the idle time so far by at most this share.
+const SLEEP_SHARE: u32 = 32;
+
+impl Backoff {
+    #[inline]
+    pub(crate) fn new(timeout: Option<Duration>) -> Self {
+        Self { timeout, deadline: None, spins: 0, idle_since: None }
+    }
+
+    /// Waits a little before the next poll. Fails once the timeout has passed.
+    #[inline]
+    pub(crate) fn pause(&mut self, clock: &dyn Clock, worked: bool) -> crate::Result<()> {
+        if let Some(timeout) = self.timeout {
+            let now = clock.now();
+            if now >= *self.deadline.get_or_insert(now.saturating_add(timeout)) {
+                return Err(crate::Error::TimedOut);
+            }
+        }
+        if worked {
+            (self.spins, self.idle_since) = (0, None);
+        } else if self.spins < SPINS {
+            self.spins += 1;
+            std::hint::spin_loop();
+        } else {
+            self.rest(clock);
+        }
+        Ok(())
+    }
+
+    fn rest(&mut self, clock: &dyn Clock) {
+        self.idle_since.get_or_insert_with(|| clock.now());
+        let idle = self.idle(clock);
+        let sleep = (idle / SLEEP_SHARE).min(LONGEST_SLEEP);
+        clock.pause(if idle < YIELD_FOR { Duration::ZERO } else { sleep });
+    }
+
+    /// How long the loop has found nothing to do, not counting the first spins.
+    #[inline]
+    pub(crate) fn idle(&self, clock: &dyn Clock) -> Duration {
+        self.idle_since.map_or(Duration::ZERO, |since| clock.now().saturating_sub(since))
+    }
+}

@@ -1,0 +1,102 @@
+//! Barrier and allgather, as state machines on the engine's own operations.
+//!
+//! Both take log n rounds. In round k a rank sends to the rank 2^k above it and hears from the rank
+//! 2^k below. Each round has its own words and buffer in a region that every rank holds, and the
+//! words are running counts, so nothing is ever reset.
+
+mod allgather;
+mod barrier;
+mod round;
+
+use std::sync::Arc;
+
+use allgather::Allgather;
+use barrier::Barrier;
+use round::Rounds;
+
+use crate::engine::Core;
+use crate::wait::Poll;
+use crate::{Context, Error, Handle, Region, RegionOptions, Result};
+
+/// The most bytes that one rank may give to an allgather, and all ranks together.
+const MAX_GATHERED: usize = 1 << 30;
+const POOL_SIZE: usize = 4 * crate::MAX_COPIED;
+
+pub(crate) struct Collectives {
+    rounds: Rounds,
+    finished: u64,
+    barriers: u64,
+    running: Option<Running>,
+    /// After a failure the ranks no longer agree on where they are.
+    failure: Option<Error>,
+}
+
+enum Running {
+    Barrier(Barrier),
+    Allgather(Allgather),
+}
+
+const INTERRUPTED: Error =
+    Error::Misuse("another barrier or allgather is unfinished; repeat that call first");
+
+impl Collectives {
+    pub(crate) fn allocate(core: &Arc<Core>) -> Result<(Context, Region)> {
+        let length = Rounds::count(core.job.size()) * round::BYTES;
+        Ok((
+            Context::new(core, 0, POOL_SIZE)?,
+            Region::allocate(core, length, RegionOptions::default())?,
+        ))
+    }
+
+    /// `handles` are every rank's region from [`Self::allocate`].
+    pub(crate) fn new(context: Context, region: Region, handles: &[Handle]) -> Result<Self> {
+        Ok(Self {
+            rounds: Rounds::new(context, region, handles)?,
+            finished: 0,
+            barriers: 0,
+            running: None,
+            failure: None,
+        })
+    }
+
+    /// Starts a barrier, or goes on with the one that was started.
+    #[inline]
+    pub(crate) fn step_barrier(&mut self) -> Result<Poll<()>> {
+        let running = self.running.get_or_insert_with(|| {
+            self.barriers += 1;
+            Running::Barrier(Barrier::new(self.barriers))
+        });
+        let Running::Barrier(barrier) = running else { return Err(INTERRUPTED) };
+        let outcome = self.failure.clone().map_or_else(|| barrier.step(&mut self.rounds), Err);
+        self.conclude(outcome)
+    }
+
+    /// Starts an allgather of `mine`, or goes on with the one that was started.
+    pub(crate) fn step_allgather(&mut self, mine: &[u8]) -> Result<Poll<Vec<Vec<u8>>>> {
+        Error::check_limit("a rank's part of an allgather", mine.len(), MAX_GATHERED)?;
+        let running = self.running.get_or_insert_with(|| Running::Allgather(Allgather::new(mine)));
+        let Running::Allgather(allgather) = running else { return Err(INTERRUPTED) };
+        let outcome = self.failure.clone().map_or_else(|| allgather.step(&mut self.rounds), Err);
+        self.conclude(outcome)
+    }
+
+    #[inline]
+    fn conclude<T>(&mut self, outcome: Result<Poll<T>>) -> Result<Poll<T>> {
+        let outcome = match outcome {
+            Ok(Poll::Idle) => self.rounds.drive(self.finished + 1),
+            other => other,
+        };
+        match &outcome {
+            Ok(Poll::Ready(_)) => (self.running, self.finished) = (None, self.finished + 1),
+            Err(error) => (self.running, self.failure) = (None, Some(error.clone())),
+            Ok(_) => {}
+        }
+        outcome
+    }
+
+    /// Flushes our last signals. Returns how many collectives were finished, and the region, which
+    /// peers may write to until they know that we have left.
+    pub(crate) fn close(self) -> (u64, Region) {
+        (self.finished, self.rounds.close())
+    }
+}

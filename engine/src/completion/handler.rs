@@ -1,0 +1,43 @@
+//! A completion target that runs the user's code inside progress.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::Event;
+use crate::{Context, Error, Poster, Result, Target};
+
+thread_local! {
+    static IN_HANDLER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Blocking inside a handler would wait for the progress that the handler is holding up.
+#[inline]
+pub(crate) fn refuse_in_handler() -> Result<()> {
+    if IN_HANDLER.get() { Err(Error::InHandler) } else { Ok(()) }
+}
+
+type Function = dyn FnMut(&mut Poster<'_>, Event) + Send;
+
+pub(crate) struct Handler(Box<Function>);
+
+impl Handler {
+    pub(crate) fn new(function: impl FnMut(&mut Poster<'_>, Event) + Send + 'static) -> Self {
+        Self(Box::new(function))
+    }
+
+    /// A panic is caught, and reported by the engine's next wait or progress call.
+    #[inline]
+    pub(crate) fn run(&mut self, target: Target, event: Event, context: &mut Context) {
+        let was_in_handler = IN_HANDLER.replace(true);
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.0(&mut Poster::new(context), event)));
+        IN_HANDLER.set(was_in_handler);
+        if let Err(panic) = outcome {
+            let text = panic
+                .downcast_ref::<&str>()
+                .copied()
+                .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+            let message = text.unwrap_or("(no message)").to_owned();
+            context.core().job.notify(Error::HandlerPanicked { target, message });
+        }
+    }
+}

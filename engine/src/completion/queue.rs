@@ -1,0 +1,158 @@
+//! A completion target that keeps events in order: a ring with one producer and one consumer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use super::{Event, Feed, Sink};
+use crate::{Error, Result, Wait};
+
+const MAX_CAPACITY: usize = 1 << 24;
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Count(AtomicUsize);
+
+struct Ring {
+    pushed: Count,
+    popped: Count,
+    is_abandoned: AtomicBool,
+    slots: Box<[[AtomicU64; 5]]>,
+}
+
+impl Ring {
+    #[inline(always)]
+    fn slot(&self, position: usize) -> &[AtomicU64; 5] {
+        &self.slots[position & (self.slots.len() - 1)]
+    }
+}
+
+/// Events in the order in which they happened. Any one thread may take them.
+///
+/// Nothing is lost when it is full: in an inbox, the senders are held up; in a context,
+/// [`try_post`](crate::Context::try_post) is refused. Once it is dropped, its events are discarded.
+pub struct Queue {
+    consumer: Consumer,
+    feed: Feed,
+}
+
+struct Consumer {
+    ring: Arc<Ring>,
+    popped: usize,
+    known_pushed: usize,
+}
+
+pub(crate) struct Producer {
+    ring: Arc<Ring>,
+    pushed: usize,
+    known_limit: usize,
+    /// A context's events that found the ring full.
+    overflow: VecDeque<Event>,
+}
+
+impl Queue {
+    pub(crate) fn new(feed: Feed, capacity: usize) -> Result<(Self, Sink)> {
+        Error::check_limit("the queue's capacity", capacity, MAX_CAPACITY)?;
+        let slots = (0..capacity.next_power_of_two()).map(|_| Default::default()).collect();
+        let (pushed, popped, is_abandoned) = Default::default();
+        let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots });
+        let producer =
+            Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
+        Ok((
+            Self { consumer: Consumer { ring, popped: 0, known_pushed: 0 }, feed },
+            Sink::Queue(producer),
+        ))
+    }
+
+    /// The oldest event, if there is one. It drives no progress.
+    #[inline]
+    pub fn pop(&mut self) -> Option<Event> {
+        self.consumer.pop()
+    }
+
+    /// Waits for the oldest event. A wait on an inbox's queue drains that inbox; one on a context's
+    /// queue must be given the context.
+    #[inline]
+    pub fn wait<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<Event> {
+        self.feed.wait(wait.into(), || self.consumer.pop())
+    }
+}
+
+impl Consumer {
+    #[inline]
+    fn pop(&mut self) -> Option<Event> {
+        if self.popped == self.known_pushed {
+            // Pairs with the store in `Producer::write`.
+            self.known_pushed = self.ring.pushed.0.load(Acquire);
+            if self.popped == self.known_pushed {
+                return None;
+            }
+        }
+        let event = Event::from_words(
+            self.ring.slot(self.popped).each_ref().map(|word| word.load(Relaxed)),
+        );
+        self.popped += 1;
+        // Pairs with the load in `Producer::has_room`: the slot is read before it is reused.
+        self.ring.popped.0.store(self.popped, Release);
+        Some(event)
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.ring.is_abandoned.store(true, Release);
+    }
+}
+
+impl Producer {
+    #[inline(always)]
+    pub(crate) fn has_room(&mut self) -> bool {
+        if self.pushed == self.known_limit {
+            let popped = if self.ring.is_abandoned.load(Acquire) {
+                self.pushed
+            } else {
+                self.ring.popped.0.load(Acquire)
+            };
+            self.known_limit = popped + self.ring.slots.len();
+        }
+        self.pushed != self.known_limit
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_push(&mut self, event: Event) -> bool {
+        let has_room = self.has_room();
+        if has_room {
+            self.write(event);
+        }
+        has_room
+    }
+
+    /// Never refuses. Returns true if this event began an overflow, which needs [`Self::drain_overflow`].
+    #[inline]
+    pub(crate) fn push(&mut self, event: Event) -> bool {
+        if self.overflow.is_empty() && self.try_push(event) {
+            return false;
+        }
+        self.overflow.push_back(event);
+        self.overflow.len() == 1
+    }
+
+    /// Returns whether some is left.
+    pub(crate) fn drain_overflow(&mut self) -> bool {
+        while self.has_room()
+            && let Some(event) = self.overflow.pop_front()
+        {
+            self.write(event);
+        }
+        !self.overflow.is_empty()
+    }
+
+    #[inline(always)]
+    fn write(&mut self, event: Event) {
+        let slot = self.ring.slot(self.pushed);
+        slot.iter().zip(event.to_words()).for_each(|(word, value)| word.store(value, Relaxed));
+        self.pushed += 1;
+        self.ring.pushed.0.store(self.pushed, Release);
+    }
+}

@@ -1,0 +1,149 @@
+//! Fence and flush.
+
+use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::sync::atomic::fence;
+
+use super::Context;
+use crate::clock::Backoff;
+use crate::completion::refuse_in_handler;
+use crate::{Error, Result};
+
+/// A flush that has been started. Test it with [`Context::test_flush`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a flush proves nothing until it has been tested"]
+pub struct Flush {
+    context: (u64, u64),
+    round: u64,
+}
+
+/// One round runs at a time, so that flushes which keep being started cannot starve each other.
+#[derive(Default)]
+pub(super) struct Rounds {
+    wanted: u64,
+    started: u64,
+    finished: u64,
+}
+
+impl Rounds {
+    #[inline(always)]
+    pub(super) fn is_pending(&self) -> bool {
+        self.finished < self.wanted
+    }
+}
+
+impl Context {
+    /// Orders this context's operations: at each peer, those posted so far take effect before later
+    /// ones. It does not wait.
+    #[inline]
+    pub fn fence(&mut self) -> Result<()> {
+        fence(AcqRel);
+        self.attend()?;
+        for index in 0..self.active.len() {
+            let rank = self.active[index];
+            self.connection(rank).0.fence();
+            self.track(rank);
+        }
+        Ok(())
+    }
+
+    /// Waits until every operation posted so far has taken effect, so that any rank that looks sees
+    /// it, and all their buffers and results are the caller's.
+    ///
+    /// Returns the first failure among the operations that ended since the last flush.
+    #[inline]
+    pub fn flush(&mut self) -> Result<()> {
+        refuse_in_handler()?;
+        let flush = self.start_flush();
+        self.block_on(|context| context.flush_outcome(flush))
+    }
+
+    /// Starts a flush without waiting for it.
+    #[inline]
+    pub fn start_flush(&mut self) -> Flush {
+        // Our own stores to mapped regions.
+        fence(SeqCst);
+        self.flushes.wanted = self.flushes.started + 1;
+        let flush = Flush { context: self.identity(), round: self.flushes.wanted };
+        if self.attend().is_ok() {
+            self.advance_flushes();
+        }
+        flush
+    }
+
+    /// Drives progress once. Returns true, or the error, that [`Self::flush`] would have by now.
+    #[inline]
+    pub fn test_flush(&mut self, flush: Flush) -> Result<bool> {
+        refuse_in_handler()?;
+        if flush.context != self.identity() {
+            return Err(Error::Misuse("the flush was started on another context"));
+        }
+        self.drive();
+        self.flush_outcome(flush)
+    }
+
+    #[inline]
+    fn identity(&self) -> (u64, u64) {
+        (self.core().key, self.resources.number)
+    }
+
+    #[inline]
+    fn flush_outcome(&mut self, flush: Flush) -> Result<bool> {
+        self.attend()?;
+        if self.flushes.finished < flush.round {
+            return Ok(false);
+        }
+        self.take_failure().map(|()| true)
+    }
+
+    /// The first failure since the last call. Connections that failed take operations again.
+    #[inline]
+    pub(crate) fn take_failure(&mut self) -> Result<()> {
+        let Some(failure) = self.resources.failure.take() else { return Ok(()) };
+        self.connections.iter_mut().flatten().for_each(|connection| connection.mark_reported());
+        Err(failure)
+    }
+
+    #[inline]
+    pub(super) fn advance_flushes(&mut self) {
+        while self.flushes.is_pending() {
+            if self.flushes.started == self.flushes.finished {
+                self.flushes.started += 1;
+                self.start_round();
+            }
+            if self
+                .busy
+                .iter()
+                .filter_map(|&rank| self.connections[rank].as_ref())
+                .any(|busy| busy.is_flushing())
+            {
+                return;
+            }
+            self.flushes.finished = self.flushes.started;
+        }
+    }
+
+    #[inline]
+    fn start_round(&mut self) {
+        for index in (0..self.active.len()).rev() {
+            let rank = self.active[index];
+            let (connection, resources) = self.connection(rank);
+            if connection.start_flush(resources) {
+                self.track(rank);
+            } else {
+                self.active.swap_remove(index);
+            }
+        }
+    }
+
+    /// Gives up once nothing has moved for as long as a dead peer takes to be found.
+    pub(super) fn flush_before_drop(&mut self) {
+        let flush = self.start_flush();
+        let patience = self.core().settings.peer_timeout * 2;
+        let mut backoff = Backoff::new(None);
+        while self.flush_outcome(flush) == Ok(false) && backoff.idle(&*self.core().clock) < patience
+        {
+            let worked = if refuse_in_handler().is_ok() { self.drive() } else { self.step() } > 0;
+            let _ = backoff.pause(&*self.core().clock, worked);
+        }
+    }
+}

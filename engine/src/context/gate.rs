@@ -1,0 +1,58 @@
+//! The one word that sends a context's posts off the express path.
+//!
+//! It holds the engine's key while all is well. A flag makes it differ from every pass, and in a
+//! forked child it reads as zero.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+
+use crate::Result;
+use crate::engine::fork_sentinel;
+use crate::memory::Word;
+use crate::process::lock;
+
+/// Set by the service thread: a rank is gone.
+pub(super) const NEWS: u64 = 1;
+/// Some connection holds work that later operations must not pass.
+pub(super) const HELD: u64 = 2;
+
+pub(super) struct Gate(Word);
+
+impl Gate {
+    #[inline(always)]
+    pub(super) fn load(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set(&self, flag: u64, is_on: bool) {
+        if (self.load() & flag != 0) != is_on {
+            // Acquires what `Gates::alert` announced.
+            let _ =
+                if is_on { self.0.fetch_or(flag, AcqRel) } else { self.0.fetch_and(!flag, AcqRel) };
+        }
+    }
+}
+
+/// The gates of an engine's contexts.
+#[derive(Default)]
+pub(crate) struct Gates(Mutex<BTreeMap<u64, Word>>);
+
+impl Gates {
+    pub(super) fn add(&self, context: u64, key: u64) -> Result<Gate> {
+        let word = fork_sentinel(key | NEWS)?;
+        lock(&self.0).insert(context, word.clone());
+        Ok(Gate(word))
+    }
+
+    pub(super) fn remove(&self, context: u64) {
+        lock(&self.0).remove(&context);
+    }
+
+    pub(crate) fn alert(&self) {
+        for gate in lock(&self.0).values() {
+            gate.fetch_or(NEWS, Release);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! One queue pair and one ring towards a peer, each made on first use by asking its service thread.
+
+use std::collections::VecDeque;
+
+use super::resources::Resources;
+use crate::completion::TargetSet;
+use crate::memory::Memory;
+use crate::oob::{Answer, Destination, Message, Question};
+use crate::operation::plan::{Ending, Landing};
+use crate::process::Waker;
+use crate::service::Ticket;
+use crate::transport::verbs::{Pinned, SendQueue, Slot, Unconnected};
+use crate::transport::{Outlet, ring};
+use crate::{Error, Rank, Result};
+
+/// A request whose end needs something done.
+pub(super) struct Pending {
+    /// Its number in the send queue, or on the service lane its position in the ring.
+    pub number: u64,
+    pub slot: Option<Slot>,
+    pub landing: Option<Landing<'static>>,
+    pub completion: Option<Ending>,
+    /// Whether it is an atomic, whose event carries the reply.
+    pub has_value: bool,
+}
+
+impl Pending {
+    #[inline]
+    pub(super) fn new(number: u64) -> Self {
+        Self { number, slot: None, landing: None, completion: None, has_value: false }
+    }
+}
+
+/// A new queue pair's first request is a read that proves the route before anything relies on it.
+pub(super) const PROBE: u64 = 1;
+
+pub(super) struct Lane {
+    pub queue: Option<SendQueue>,
+    pub outlet: Option<Outlet>,
+    pub pending: VecDeque<Pending>,
+    rank: Rank,
+    destination: Destination,
+    connecting: Option<Box<(Ticket, Unconnected)>>,
+    opening: Option<Box<(Ticket, Option<Pinned>)>>,
+    /// The numbers of the questions for which the peer made something.
+    far_queue: Option<u64>,
+    far_ring: Option<u64>,
+    /// Both ends, for error messages.
+    route: String,
+}
+
+impl Lane {
+    pub(super) fn new(rank: Rank, destination: Destination) -> Self {
+        let (queue, outlet, pending, connecting, opening, far_queue, far_ring, route) =
+            Default::default();
+        Self {
+            queue,
+            outlet,
+            pending,
+            rank,
+            destination,
+            connecting,
+            opening,
+            far_queue,
+            far_ring,
+            route,
+        }
+    }
+
+    /// Takes the next step towards a working queue pair. True once there is one.
+    #[inline]
+    pub(super) fn connect(&mut self, resources: &mut Resources) -> Result<bool> {
+        match &self.queue {
+            Some(queue) => Ok(queue.retired() >= PROBE),
+            None => self.dial(resources).inspect_err(|_| self.hang_up(resources)).map(|()| false),
+        }
+    }
+
+    #[cold]
+    fn dial(&mut self, resources: &mut Resources) -> Result<()> {
+        let Some(connecting) = self.connecting.take() else {
+            let near = resources.create_queue_pair()?;
+            let question = Question::Connect {
+                destination: self.destination,
+                endpoint: near.endpoint.clone(),
+            };
+            let ticket = resources.core.mailbox.ask(self.rank, question);
+            self.far_queue = Some(ticket.number);
+            self.connecting = Some(Box::new((ticket, near)));
+            return Ok(());
+        };
+        let Some(reply) = connecting.0.take() else {
+            self.connecting = Some(connecting);
+            return Ok(());
+        };
+        let (near, (Answer::Connected(far), _)) = (connecting.1, reply?) else {
+            return Err(self.unexpected());
+        };
+        self.route = format!(", from {} to {far}", near.endpoint);
+        let owner =
+            self.rank as u32 * 2 + u32::from(matches!(self.destination, Destination::Service));
+        let connected = resources.core.nic()?.connect(near, &far, owner);
+        let mut queue =
+            connected.map_err(|reason| Error::ConnectionFailed { rank: self.rank, reason })?;
+        self.pending.reserve(queue.room() as usize);
+        queue.flush(PROBE);
+        queue.ring();
+        self.queue = Some(queue);
+        Ok(())
+    }
+
+    /// Takes the next step towards a ring. True once there is one. `targets` gets the reader's.
+    #[inline]
+    pub(super) fn open(
+        &mut self,
+        resources: &mut Resources,
+        targets: &mut TargetSet,
+    ) -> Result<bool> {
+        if self.outlet.is_none() {
+            self.ask_for_ring(resources, targets)?;
+        }
+        Ok(self.outlet.is_some())
+    }
+
+    #[cold]
+    fn ask_for_ring(&mut self, resources: &mut Resources, targets: &mut TargetSet) -> Result<()> {
+        let Some(opening) = self.opening.take() else {
+            let is_mapped = resources.core.shares_memory_with(self.rank);
+            if is_mapped || self.connect(resources)? {
+                let mirror = if is_mapped { None } else { Some(resources.core.nic()?.pin_ring()?) };
+                let wire = self.far_queue.zip(mirror.as_ref().map(Pinned::remote_address));
+                let question = Question::Open {
+                    destination: self.destination,
+                    context: resources.number,
+                    wire,
+                };
+                let ticket = resources.core.mailbox.ask(self.rank, question);
+                self.far_ring = is_mapped.then_some(ticket.number);
+                self.opening = Some(Box::new((ticket, mirror)));
+            }
+            return Ok(());
+        };
+        let Some(reply) = opening.0.take() else {
+            self.opening = Some(opening);
+            return Ok(());
+        };
+        let outlet = reply.and_then(|reply| {
+            let (Answer::Opened { ring, targets: theirs }, files) = reply else {
+                return Err(self.unexpected());
+            };
+            targets.merge(&theirs);
+            opening.1.map_or_else(
+                || Self::map_ring(files, self.destination),
+                |mirror| Ok(Outlet::mirrored(mirror, ring)),
+            )
+        });
+        self.outlet = Some(outlet.inspect_err(|_| self.abandon_ring(resources))?);
+        Ok(())
+    }
+
+    fn map_ring(files: Vec<std::os::fd::OwnedFd>, destination: Destination) -> Result<Outlet> {
+        let missing = Error::System { action: "receive a peer's ring", errno: libc::EMFILE };
+        let mut files = files.into_iter();
+        let memory = Memory::attach(files.next().ok_or(missing.clone())?)?;
+        let waker = files.next().map(Waker);
+        let is_whole = memory.bytes().len() >= ring::BYTES
+            && waker.is_some() == matches!(destination, Destination::Service);
+        if is_whole { Ok(Outlet::mapped(memory, waker)) } else { Err(missing) }
+    }
+
+    fn abandon_ring(&mut self, resources: &Resources) {
+        self.far_ring
+            .take()
+            .inspect(|&number| resources.core.mailbox.tell(self.rank, Message::Close { number }));
+    }
+
+    fn unexpected(&self) -> Error {
+        self.failed("its answer does not fit the question")
+    }
+
+    pub(super) fn failed(&self, cause: impl std::fmt::Display) -> Error {
+        Error::ConnectionFailed { rank: self.rank, reason: format!("{cause}{}", self.route) }
+    }
+
+    fn hang_up(&mut self, resources: &mut Resources) {
+        self.connecting = None;
+        resources.poller.release_later(self.queue.take().map(SendQueue::destroy));
+        self.far_queue
+            .take()
+            .inspect(|&number| resources.core.mailbox.tell(self.rank, Message::Close { number }));
+    }
+
+    /// Stops the device first, so that what is pending may be released afterwards.
+    pub(super) fn close(&mut self, resources: &mut Resources) {
+        self.hang_up(resources);
+        self.abandon_ring(resources);
+        (self.outlet, self.opening) = (None, None);
+    }
+}

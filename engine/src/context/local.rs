@@ -1,0 +1,85 @@
+//! Local completion: a context's own targets.
+
+use std::collections::VecDeque;
+
+use crate::completion::{Handler, Sink, Targets};
+use crate::operation::plan::Ending;
+use crate::{Error, Result, Target};
+
+/// Posts are held up once this many handler calls are due.
+const MOST_CALLS_DUE: usize = 256;
+
+#[derive(Default)]
+pub(super) struct LocalTargets {
+    targets: Targets,
+    /// Handlers run only inside progress, never inside the post that completed.
+    calls: VecDeque<Ending>,
+    overflowing: Vec<Target>,
+}
+
+impl LocalTargets {
+    pub(super) fn insert(&mut self, target: Target, sink: Sink) -> Result<()> {
+        if matches!(sink, Sink::Handler(_)) {
+            self.calls.reserve(2 * MOST_CALLS_DUE);
+        }
+        self.targets.insert(target, sink)
+    }
+
+    /// None if there is no such target.
+    #[inline]
+    pub(super) fn has_room(&mut self, target: Target) -> Option<bool> {
+        Some(match self.targets.get(target)? {
+            Sink::Counter(_) => true,
+            Sink::Queue(queue) => queue.has_room(),
+            Sink::Handler(_) => self.calls.len() < MOST_CALLS_DUE,
+        })
+    }
+
+    #[inline]
+    pub(super) fn deliver(&mut self, mut ending: Ending, failure: Option<&Error>) {
+        if let Some(error) = failure {
+            ending.event = ending.event.failed(error);
+        }
+        match self.targets.get(ending.target) {
+            Some(Sink::Counter(counter)) => {
+                failure.inspect(|error| counter.fail(error));
+                counter.add(1);
+            }
+            Some(Sink::Queue(queue)) => {
+                self.overflowing.extend(queue.push(ending.event).then_some(ending.target))
+            }
+            Some(Sink::Handler(_)) => self.calls.push_back(ending),
+            // The post checked that it exists.
+            None => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_work(&self) -> bool {
+        !(self.calls.is_empty() && self.overflowing.is_empty())
+    }
+
+    pub(super) fn drain_overflows(&mut self) {
+        self.overflowing.retain(|&target| match self.targets.get(target) {
+            Some(Sink::Queue(queue)) => queue.drain_overflow(),
+            _ => false,
+        });
+    }
+
+    pub(super) fn calls_due(&self) -> usize {
+        self.calls.len()
+    }
+
+    /// Lends the handler out, so that it can be given the whole context.
+    pub(super) fn begin_call(&mut self) -> Option<(Handler, Ending)> {
+        let ending = self.calls.pop_front()?;
+        let Sink::Handler(handler) = self.targets.get(ending.target)? else { return None };
+        Some((handler.take()?, ending))
+    }
+
+    pub(super) fn end_call(&mut self, target: Target, handler: Handler) {
+        if let Some(sink) = self.targets.get(target) {
+            *sink = Sink::Handler(Some(handler));
+        }
+    }
+}

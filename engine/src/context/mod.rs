@@ -1,0 +1,156 @@
+//! Contexts: where operations start.
+//!
+//! A post first tries [`express`], which is inlined into the caller and does the common, simple
+//! cases. Everything else becomes a [`Plan`](crate::operation::plan::Plan), which a
+//! [`connection`] takes step by step.
+
+mod batch;
+mod connection;
+mod express;
+mod flush;
+mod gate;
+mod lane;
+mod local;
+mod poll;
+mod post;
+mod resources;
+mod steps;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use batch::{Batch, Poster};
+use connection::Connection;
+pub use flush::Flush;
+use gate::Gate;
+pub(crate) use gate::Gates;
+use resources::Resources;
+
+use crate::completion::{Feed, Handler, Sink};
+use crate::engine::{Core, Membership};
+use crate::{Counter, Event, Queue, Rank, Result, Target};
+
+/// Starts operations and learns of their end. One thread uses it at a time; give each its own.
+///
+/// It connects to a peer on first use. Its data path takes no lock and allocates nothing. Dropping
+/// it flushes, but only [`Self::flush`] can report a failure.
+pub struct Context {
+    gate: Gate,
+    /// By rank.
+    connections: Box<[Option<Box<Connection>>]>,
+    connected: Vec<Rank>,
+    /// The connections that a flush must look at.
+    active: Vec<Rank>,
+    /// The connections that have work for progress.
+    busy: Vec<Rank>,
+    flushes: flush::Rounds,
+    is_batching: bool,
+    timeout: Option<Duration>,
+    resources: Resources,
+    /// Keeps the rank in the job. None for the engine's own contexts.
+    pub(crate) membership: Option<Arc<Membership>>,
+}
+
+/// What a connection can take without refusing, from [`Context::room`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Room {
+    /// Work requests. A put, get or atomic takes one, and a signal at most one more. A post is
+    /// accepted while two are left. `usize::MAX` where the CPU does all the work.
+    pub requests: usize,
+    /// Tagged puts and slot signals.
+    pub notifications: usize,
+}
+
+impl Context {
+    pub(crate) fn new(core: &Arc<Core>, inbox: usize, pool_size: usize) -> Result<Self> {
+        core.require_unforked()?;
+        core.inbox(inbox)?;
+        let number = core.next_number();
+        Ok(Self {
+            gate: core.gates.add(number, core.key)?,
+            connections: std::iter::repeat_with(|| None).take(core.job.size()).collect(),
+            connected: Vec::new(),
+            active: Vec::new(),
+            busy: Vec::new(),
+            flushes: flush::Rounds::default(),
+            is_batching: false,
+            timeout: None,
+            resources: Resources::new(core.clone(), number, inbox, pool_size),
+            membership: None,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn core(&self) -> &Core {
+        &self.resources.core
+    }
+
+    /// Makes this context's blocking calls give up with [`Error::TimedOut`](crate::Error::TimedOut)
+    /// after `timeout`. By default they wait until they succeed or the peer is gone.
+    ///
+    /// A timeout cancels nothing. After one, a put may have written some of its bytes but has not
+    /// signalled, and a fetching atomic may still take effect.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+    }
+
+    /// Makes `target` a counter of this context's operations that name it in `on_completion`.
+    pub fn counter(&mut self, target: Target) -> Result<Counter> {
+        let (counter, sink) = Counter::new(self.feed());
+        self.resources.local.insert(target, sink).map(|()| counter)
+    }
+
+    /// Makes `target` a queue, with room for at least `capacity` ended operations.
+    pub fn queue(&mut self, target: Target, capacity: usize) -> Result<Queue> {
+        let (queue, sink) = Queue::new(self.feed(), capacity)?;
+        self.resources.local.insert(target, sink).map(|()| queue)
+    }
+
+    /// Makes `target` a handler of ended operations. It runs inside this context's progress, and may
+    /// post and deregister but not block.
+    pub fn handler(
+        &mut self,
+        target: Target,
+        handler: impl FnMut(&mut Poster<'_>, Event) + Send + 'static,
+    ) -> Result<()> {
+        self.resources.local.insert(target, Sink::Handler(Some(Handler::new(handler))))
+    }
+
+    fn feed(&self) -> Feed {
+        Feed { core: self.resources.core.clone(), inbox: None }
+    }
+
+    /// The room left towards `rank`. It is zero for what is not connected yet.
+    pub fn room(&mut self, rank: Rank) -> Result<Room> {
+        self.attend()?;
+        self.core().job.require_present(rank)?;
+        let (connection, resources) = self.connection(rank);
+        Ok(connection.room(resources))
+    }
+
+    #[inline]
+    fn connection(&mut self, rank: Rank) -> (&mut Connection, &mut Resources) {
+        let connection = self.connections[rank].get_or_insert_with(|| {
+            self.connected.push(rank);
+            Connection::new(rank, &self.resources)
+        });
+        (connection, &mut self.resources)
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.core().require_unforked().is_err() {
+            // The handlers are the parent's business too.
+            return std::mem::forget(std::mem::take(&mut self.resources.local));
+        }
+        if !std::thread::panicking() {
+            self.flush_before_drop();
+        }
+        for connection in self.connections.iter_mut().flatten() {
+            connection.close(&mut self.resources);
+        }
+        self.core().gates.remove(self.resources.number);
+    }
+}

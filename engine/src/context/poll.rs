@@ -1,0 +1,158 @@
+//! A context's progress: completions, held work, news of other ranks, and local handlers.
+
+use super::Context;
+use super::gate::{HELD, NEWS};
+use crate::completion::refuse_in_handler;
+use crate::transport::verbs::RequestId;
+use crate::{Error, Rank, Result};
+
+impl Context {
+    /// Advances this context's operations and, unless a progress thread does so, drains the inbox
+    /// that it sends to. Returns how many things happened.
+    ///
+    /// It fails while a rank's death has not been
+    /// [acknowledged](crate::Engine::acknowledge_deaths), once the job has been ended, and once for
+    /// each handler that panicked. It does its work all the same.
+    #[inline]
+    pub fn progress(&mut self) -> Result<usize> {
+        self.core().require_unforked()?;
+        refuse_in_handler()?;
+        let count = self.drive();
+        self.core().job.take_alarm().map(|()| count)
+    }
+
+    #[inline]
+    pub(crate) fn drive(&mut self) -> usize {
+        self.step() + self.core().drain_for_caller(self.resources.inbox)
+    }
+
+    /// This context's own work.
+    #[inline]
+    pub(crate) fn step(&mut self) -> usize {
+        if self.attend() == Err(Error::Forked) {
+            return 0;
+        }
+        if self.is_batching {
+            self.ring_all();
+        }
+        let mut count = if self.resources.poller.is_in_use() { self.poll_device() } else { 0 };
+        if !self.busy.is_empty() {
+            count += self.step_busy();
+        }
+        self.advance_flushes();
+        if self.resources.local.has_work() {
+            count += self.run_handlers();
+        }
+        count
+    }
+
+    /// For an inbox's context, which nobody flushes.
+    pub(crate) fn step_unattended(&mut self) -> usize {
+        let count = self.step();
+        if let Err(failure) = self.take_failure() {
+            self.core().job.notify(failure);
+        }
+        count
+    }
+
+    /// Whether some operation has steps left that only progress takes.
+    #[inline]
+    pub(crate) fn is_holding(&self) -> bool {
+        !self.busy.is_empty()
+    }
+
+    /// Whether progress has anything to find.
+    pub(crate) fn awaits_anything(&self) -> bool {
+        let mut active = self.active.iter().filter_map(|&rank| self.connections[rank].as_ref());
+        self.is_holding() || active.any(|connection| connection.awaits_completion())
+    }
+
+    /// Acts on news of other ranks. Fails if this context can do nothing any more.
+    #[inline(always)]
+    pub(super) fn attend(&mut self) -> Result<()> {
+        if self.gate.load() & !HELD == self.resources.key { Ok(()) } else { self.take_news() }
+    }
+
+    #[cold]
+    fn take_news(&mut self) -> Result<()> {
+        self.core().require_unforked()?;
+        self.gate.set(NEWS, false);
+        let running = self.core().job.require_running();
+        let fate = |&rank: &Rank| {
+            Some((rank, running.clone().and(self.core().job.require_present(rank)).err()?))
+        };
+        let gone: Vec<_> = self.connected.iter().filter_map(fate).collect();
+        // What completed before a rank went has succeeded.
+        while self.poll_device() > 0 {}
+        for (rank, error) in gone {
+            let (connection, resources) = self.connection(rank);
+            connection.sever(error, resources);
+        }
+        running.inspect_err(|_| self.gate.set(NEWS, true))
+    }
+
+    fn poll_device(&mut self) -> usize {
+        let count = self.resources.poller.poll();
+        for index in 0..count {
+            let completion = self.resources.poller.polled()[index];
+            let rank = RequestId(completion.id).owner() as Rank / 2;
+            let Some(Some(connection)) = self.connections.get_mut(rank) else { continue };
+            if !connection.complete(&completion, &mut self.resources) {
+                self.track(rank);
+            }
+        }
+        count
+    }
+
+    fn step_busy(&mut self) -> usize {
+        let (mut count, mut is_held) = (0, false);
+        self.busy.retain(|&rank| {
+            let Some(connection) = &mut self.connections[rank] else { return false };
+            count += connection.step(&mut self.resources);
+            is_held |= connection.is_held();
+            connection.is_listed_busy = connection.is_busy();
+            connection.is_listed_busy
+        });
+        self.gate.set(HELD, is_held);
+        count
+    }
+
+    /// Brings the lists and the gate up to date with a connection that has changed.
+    #[inline]
+    pub(super) fn track(&mut self, rank: Rank) {
+        let Some(connection) = &mut self.connections[rank] else { return };
+        if connection.activate() {
+            self.active.push(rank);
+        }
+        if connection.is_busy() {
+            if !std::mem::replace(&mut connection.is_listed_busy, true) {
+                self.busy.push(rank);
+            }
+            if connection.is_held() {
+                self.gate.set(HELD, true);
+            }
+        }
+    }
+
+    pub(super) fn ring_all(&mut self) {
+        for index in 0..self.active.len() {
+            let rank = self.active[index];
+            let (connection, resources) = self.connection(rank);
+            if !connection.ring(resources) {
+                self.track(rank);
+            }
+        }
+    }
+
+    fn run_handlers(&mut self) -> usize {
+        self.resources.local.drain_overflows();
+        // Only those that are due now: a handler that posts must not keep us here.
+        let due = self.resources.local.calls_due();
+        for _ in 0..due {
+            let Some((mut handler, ending)) = self.resources.local.begin_call() else { break };
+            handler.run(ending.target, ending.event, self);
+            self.resources.local.end_call(ending.target, handler);
+        }
+        due
+    }
+}

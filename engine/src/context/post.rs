@@ -1,0 +1,258 @@
+//! The calls that start operations.
+
+use super::Context;
+use crate::clock::Backoff;
+use crate::completion::refuse_in_handler;
+use crate::memory::{Exposed, View};
+use crate::operation::plan::Plan;
+use crate::operation::{Description, WordOp};
+use crate::{
+    Atomic, Error, MAX_COPIED, Operation, Place, Put, Rank, Result, Signal, Source, Target,
+};
+
+impl Context {
+    /// Starts an operation without waiting, or refuses it whole with [`Error::WouldBlock`].
+    ///
+    /// On success its first work request is with the device. Any further steps, as of a transfer
+    /// longer than the send queue, advance in this context's progress. It takes borrowed bytes up to
+    /// [`MAX_COPIED`], and regions of any size.
+    #[inline(always)]
+    pub fn try_post(&mut self, operation: impl Operation) -> Result<()> {
+        if operation.borrowed_length() <= MAX_COPIED && operation.express::<false>(self) {
+            return Ok(());
+        }
+        std::hint::cold_path();
+        self.try_described(&operation.describe())
+    }
+
+    /// Starts an operation of any size, driving progress until all its steps have been taken. It does
+    /// not wait for the completion.
+    #[inline(always)]
+    pub fn post(&mut self, operation: impl Operation) -> Result<()> {
+        if operation.express::<false>(self) {
+            return Ok(());
+        }
+        std::hint::cold_path();
+        self.post_described(&operation.describe())
+    }
+
+    /// [`Self::post`]s a plain [`Put`].
+    #[inline(always)]
+    pub fn put<'a>(&mut self, to: Place<'a>, from: impl Into<Source<'a>>) -> Result<()> {
+        self.post(Put::new(to, from))
+    }
+
+    /// [`Self::post`]s a [`Put`] with a [`Signal`].
+    #[inline(always)]
+    pub fn put_signal<'a>(
+        &mut self,
+        to: Place<'a>,
+        from: impl Into<Source<'a>>,
+        signal: Signal<'a>,
+    ) -> Result<()> {
+        self.post(Put::new(to, from).signal(signal))
+    }
+
+    /// [`Self::post`]s a [`Put`] that reports `tag` to `target` in the peer's inbox.
+    #[inline(always)]
+    pub fn tagged_put<'a>(
+        &mut self,
+        to: Place<'a>,
+        from: impl Into<Source<'a>>,
+        target: Target,
+        tag: u64,
+    ) -> Result<()> {
+        self.post(Put::new(to, from).tagged(target, tag))
+    }
+
+    /// [`Self::post`]s an atomic add whose result nobody wants.
+    #[inline(always)]
+    pub fn add(&mut self, word: Place<'_>, value: u64) -> Result<()> {
+        self.post(Atomic::fetch_add(word, value))
+    }
+
+    /// Fills `into` from a peer's region, and waits for the bytes.
+    #[inline(always)]
+    pub fn get(&mut self, from: Place<'_>, into: &mut [u8]) -> Result<()> {
+        let into = Exposed::from(into);
+        self.express_copy(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
+    }
+
+    /// Adds atomically, and waits for the word's old value.
+    #[inline(always)]
+    pub fn fetch_add(&mut self, word: Place<'_>, value: u64) -> Result<u64> {
+        self.fetch_word(word, WordOp::Add(value))
+    }
+
+    /// Writes `new` if the word holds `expected`, and waits for its old value.
+    #[inline(always)]
+    pub fn compare_swap(&mut self, word: Place<'_>, expected: u64, new: u64) -> Result<u64> {
+        self.fetch_word(word, WordOp::CompareSwap { expected, new })
+    }
+
+    /// Reads a word atomically, and waits for it.
+    #[inline(always)]
+    pub fn fetch(&mut self, word: Place<'_>) -> Result<u64> {
+        self.fetch_word(word, WordOp::Fetch)
+    }
+
+    /// Connects to `rank` now, so that the first operation does not wait for it.
+    pub fn connect(&mut self, rank: Rank) -> Result<()> {
+        self.block_on(|context| {
+            context.attend()?;
+            context.core().job.require_present(rank)?;
+            let (connection, resources) = context.connection(rank);
+            let is_connected = connection.connect(resources);
+            context.track(rank);
+            is_connected
+        })
+    }
+
+    #[inline(always)]
+    fn fetch_word(&mut self, word: Place<'_>, op: WordOp) -> Result<u64> {
+        if let Some(value) = self.express_word(word, op) {
+            return Ok(value);
+        }
+        let mut value = [0; 8];
+        self.fetch_into(word, Some(op), Exposed::from(&mut value[..]))?;
+        Ok(u64::from_ne_bytes(value))
+    }
+
+    #[inline(never)]
+    fn fetch_into(
+        &mut self,
+        place: Place<'_>,
+        op: Option<WordOp>,
+        buffer: Exposed<'_>,
+    ) -> Result<()> {
+        /// However the call ends, no completion writes to the buffer afterwards.
+        struct Loan<'a>(&'a mut Context, Rank);
+
+        impl Drop for Loan<'_> {
+            fn drop(&mut self) {
+                self.0.connections[self.1]
+                    .iter_mut()
+                    .for_each(|connection| connection.forget_caller());
+            }
+        }
+
+        // SAFETY: the plan never goes into the backlog, and `Loan` removes the only other copies.
+        #[allow(unsafe_code)]
+        let buffer = unsafe { View::unowned(buffer) };
+        let mut plan = Plan::into_caller(place, op, buffer, self.core().key)?;
+        let loan = Loan(self, plan.rank);
+        loan.0.finish_posting(&mut plan)?;
+        loan.0.block_on(|context| context.connection(plan.rank).0.has_results(&plan))
+    }
+
+    #[inline(never)]
+    pub(super) fn try_described(&mut self, description: &Description<'_>) -> Result<()> {
+        let mut plan = Plan::new(description, self.core().key)?;
+        Error::check_limit(
+            "a borrowed slice that is posted without blocking",
+            plan.borrowed_length(),
+            MAX_COPIED,
+        )?;
+        if !self.has_room_for_event(&plan)? {
+            return Err(Error::WouldBlock);
+        }
+        match self.submit(&mut plan)? {
+            true => {}
+            false if plan.progress.steps == 0 => return Err(Error::WouldBlock),
+            false => self.leave(plan),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub(super) fn post_described(&mut self, description: &Description<'_>) -> Result<()> {
+        let mut plan = Plan::new(description, self.core().key)?;
+        if !self.has_room_for_event(&plan)? {
+            // Runs the handlers. A full queue overflows instead, as only our caller may empty it.
+            refuse_in_handler()?;
+            self.step();
+        }
+        match self.finish_posting(&mut plan) {
+            Err(Error::TimedOut)
+                if plan.progress.steps > 0 && plan.borrowed_length() <= MAX_COPIED =>
+            {
+                self.leave(plan);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// For handlers: what cannot be done now waits its turn in the backlog.
+    pub(super) fn post_or_queue(&mut self, description: &Description<'_>) -> Result<()> {
+        let mut plan = Plan::new(description, self.core().key)?;
+        plan.is_unattended = true;
+        self.has_room_for_event(&plan)?;
+        if !self.submit(&mut plan)? {
+            self.leave(plan);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn has_room_for_event(&mut self, plan: &Plan<'_>) -> Result<bool> {
+        let Some(ending) = &plan.completion else { return Ok(true) };
+        let (rank, target) = (self.core().job.rank, ending.target);
+        self.resources.local.has_room(target).ok_or(Error::UnknownTarget { rank, target })
+    }
+
+    #[inline]
+    fn finish_posting(&mut self, plan: &mut Plan<'_>) -> Result<()> {
+        refuse_in_handler()?;
+        let mut backoff = Backoff::new(self.timeout);
+        loop {
+            let steps = plan.progress.steps;
+            if self.submit(plan)? {
+                return Ok(());
+            }
+            let worked = self.drive() > 0 || plan.progress.steps > steps;
+            backoff.pause(&*self.core().clock, worked)?;
+        }
+    }
+
+    /// Drives progress until `is_done`.
+    #[inline]
+    pub(super) fn block_on(
+        &mut self,
+        mut is_done: impl FnMut(&mut Self) -> Result<bool>,
+    ) -> Result<()> {
+        refuse_in_handler()?;
+        let mut backoff = Backoff::new(self.timeout);
+        if is_done(self)? {
+            return Ok(());
+        }
+        loop {
+            let worked = self.drive() > 0;
+            if is_done(self)? {
+                return Ok(());
+            }
+            backoff.pause(&*self.core().clock, worked)?;
+        }
+    }
+
+    /// Takes as many of the plan's steps as there is room for. True if that was all.
+    #[inline]
+    fn submit(&mut self, plan: &mut Plan<'_>) -> Result<bool> {
+        self.attend()?;
+        self.core().job.require_present(plan.rank)?;
+        let is_batching = self.is_batching;
+        let (connection, resources) = self.connection(plan.rank);
+        let outcome = connection.submit(plan, resources);
+        if !is_batching {
+            connection.ring(resources);
+        }
+        self.track(plan.rank);
+        outcome
+    }
+
+    fn leave(&mut self, plan: Plan<'_>) {
+        let rank = plan.rank;
+        self.connection(rank).0.queue(plan.into_owned());
+        self.track(rank);
+    }
+}

@@ -1,0 +1,426 @@
+//! The general path: taking a plan's steps, on whichever path reaches each region.
+//!
+//! Data goes first, in chunks, then the signal. A step that finds no room returns false and is tried
+//! again later.
+
+use std::sync::atomic::Ordering::{Release, SeqCst};
+
+use super::connection::Connection;
+use super::lane::Pending;
+use super::resources::Resources;
+use crate::memory::Readable;
+use crate::oob::{Answer, Question};
+use crate::operation::WordOp;
+use crate::operation::plan::{Far, Landing, Marks, Near, Plan, Transfer, WordStep};
+use crate::region::Path;
+use crate::transport::verbs::{Local, Verb, Work};
+use crate::transport::{Record, RecordKind, cross_process, ring};
+use crate::{Error, MAX_COPIED, Remote, Result};
+
+/// Bounds how long one copy can hold up the owner's deregistration.
+const LONGEST_SYSTEM_COPY: usize = 64 << 20;
+
+impl Connection {
+    fn data_path(&self, remote: &Remote) -> Path {
+        if remote.data_path == Path::Copy && self.pid.is_none() {
+            Path::Service
+        } else {
+            remote.data_path
+        }
+    }
+
+    fn word_path(&self, step: &WordStep<'_>) -> Path {
+        match (step.op, step.far.remote.data_path) {
+            // A copy by system call could tear.
+            (WordOp::Set(_), Path::Copy) => Path::Service,
+            (WordOp::Set(_), path) => path,
+            _ => step.far.remote.atomic_path,
+        }
+    }
+
+    fn notice_path(&self) -> Path {
+        if self.is_near { Path::Mapped } else { Path::Nic }
+    }
+
+    /// True if all steps have been taken.
+    pub(super) fn advance(
+        &mut self,
+        plan: &mut Plan<'_>,
+        resources: &mut Resources,
+    ) -> Result<bool> {
+        if plan.progress.steps > 0 {
+            self.failures.none_since(plan.progress.failures)?;
+        } else if self.prepare(plan, resources)? {
+            plan.progress.failures = self.failures.count;
+        } else {
+            return Ok(false);
+        }
+        let mut last_path = None;
+        while let Some(transfer) = &mut plan.transfer {
+            let path = self.data_path(&transfer.far.remote);
+            if !(self.fence_allows(path)
+                && self.move_chunk(path, transfer, &mut plan.notice, resources)?)
+            {
+                return Ok(false);
+            }
+            plan.progress.steps += 1;
+            if transfer.done == transfer.length {
+                (plan.transfer, last_path) = (None, Some(path));
+                plan.progress.signal_after = self.order_for_signal(path, plan);
+            }
+        }
+        if let Some(step) = &plan.word {
+            let path = self.word_path(step);
+            if !(self.reach(plan.progress.signal_after) && self.fence_allows(path)) {
+                return Ok(false);
+            }
+            let Some(value) = self.change_word(path, step, plan.completion.is_some())? else {
+                return Ok(false);
+            };
+            plan.completion.iter_mut().for_each(|ending| ending.event.value = value);
+            last_path = Some(path);
+        } else if let Some(record) = plan.notice {
+            let path = self.notice_path();
+            if !(self.reach(plan.progress.signal_after)
+                && self.fence_allows(path)
+                && self.notify(record))
+            {
+                return Ok(false);
+            }
+            last_path = Some(path);
+        }
+        plan.progress.steps += 1;
+        self.arrange_completion(last_path, plan, resources);
+        Ok(true)
+    }
+
+    /// Connects what the plan needs and looks for room, so that a small operation is never split.
+    #[inline]
+    fn prepare(&mut self, plan: &Plan<'_>, resources: &mut Resources) -> Result<bool> {
+        let data = plan.transfer.as_ref().map(|transfer| self.data_path(&transfer.far.remote));
+        let signal = plan
+            .word
+            .as_ref()
+            .map(|step| self.word_path(step))
+            .or(plan.notice.map(|_| self.notice_path()));
+        let uses = |path| data == Some(path) || signal == Some(path);
+        let mut is_ready = true;
+        if uses(Path::Nic) {
+            is_ready &= self.main.connect(resources)?
+                && self.main.queue.as_ref().is_some_and(|queue| queue.room() >= 2);
+        }
+        if uses(Path::Service) || uses(Path::Copy) {
+            is_ready &= self.service.open(resources, &mut self.targets)?;
+        }
+        if let Some(record) = plan.notice {
+            is_ready &= self.main.open(resources, &mut self.targets)?
+                && (self.targets.accepts(record) || self.ask_about(record, resources)?)
+                && self.main.outlet.as_mut().is_some_and(|outlet| outlet.has_credit());
+        }
+        Ok(is_ready)
+    }
+
+    /// The target may be newer than what we know, so only a fresh answer can refuse it.
+    #[cold]
+    fn ask_about(&mut self, record: Record, resources: &Resources) -> Result<bool> {
+        let Some((target, ticket)) = &self.asked_about else {
+            let question = Question::Targets { inbox: resources.inbox };
+            self.asked_about =
+                Some((record.target, resources.core.mailbox.ask(self.rank, question)));
+            return Ok(false);
+        };
+        let (is_fresh, Some(reply)) = (*target == record.target, ticket.take()) else {
+            return Ok(false);
+        };
+        self.asked_about = None;
+        if let (Answer::Targets(targets), _) = reply? {
+            self.targets.merge(&targets);
+        }
+        match self.targets.accepts(record) {
+            false if is_fresh => Err(self.targets.refusal(self.rank, record.target)),
+            accepts => Ok(accepts),
+        }
+    }
+
+    /// A path keeps its own order; what is fenced on the others must have taken effect.
+    #[inline]
+    fn fence_allows(&mut self, path: Path) -> bool {
+        let nic = if path == Path::Nic && !self.out_of_order { 0 } else { self.fenced.nic };
+        self.reach(Marks {
+            nic,
+            service: if path == Path::Service { 0 } else { self.fenced.service },
+        })
+    }
+
+    /// What the signal must wait for, now that all data has gone by `path`.
+    #[inline]
+    fn order_for_signal(&self, path: Path, plan: &Plan<'_>) -> Marks {
+        let needs_flush = |step: &WordStep<'_>| {
+            self.word_path(step) != Path::Nic
+                || self.out_of_order && matches!(step.op, WordOp::Set(_))
+        };
+        match path {
+            Path::Nic if plan.word.as_ref().is_some_and(needs_flush) => {
+                Marks { service: 0, ..self.marks() }
+            }
+            // Even on the same path: the data may yet be refused.
+            Path::Service => Marks { nic: 0, ..self.marks() },
+            _ => Marks::default(),
+        }
+    }
+
+    #[inline]
+    fn move_chunk(
+        &mut self,
+        path: Path,
+        transfer: &mut Transfer<'_>,
+        notice: &mut Option<Record>,
+        resources: &mut Resources,
+    ) -> Result<bool> {
+        let left = transfer.length - transfer.done;
+        let moved = match path {
+            Path::Mapped => Some(copy_mapped(transfer, left)?),
+            Path::Copy => self.copy_by_system_call(transfer, left.min(LONGEST_SYSTEM_COPY))?,
+            Path::Nic => self.post_chunk(transfer, left, notice, resources)?,
+            Path::Service => self.request_chunk(transfer, left.min(ring::MAX_PAYLOAD)),
+        };
+        Ok(moved.inspect(|moved| transfer.done += moved).is_some())
+    }
+
+    /// Moves nothing if the copy is denied; the service thread takes over then.
+    fn copy_by_system_call(
+        &mut self,
+        transfer: &Transfer<'_>,
+        length: usize,
+    ) -> Result<Option<usize>> {
+        let (Some(outlet), Some(pid)) = (&self.service.outlet, self.pid) else { return Ok(None) };
+        let (remote, address) = (&transfer.far.remote, transfer.address().address);
+        // See `RegionTable` for why this order keeps the memory from being freed under the copy.
+        outlet.ring.copying().store(remote.id.0, SeqCst);
+        let copied = (remote.slot.load(SeqCst) == remote.id.0).then(|| {
+            match (transfer.source(length), transfer.landing(length)) {
+                (Some(source), _) => cross_process::write(pid, address, source),
+                (_, landing) => landing
+                    .map_or(Ok(0), |landing| cross_process::read(pid, address, landing.bytes())),
+            }
+        });
+        outlet.ring.copying().store(0, Release);
+        match copied.ok_or_else(|| remote.stale())? {
+            Ok(copied @ 1..) => Ok(Some(copied)),
+            _ => {
+                self.pid = None;
+                Ok(Some(0))
+            }
+        }
+    }
+
+    /// A transfer that is one request takes a small notice along as its immediate.
+    #[inline]
+    fn post_chunk(
+        &mut self,
+        transfer: &Transfer<'_>,
+        left: usize,
+        notice: &mut Option<Record>,
+        resources: &mut Resources,
+    ) -> Result<Option<usize>> {
+        let Some(queue) = self.main.queue.as_mut().filter(|queue| queue.room() > 0) else {
+            return Ok(None);
+        };
+        let number = queue.posted() + 1;
+        let is_get = matches!(transfer.near, Near::Into(_));
+        let mut is_signalled = is_get;
+        let (local, length) = match (&transfer.near, transfer.source(left)) {
+            (_, Some(source)) if left <= queue.inline_limit() => (Local::Inline(source), left),
+            (Near::FromRegion(held) | Near::Into(Landing::Region(held)), _) => {
+                let length = left.min(queue.max_chunk());
+                self.holds.keep(&held.pinned, number);
+                (
+                    Local::Registered(held.pinned.segment(held.offset + transfer.done, length)),
+                    length,
+                )
+            }
+            (_, source) => {
+                let (pool, length) =
+                    (resources.pool()?, left.min(MAX_COPIED).min(queue.max_chunk()));
+                let Some(slot) = pool.take() else { return Ok(None) };
+                source.inspect(|source| pool.bytes(&slot).copy_from(source.part(0, length)));
+                let (local, landing) =
+                    (pool.local(&slot, length), transfer.landing(length).map(Landing::into_owned));
+                is_signalled |= pool.is_low();
+                self.main.pending.push_back(Pending {
+                    slot: Some(slot),
+                    landing,
+                    ..Pending::new(number)
+                });
+                (local, length)
+            }
+        };
+        let immediate = notice.filter(|_| length == transfer.length).and_then(Record::to_immediate);
+        let verb = match (immediate, &mut self.main.outlet) {
+            _ if is_get => {
+                self.last_result = number;
+                Verb::Read
+            }
+            (Some(immediate), Some(outlet)) if outlet.ring.room() > 0 => {
+                outlet.ring.skip();
+                *notice = None;
+                Verb::Notify(immediate)
+            }
+            _ => Verb::Write,
+        };
+        queue.stage(Work { verb, local, remote: transfer.address() });
+        if is_signalled {
+            queue.signal_last(verb);
+        }
+        Ok(Some(length))
+    }
+
+    fn request_chunk(&mut self, transfer: &Transfer<'_>, length: usize) -> Option<usize> {
+        let source = transfer.source(length);
+        let kind = if source.is_some() { RecordKind::Write } else { RecordKind::Read };
+        let record = request(kind, &transfer.far, transfer.done, length);
+        self.request(record, source.unwrap_or([][..].into()))?.landing =
+            transfer.landing(length).map(Landing::into_owned);
+        Some(length)
+    }
+
+    /// Sends a service request if there is room.
+    fn request(&mut self, record: Record, payload: Readable<'_>) -> Option<&mut Pending> {
+        let (outlet, queue) = (self.service.outlet.as_mut()?, self.service.queue.as_mut());
+        if outlet.ring.room() < ring::units(record.payload as usize)
+            || queue.as_ref().is_some_and(|queue| queue.room() == 0)
+        {
+            return None;
+        }
+        self.service.pending.push_back(Pending::new(outlet.ring.position()));
+        outlet.send(record, payload, queue);
+        self.service.pending.back_mut()
+    }
+
+    /// Returns the old value if the CPU did it, else zero; None if there is no room.
+    #[inline]
+    fn change_word(
+        &mut self,
+        path: Path,
+        step: &WordStep<'_>,
+        has_event: bool,
+    ) -> Result<Option<u64>> {
+        let landing = || step.result.clone().map(Landing::into_owned);
+        let has_value = has_event && step.is_fetching;
+        match path {
+            Path::Nic => Ok(self.post_word(step, has_value).then_some(0)),
+            Path::Mapped => {
+                let remote = &step.far.remote;
+                let word = remote
+                    .mapped()
+                    .and_then(|bytes| bytes.word(step.far.offset))
+                    .ok_or_else(|| remote.stale())?;
+                let value = step.op.apply(word);
+                step.result
+                    .as_ref()
+                    .inspect(|result| result.bytes().copy_from(value.to_ne_bytes()[..].into()));
+                Ok(Some(value))
+            }
+            Path::Copy | Path::Service => {
+                let (kind, operands) = step.op.to_request();
+                let operands = operands.map(u64::to_ne_bytes);
+                let pending =
+                    self.request(request(kind, &step.far, 0, 16), operands.as_flattened().into());
+                Ok(pending
+                    .map(|pending| (pending.landing, pending.has_value) = (landing(), has_value))
+                    .map(|()| 0))
+            }
+        }
+    }
+
+    #[inline]
+    fn post_word(&mut self, step: &WordStep<'_>, has_value: bool) -> bool {
+        let Some(queue) = self.main.queue.as_mut().filter(|queue| queue.room() > 0) else {
+            return false;
+        };
+        let (number, verb, remote) = (queue.posted() + 1, step.op.verb(), step.far.address());
+        if let WordOp::Set(value) = step.op {
+            queue.stage_word(value, remote);
+        } else if step.is_fetching {
+            let landing = step.result.clone().map(Landing::into_owned);
+            self.main.pending.push_back(Pending { landing, has_value, ..Pending::new(number) });
+            self.last_result = number;
+            queue.stage(Work { verb, local: queue.next_result(), remote });
+            queue.signal_last(verb);
+        } else {
+            queue.stage(Work { verb, local: queue.discard(), remote });
+        }
+        true
+    }
+
+    #[inline]
+    fn notify(&mut self, record: Record) -> bool {
+        let Some(outlet) = &mut self.main.outlet else { return false };
+        let queue = self.main.queue.as_mut().filter(|_| !self.is_near);
+        if !outlet.has_credit() || queue.as_ref().is_some_and(|queue| queue.room() == 0) {
+            return false;
+        }
+        // An immediate reports the length of its own write, which here is nothing. A slot needs none.
+        let immediate =
+            record.to_immediate().filter(|_| record.length == 0 || record.kind != RecordKind::Tag);
+        match (queue, immediate) {
+            (Some(queue), Some(immediate)) => {
+                outlet.ring.skip();
+                queue.stage(Work {
+                    verb: Verb::Notify(immediate),
+                    local: Local::Nothing,
+                    remote: queue.anchor(),
+                });
+            }
+            (queue, _) => outlet.send(record, [][..].into(), queue),
+        }
+        true
+    }
+
+    /// The operation ends with its last step, since all earlier ones are ordered before that.
+    #[inline]
+    fn arrange_completion(
+        &mut self,
+        last_path: Option<Path>,
+        plan: &Plan<'_>,
+        resources: &mut Resources,
+    ) {
+        if plan.completion.is_none() && !plan.is_unattended {
+            return;
+        }
+        let pending = match (last_path, &mut self.main.queue) {
+            (Some(Path::Nic), Some(queue)) => {
+                queue.signal_last(Verb::Write);
+                if self.main.pending.back().is_none_or(|last| last.number != queue.posted()) {
+                    self.main.pending.push_back(Pending::new(queue.posted()));
+                }
+                self.main.pending.back_mut()
+            }
+            (Some(Path::Service), _) => self.service.pending.back_mut(),
+            _ => None,
+        };
+        match (pending, plan.completion) {
+            (Some(pending), completion) => pending.completion = completion,
+            (None, Some(ending)) => resources.local.deliver(ending, None),
+            (None, None) => {}
+        }
+    }
+}
+
+fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usize, Error> {
+    let remote = &transfer.far.remote;
+    let far = remote.mapped().ok_or_else(|| remote.stale())?.part(transfer.far.offset, length);
+    transfer.source(length).inspect(|&source| far.copy_from(source));
+    transfer.landing(length).inspect(|landing| landing.bytes().copy_from(far.into()));
+    Ok(length)
+}
+
+fn request(kind: RecordKind, far: &Far<'_>, offset: usize, payload: usize) -> Record {
+    Record {
+        kind,
+        target: 0,
+        payload: payload as u32,
+        tag: far.remote.id.0,
+        length: far.address().offset(offset).address,
+    }
+}

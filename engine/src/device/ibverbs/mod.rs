@@ -1,0 +1,252 @@
+//! Real devices, through libibverbs. The only module that imports `ibverbs-sys`.
+
+mod connect;
+mod layout;
+mod query;
+mod thread_domain;
+
+use std::ffi::{CStr, c_void};
+use std::io;
+use std::mem::transmute;
+use std::os::fd::{BorrowedFd, RawFd};
+use std::ptr::{NonNull, null_mut};
+use std::sync::Arc;
+
+use ibverbs_sys as sys;
+
+use super::{
+    Access, Device, DeviceInfo, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape, work,
+};
+use crate::Rights;
+use crate::process::Creator;
+use query::{DeviceList, OpenContext};
+
+pub(crate) struct Ibverbs;
+
+impl Provider for Ibverbs {
+    fn devices(&self) -> io::Result<Vec<DeviceInfo>> {
+        Ok(DeviceList::new()?.describe())
+    }
+
+    fn open(&self, name: &str) -> io::Result<Arc<dyn Device>> {
+        // SAFETY: neither call takes arguments. Kernels that copy pinned pages at fork need no
+        // protection; on the others it fails harmlessly if the host has registered memory already.
+        unsafe {
+            if sys::ibv_is_fork_initialized() == sys::IBV_FORK_DISABLED {
+                sys::ibv_fork_init();
+            }
+        }
+        let context = DeviceList::new()?.open(name)?;
+        // SAFETY: the context is open, and owns its event descriptor.
+        let domain = unsafe {
+            make_non_blocking((*context.raw()).async_fd)?;
+            created(sys::ibv_alloc_pd(context.raw()))?
+        };
+        Ok(Arc::new(OpenDevice { domain, creator: Creator::this_process(), context }))
+    }
+}
+
+struct OpenDevice {
+    domain: Raw,
+    creator: Creator,
+    context: OpenContext,
+}
+
+impl OpenDevice {
+    fn operations(&self) -> sys::ibv_context_ops {
+        // SAFETY: the context is open, and its table never changes.
+        unsafe { (*self.context.raw()).ops }
+    }
+}
+
+impl Drop for OpenDevice {
+    fn drop(&mut self) {
+        if self.creator.is_this_process() {
+            // SAFETY: every object of the domain held this device, so none is left.
+            unsafe { sys::ibv_dealloc_pd(self.domain.0.cast()) };
+        }
+    }
+}
+
+impl Device for OpenDevice {
+    unsafe fn register(
+        &self,
+        start: *mut u8,
+        length: usize,
+        access: Access,
+    ) -> io::Result<(Raw, Keys)> {
+        let mut flags = access_flags(access.rights);
+        if access.relaxed {
+            flags |= sys::ibv_access_flags::IBV_ACCESS_RELAXED_ORDERING.0;
+        }
+        // SAFETY: the caller keeps the memory mapped. Only this symbol knows the optional flags.
+        unsafe {
+            let region = sys::ibv_reg_mr_iova2(
+                self.domain.0.cast(),
+                start.cast(),
+                length,
+                start as u64,
+                flags,
+            );
+            Ok((created(region)?, Keys { local: (*region).lkey, remote: (*region).rkey }))
+        }
+    }
+
+    fn create_channel(&self) -> io::Result<(Raw, RawFd)> {
+        // SAFETY: the context is open, and the channel is read only once it exists.
+        unsafe {
+            let channel = sys::ibv_create_comp_channel(self.context.raw());
+            let handle = created(channel)?;
+            make_non_blocking((*channel).fd)
+                .inspect_err(|_| self.destroy(Kind::Channel, handle))?;
+            Ok((handle, (*channel).fd))
+        }
+    }
+
+    fn create_thread_domain(&self) -> Option<Raw> {
+        // SAFETY: the context is open and the domain is its own.
+        unsafe { thread_domain::create(self.context.raw(), self.domain.0.cast()) }
+    }
+
+    unsafe fn create_completion_queue(
+        &self,
+        entries: usize,
+        channel: Option<Raw>,
+    ) -> io::Result<(Raw, work::Poll)> {
+        let poll = self.operations().poll_cq.ok_or(rustix::io::Errno::OPNOTSUPP)?;
+        let channel = channel.map_or(null_mut(), |channel| channel.0.cast());
+        // SAFETY: the caller vouches for the channel; `layout` proves the signatures alike.
+        unsafe {
+            let queue =
+                sys::ibv_create_cq(self.context.raw(), entries as i32, null_mut(), channel, 0);
+            Ok((created(queue)?, transmute::<layout::Poll, work::Poll>(poll)))
+        }
+    }
+
+    unsafe fn create_queue_pair(
+        &self,
+        completions: Raw,
+        domain: Option<Raw>,
+        shape: Shape,
+    ) -> io::Result<RawQueuePair> {
+        let operations = self.operations();
+        let posts = operations.post_send.zip(operations.post_recv);
+        let (send, receive) = posts.ok_or(rustix::io::Errno::OPNOTSUPP)?;
+        let mut attributes = sys::ibv_qp_init_attr {
+            send_cq: completions.0.cast(),
+            recv_cq: completions.0.cast(),
+            cap: sys::ibv_qp_cap {
+                max_send_wr: shape.sends as u32,
+                max_recv_wr: shape.receives as u32,
+                max_send_sge: 1,
+                max_recv_sge: 1,
+                max_inline_data: shape.inline as u32,
+            },
+            qp_type: sys::ibv_qp_type::IBV_QPT_RC,
+            ..Default::default()
+        };
+        // SAFETY: the caller vouches for the handles; `layout` proves the signatures alike.
+        unsafe {
+            let domain =
+                domain.map_or(self.domain.0.cast(), |domain| thread_domain::parent(domain));
+            let queue_pair = sys::ibv_create_qp(domain, &mut attributes);
+            Ok(RawQueuePair {
+                handle: created(queue_pair)?,
+                number: (*queue_pair).qp_num,
+                inline: attributes.cap.max_inline_data as usize,
+                post_send: transmute::<layout::PostSend, work::PostSend>(send),
+                post_receive: transmute::<layout::PostReceive, work::PostReceive>(receive),
+            })
+        }
+    }
+
+    unsafe fn connect(&self, queue_pair: Raw, route: &Route) -> io::Result<()> {
+        connect::transitions(route).into_iter().try_for_each(|(mut attributes, mask)| {
+            // SAFETY: the caller vouches for the handle.
+            succeeded(unsafe {
+                sys::ibv_modify_qp(queue_pair.0.cast(), &mut attributes, mask.0 as i32)
+            })
+        })
+    }
+
+    unsafe fn arm(&self, completions: Raw) {
+        if let Some(arm) = self.operations().req_notify_cq {
+            // SAFETY: the caller vouches for the handle. Sleepers have a timeout in case this fails.
+            unsafe { arm(completions.0.cast(), 0) };
+        }
+    }
+
+    unsafe fn clear_channel(&self, channel: Raw) {
+        let (mut queue, mut user) = (null_mut(), null_mut());
+        // SAFETY: the caller vouches for the channel. Destroying a queue waits for this acknowledgement.
+        unsafe {
+            while sys::ibv_get_cq_event(channel.0.cast(), &mut queue, &mut user) == 0 {
+                sys::ibv_ack_cq_events(queue, 1);
+            }
+        }
+    }
+
+    unsafe fn destroy(&self, kind: Kind, handle: Raw) {
+        // SAFETY: the caller vouches for the handle and its kind. These fail only once the device
+        // is gone, and then it touches no memory.
+        unsafe {
+            match kind {
+                Kind::Registration => sys::ibv_dereg_mr(handle.0.cast()),
+                Kind::Channel => sys::ibv_destroy_comp_channel(handle.0.cast()),
+                Kind::ThreadDomain => thread_domain::destroy(handle),
+                Kind::CompletionQueue => sys::ibv_destroy_cq(handle.0.cast()),
+                Kind::QueuePair => sys::ibv_destroy_qp(handle.0.cast()),
+            };
+        }
+    }
+
+    fn fatal_event(&self) -> Option<String> {
+        let mut event = sys::ibv_async_event::default();
+        let mut fatal = None;
+        // SAFETY: the context is open, each event is acknowledged once, and names are static.
+        unsafe {
+            while sys::ibv_get_async_event(self.context.raw(), &mut event) == 0 {
+                // A queue pair's failure shows in its completions.
+                if matches!(event.event_type, sys::IBV_EVENT_CQ_ERR | sys::IBV_EVENT_DEVICE_FATAL) {
+                    let name = CStr::from_ptr(sys::ibv_event_type_str(event.event_type));
+                    fatal = Some(name.to_string_lossy().into_owned());
+                }
+                sys::ibv_ack_async_event(&mut event);
+            }
+        }
+        fatal
+    }
+
+    fn describe_status(&self, status: u32) -> String {
+        // SAFETY: it returns a static string for any value.
+        unsafe { CStr::from_ptr(sys::ibv_wc_status_str(status)) }.to_string_lossy().into_owned()
+    }
+}
+
+fn access_flags(rights: Rights) -> u32 {
+    use sys::ibv_access_flags as flags;
+    [
+        (Rights::READ, flags::IBV_ACCESS_REMOTE_READ),
+        (Rights::WRITE, flags::IBV_ACCESS_REMOTE_WRITE),
+        (Rights::ATOMIC, flags::IBV_ACCESS_REMOTE_ATOMIC),
+    ]
+    .iter()
+    .filter(|(right, _)| rights.contains(*right))
+    .fold(flags::IBV_ACCESS_LOCAL_WRITE.0, |all, (_, flag)| all | flag.0)
+}
+
+fn created<T>(object: *mut T) -> io::Result<Raw> {
+    let object = NonNull::new(object).ok_or_else(io::Error::last_os_error)?;
+    Ok(Raw(object.as_ptr().cast::<c_void>()))
+}
+
+fn succeeded(errno: i32) -> io::Result<()> {
+    if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno.abs())) }
+}
+
+/// # Safety
+/// The descriptor is open.
+unsafe fn make_non_blocking(descriptor: RawFd) -> io::Result<()> {
+    // SAFETY: the caller vouches for it.
+    Ok(rustix::io::ioctl_fionbio(unsafe { BorrowedFd::borrow_raw(descriptor) }, true)?)
+}

@@ -1,0 +1,201 @@
+//! Owners of a device's objects.
+//!
+//! Each holds what it depends on, after its own handle, so that teardown goes in the right order:
+//! queue pair, then completion queue, channel and domain, then the device; a registration before
+//! its memory.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, RawFd};
+use std::sync::Arc;
+
+use super::work::{self, Completion, ReceiveRequest, SendRequest};
+use super::{Access, Device, Keys, Kind, Raw, Route, Shape};
+use crate::memory::Memory;
+use crate::process::Creator;
+
+struct Object {
+    handle: Raw,
+    kind: Kind,
+    creator: Creator,
+    device: Arc<dyn Device>,
+}
+
+impl Object {
+    fn new(device: &Arc<dyn Device>, kind: Kind, handle: Raw) -> Self {
+        Self { handle, kind, creator: Creator::this_process(), device: device.clone() }
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        if self.creator.is_this_process() {
+            // SAFETY: this is the handle's only owner, and what depends on it is gone.
+            unsafe { self.device.destroy(self.kind, self.handle) }
+        }
+    }
+}
+
+pub(crate) struct Registration {
+    _object: Object,
+    pub keys: Keys,
+    _memory: Arc<Memory>,
+}
+
+impl Registration {
+    pub(crate) fn new(
+        device: &Arc<dyn Device>,
+        memory: &Arc<Memory>,
+        access: Access,
+    ) -> io::Result<Self> {
+        let start = memory.bytes().start().as_ptr();
+        // SAFETY: the registration holds the memory, which is made to be written by others.
+        let (handle, keys) = unsafe { device.register(start, memory.extent(), access) }?;
+        let object = Object::new(device, Kind::Registration, handle);
+        Ok(Self { _object: object, keys, _memory: memory.clone() })
+    }
+}
+
+/// Becomes readable when an armed completion queue gets an entry.
+pub(crate) struct Channel {
+    object: Object,
+    descriptor: RawFd,
+}
+
+impl Channel {
+    pub(crate) fn new(device: &Arc<dyn Device>) -> io::Result<Self> {
+        let (handle, descriptor) = device.create_channel()?;
+        Ok(Self { object: Object::new(device, Kind::Channel, handle), descriptor })
+    }
+
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+        // SAFETY: the descriptor is open until the channel is destroyed.
+        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
+    }
+
+    pub(crate) fn clear(&self) {
+        // SAFETY: the handle is a live channel of this device.
+        unsafe { self.object.device.clear_channel(self.object.handle) }
+    }
+}
+
+/// Lets the device drop its locks for queue pairs that one thread uses at a time.
+pub(crate) struct ThreadDomain(Object);
+
+impl ThreadDomain {
+    pub(crate) fn new(device: &Arc<dyn Device>) -> Option<Self> {
+        Some(Self(Object::new(device, Kind::ThreadDomain, device.create_thread_domain()?)))
+    }
+}
+
+pub(crate) struct CompletionQueue {
+    object: Object,
+    poll: work::Poll,
+    _channel: Option<Arc<Channel>>,
+}
+
+impl CompletionQueue {
+    pub(crate) fn new(
+        device: &Arc<dyn Device>,
+        entries: usize,
+        channel: Option<Arc<Channel>>,
+    ) -> io::Result<Self> {
+        let raw_channel = channel.as_ref().map(|channel| channel.object.handle);
+        // SAFETY: the channel is live, and the queue holds it.
+        let (handle, poll) = unsafe { device.create_completion_queue(entries, raw_channel) }?;
+        Ok(Self {
+            object: Object::new(device, Kind::CompletionQueue, handle),
+            poll,
+            _channel: channel,
+        })
+    }
+
+    /// Fills the start of `into`. A queue that has failed reads as empty and raises a device event.
+    #[inline]
+    pub(crate) fn poll(&self, into: &mut [Completion]) -> usize {
+        // SAFETY: the handle is live, and the buffer has room for the count given.
+        let count =
+            unsafe { (self.poll)(self.object.handle.0, into.len() as i32, into.as_mut_ptr()) };
+        count.max(0) as usize
+    }
+
+    pub(crate) fn arm(&self) {
+        // SAFETY: the handle is a live completion queue of this device.
+        unsafe { self.object.device.arm(self.object.handle) }
+    }
+}
+
+/// A reliable connection. Dropping it stops all of its access to memory.
+pub(crate) struct QueuePair {
+    object: Object,
+    post_send: work::PostSend,
+    post_receive: work::PostReceive,
+    pub number: u32,
+    pub shape: Shape,
+    _completions: Arc<CompletionQueue>,
+    _domain: Option<Arc<ThreadDomain>>,
+}
+
+impl QueuePair {
+    pub(crate) fn new(
+        completions: &Arc<CompletionQueue>,
+        domain: Option<Arc<ThreadDomain>>,
+        shape: Shape,
+    ) -> io::Result<Self> {
+        let device = &completions.object.device;
+        let raw_domain = domain.as_ref().map(|domain| domain.0.handle);
+        // SAFETY: both handles are live, and the queue pair holds their owners.
+        let raw =
+            unsafe { device.create_queue_pair(completions.object.handle, raw_domain, shape) }?;
+        Ok(Self {
+            object: Object::new(device, Kind::QueuePair, raw.handle),
+            post_send: raw.post_send,
+            post_receive: raw.post_receive,
+            number: raw.number,
+            shape: Shape { inline: raw.inline.min(shape.inline), ..shape },
+            _completions: completions.clone(),
+            _domain: domain,
+        })
+    }
+
+    pub(crate) fn connect(&mut self, route: &Route) -> io::Result<()> {
+        // SAFETY: the handle is a live queue pair of this device.
+        unsafe { self.object.device.connect(self.object.handle, route) }
+    }
+
+    /// Rings one doorbell for a chain. Returns zero or an error number.
+    ///
+    /// # Safety
+    /// The chain is well formed, and its inline segments are readable.
+    #[inline(always)]
+    pub(crate) unsafe fn post_send(&mut self, first: *mut SendRequest) -> i32 {
+        // SAFETY: the handle is live, and the caller vouches for the chain.
+        unsafe { (self.post_send)(self.object.handle.0, first, MaybeUninit::uninit().as_mut_ptr()) }
+    }
+
+    /// Posts receives that have no buffer: each takes one write with an immediate.
+    pub(crate) fn post_receives(&mut self, id: u64, mut count: usize) -> io::Result<()> {
+        const CHAIN: usize = 32;
+        let null = std::ptr::null_mut();
+        let mut chain =
+            [ReceiveRequest { id, next: null, segments: null.cast(), segment_count: 0 }; CHAIN];
+        let first = chain.as_mut_ptr();
+        for index in 1..CHAIN {
+            // SAFETY: both elements lie inside the array.
+            unsafe { (*first.add(index - 1)).next = first.add(index) };
+        }
+        while count > 0 {
+            let length = count.min(CHAIN);
+            // SAFETY: the handle is live, and the array's last `length` elements are a chain.
+            let errno = unsafe {
+                let start = first.add(CHAIN - length);
+                (self.post_receive)(self.object.handle.0, start, MaybeUninit::uninit().as_mut_ptr())
+            };
+            if errno != 0 {
+                return Err(io::Error::from_raw_os_error(errno.abs()));
+            }
+            count -= length;
+        }
+        Ok(())
+    }
+}

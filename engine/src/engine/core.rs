@@ -1,0 +1,117 @@
+//! What every part of one engine shares.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::clock::Clock;
+use crate::context::Gates;
+use crate::inbox::InboxState;
+use crate::job::Job;
+use crate::memory::{Memory, Word};
+use crate::process::Waker;
+use crate::region::{Imports, RegionTable};
+use crate::service::Mailbox;
+use crate::transport::Door;
+use crate::transport::verbs::Nic;
+use crate::{Error, Progress, Rank, Result, Settings, Transport};
+
+pub(crate) struct Core {
+    /// Tells this engine from every other. Never zero, and its low bits are free for a gate's flags.
+    pub key: u64,
+    /// The same on all ranks.
+    pub job_key: u32,
+    pub job: Job,
+    pub settings: Settings,
+    pub clock: Arc<dyn Clock>,
+    pub gates: Gates,
+    pub regions: RegionTable,
+    pub imports: Imports,
+    pub inboxes: Box<[InboxState]>,
+    pub service_door: Arc<Door>,
+    pub mailbox: Mailbox,
+    pub nic: Option<Nic>,
+    /// Set once, at start-up, when every rank has reported on its device.
+    pub(super) nic_atomics: AtomicBool,
+    unforked: Word,
+    numbers: AtomicU64,
+}
+
+/// A word that holds `value`, and zero in a forked child.
+pub(crate) fn fork_sentinel(value: u64) -> Result<Word> {
+    let word = Word::new(&Arc::new(Memory::wiped_on_fork()?), 0).expect("a page holds a word");
+    word.store(value, Relaxed);
+    Ok(word)
+}
+
+impl Core {
+    pub(crate) const CLOSED: Error = Error::Misuse("the engine has been dropped");
+
+    pub(super) fn new(
+        job: Job,
+        salt: u64,
+        settings: Settings,
+        clock: Arc<dyn Clock>,
+        nic: Option<Nic>,
+    ) -> Result<Self> {
+        let (service_waker, progress_waker) = (Arc::new(Waker::new()?), Arc::new(Waker::new()?));
+        Ok(Self {
+            key: salt.wrapping_add((job.rank as u64) << 8) & !0xff | 0x80,
+            job_key: (salt >> 32) as u32,
+            job,
+            clock,
+            gates: Gates::default(),
+            regions: RegionTable::new()?,
+            imports: Imports::default(),
+            inboxes: (0..settings.inboxes)
+                .map(|_| InboxState::new(progress_waker.clone()))
+                .collect(),
+            service_door: Arc::new(Door::new(service_waker.clone())),
+            mailbox: Mailbox::new(service_waker),
+            settings,
+            nic,
+            nic_atomics: AtomicBool::new(false),
+            unforked: fork_sentinel(1)?,
+            numbers: AtomicU64::new(0),
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn require_unforked(&self) -> Result<()> {
+        if self.unforked.load(Relaxed) != 0 { Ok(()) } else { Err(Error::Forked) }
+    }
+
+    /// A number that this engine has not given out before.
+    pub(crate) fn next_number(&self) -> u64 {
+        self.numbers.fetch_add(1, Relaxed)
+    }
+
+    pub(crate) fn nic(&self) -> Result<&Nic> {
+        self.nic.as_ref().ok_or_else(|| Error::Device("this job uses none".into()))
+    }
+
+    pub(crate) fn uses_nic_atomics(&self) -> bool {
+        self.nic_atomics.load(Relaxed)
+    }
+
+    pub(crate) fn shares_memory_with(&self, rank: Rank) -> bool {
+        self.settings.transport != Transport::Verbs && self.job.peers[rank].is_near
+    }
+
+    pub(crate) fn inbox(&self, inbox: usize) -> Result<&InboxState> {
+        self.inboxes.get(inbox).ok_or(Error::UnknownInbox { inbox, count: self.inboxes.len() })
+    }
+
+    /// Drains an inbox as part of another call, unless that is the progress thread's job.
+    #[inline]
+    pub(crate) fn drain_for_caller(&self, inbox: usize) -> usize {
+        let is_ours = self.settings.progress == Progress::Caller && self.require_unforked().is_ok();
+        if is_ours { self.inboxes[inbox].drain() } else { 0 }
+    }
+
+    /// Fails every later operation and wait.
+    pub(crate) fn end(&self, why: Error) {
+        self.job.end(why);
+        self.gates.alert();
+    }
+}

@@ -1,0 +1,90 @@
+//! A rank's place in its job: held by the engine and its contexts, and given up with the last.
+
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use super::Core;
+use crate::collective::Collectives;
+use crate::completion::refuse_in_handler;
+use crate::job::Fate;
+use crate::process::{self, lock};
+use crate::progress::ProgressThread;
+use crate::service::Service;
+use crate::{Progress, Result};
+
+pub(crate) struct Membership {
+    pub core: Arc<Core>,
+    /// Taken only on drop, like the threads.
+    pub collectives: Mutex<Option<Collectives>>,
+    pub progress: Option<ProgressThread>,
+    service: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Membership {
+    pub(super) fn start(
+        core: Arc<Core>,
+        collectives: Collectives,
+        service: Service,
+    ) -> Result<Self> {
+        let service = Mutex::new(Some(process::spawn("tagwire-service", || service.run())?));
+        let mut membership =
+            Self { core, collectives: Mutex::new(Some(collectives)), progress: None, service };
+        if membership.core.settings.progress != Progress::Caller {
+            // The others have started, and must not take this for an orderly exit.
+            let thread = ProgressThread::start(&membership.core)
+                .inspect_err(|_| membership.depart(Fate::Died))?;
+            membership.progress = Some(thread);
+        }
+        Ok(membership)
+    }
+
+    /// Returns once the other ranks have been told.
+    pub(super) fn depart(&self, fate: Fate) {
+        depart(&self.core, fate, lock(&self.service).take());
+    }
+}
+
+fn depart(core: &Core, fate: Fate, service: Option<JoinHandle<()>>) {
+    core.mailbox.depart(fate);
+    // The thread runs none of the user's code, so there is nothing to learn from the result.
+    let _ = service.map(JoinHandle::join);
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let (core, progress) = (self.core.clone(), self.progress.take());
+        let (collectives, service) = (
+            self.collectives.get_mut().ok().and_then(Option::take),
+            self.service.get_mut().ok().and_then(Option::take),
+        );
+        if core.require_unforked().is_err() {
+            // The threads did not come along, and the rest is the parent's.
+            return std::mem::forget((core, progress, collectives, service));
+        }
+        let has_failed = std::thread::panicking();
+        let leave = move || {
+            progress.into_iter().for_each(ProgressThread::stop);
+            core.inboxes.iter().for_each(|inbox| inbox.stop_handlers());
+            let (finished, region) = collectives.map(Collectives::close).unzip();
+            core.end(Core::CLOSED);
+            depart(
+                &core,
+                if has_failed {
+                    Fate::Died
+                } else {
+                    Fate::Left { collectives: finished.unwrap_or(0) }
+                },
+                service,
+            );
+            core.inboxes.iter().for_each(|inbox| inbox.close());
+            core.service_door.shut();
+            drop(region);
+        };
+        if refuse_in_handler().is_ok() {
+            leave();
+        } else {
+            // Leaving waits for the handler that is dropping us.
+            let _ = process::spawn("tagwire-leave", leave);
+        }
+    }
+}

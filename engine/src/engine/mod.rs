@@ -1,0 +1,295 @@
+//! The engine: one rank of a job.
+
+mod core;
+mod membership;
+mod start;
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub(crate) use self::core::{Core, fork_sentinel};
+pub(crate) use membership::Membership;
+use start::{Newcomer, Seams, Site};
+
+use crate::clock::SystemClock;
+use crate::collective::Collectives;
+use crate::completion::refuse_in_handler;
+use crate::device::{Ibverbs, Provider};
+use crate::job::Fate;
+use crate::memory::Memory;
+use crate::oob::Sockets;
+use crate::process::{self, lock};
+use crate::region::Import;
+use crate::transport::verbs::Nic;
+use crate::wait::Poll;
+use crate::{
+    Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Rank, Refused,
+    Region, RegionOptions, Remote, Result, Settings, SharedContext, Transport, Wait, bootstrap,
+};
+
+/// The RDMA devices of this machine, usable or not.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    Ibverbs.devices().map_err(Error::system("list RDMA devices"))
+}
+
+/// Opens and tests the device that an engine with these settings would use for verbs.
+pub fn probe(settings: &Settings) -> Result<NicInfo> {
+    settings.validate()?;
+    Ok(Nic::open(&Ibverbs, settings, None, &SystemClock::new())?.info)
+}
+
+/// One rank of a job. It owns the device, the regions and the table of peers.
+///
+/// It is cheap to clone and can be shared between threads; a process may hold several. The rank
+/// leaves the job, without waiting for the others, when the last clone and the last [`Context`] are
+/// dropped. A process that ends before that, or drops them in a panic, counts as dead.
+#[derive(Clone)]
+pub struct Engine {
+    membership: Arc<Membership>,
+}
+
+impl Engine {
+    /// Joins the job that the environment describes, with the settings found there.
+    pub fn start() -> Result<Self> {
+        Self::start_with(Settings::from_env()?)
+    }
+
+    /// Joins the job that the environment describes: that of `tagwire run`, or of `TAGWIRE_RANK`,
+    /// `TAGWIRE_SIZE`, `TAGWIRE_ADDRESS` and `TAGWIRE_TOKEN`. Without those it is a job of one rank.
+    pub fn start_with(settings: Settings) -> Result<Self> {
+        settings.validate()?;
+        Self::join(&mut *bootstrap::from_env(settings.start_timeout)?, settings)
+    }
+
+    /// Joins the job that `bootstrap` describes. Every rank of it must call this.
+    pub fn join(bootstrap: &mut dyn Bootstrap, settings: Settings) -> Result<Self> {
+        settings.validate()?;
+        let (rank, size, home) = (bootstrap.rank(), bootstrap.size(), bootstrap.home());
+        Error::check_limit("the number of ranks", size, MAX_RANKS)?;
+        if rank >= size {
+            return Err(Error::UnknownRank { rank, size });
+        }
+        let mut allgather = |mine: Vec<u8>| {
+            let all = bootstrap.allgather(&mine)?;
+            let is_whole = all.len() == size && all[rank] == mine;
+            is_whole.then_some(all).ok_or(Error::Misuse(
+                "the bootstrap's allgather must return each rank's bytes, in rank order",
+            ))
+        };
+        let seams = Seams {
+            provider: Box::new(Ibverbs),
+            clock: Arc::new(SystemClock::new()),
+            oob: Box::new(Sockets::listen(rank, home)?),
+            site: Site::of_this_process()?,
+            home,
+            salt: u64::from_ne_bytes(process::random()?),
+        };
+        let newcomer = Newcomer { rank, settings, seams };
+        let greetings = allgather(newcomer.greeting())?;
+        let equipped = newcomer.equip(&greetings)?;
+        let reports = allgather(equipped.report());
+        let (core, collectives, service) = equipped.finish(reports)?;
+        Ok(Self { membership: Arc::new(Membership::start(core, collectives, service)?) })
+    }
+
+    #[inline]
+    fn core(&self) -> &Arc<Core> {
+        &self.membership.core
+    }
+
+    /// This rank.
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.core().job.rank
+    }
+
+    /// The number of ranks in the job.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.core().job.size()
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Settings {
+        &self.core().settings
+    }
+
+    /// Whether `rank` runs on this node, whatever the transport.
+    pub fn is_same_node(&self, rank: Rank) -> Result<bool> {
+        self.core().job.peer(rank).map(|peer| peer.is_near)
+    }
+
+    /// What carries data to `rank`: [`Transport::Shm`] or [`Transport::Verbs`].
+    pub fn transport_to(&self, rank: Rank) -> Result<Transport> {
+        self.core().job.peer(rank)?;
+        Ok(if self.core().shares_memory_with(rank) { Transport::Shm } else { Transport::Verbs })
+    }
+
+    /// The port in use, if the job needs a device.
+    pub fn nic(&self) -> Option<&NicInfo> {
+        self.core().nic.as_ref().map(|nic| &nic.info)
+    }
+
+    /// Whether the job's atomics are done by the owner's NIC rather than by CPUs.
+    pub fn uses_nic_atomics(&self) -> bool {
+        self.core().uses_nic_atomics()
+    }
+
+    /// A new context that sends its notifications to inbox 0. No other rank takes part.
+    pub fn context(&self) -> Result<Context> {
+        self.context_for(0)
+    }
+
+    /// A new context that sends its notifications to each peer's inbox of this number, and drains ours.
+    pub fn context_for(&self, inbox: usize) -> Result<Context> {
+        let mut context = Context::new(self.core(), inbox, self.settings().pool_size)?;
+        context.membership = Some(self.membership.clone());
+        Ok(context)
+    }
+
+    /// Hands a context to the progress thread, which finishes its operations while the caller
+    /// computes. The setting `progress` must ask for that thread.
+    pub fn share(&self, context: Context) -> Result<SharedContext, Refused<Box<Context>>> {
+        let error = match (&self.membership.progress, self.core().require_unforked()) {
+            (_, Err(error)) => error,
+            _ if context.core().key != self.core().key => {
+                Error::Misuse("the context belongs to another engine")
+            }
+            (None, _) => {
+                Error::Misuse("there is no progress thread; set `progress` to spin or sleep")
+            }
+            (Some(thread), _) => return Ok(thread.share(context)),
+        };
+        Err(Refused { error, value: Box::new(context) })
+    }
+
+    /// One of this rank's inboxes.
+    pub fn inbox(&self, number: usize) -> Result<Inbox> {
+        Inbox::new(self.core(), number)
+    }
+
+    /// A zeroed, page-aligned region with all rights. The node's other ranks can map it.
+    pub fn allocate(&self, length: usize) -> Result<Region> {
+        self.allocate_with(length, RegionOptions::default())
+    }
+
+    /// A zeroed, page-aligned region.
+    pub fn allocate_with(&self, length: usize, options: RegionOptions) -> Result<Region> {
+        Region::allocate(self.core(), length, options)
+    }
+
+    /// Exposes the caller's bytes where they lie. [`Region::deregister`] gives them back.
+    pub fn register(
+        &self,
+        bytes: Vec<u8>,
+        options: RegionOptions,
+    ) -> Result<Region, Refused<Vec<u8>>> {
+        let memory = Arc::new(Memory::from_vec(bytes));
+        Region::expose(self.core(), &memory, options).map_err(|error| Refused {
+            error,
+            value: Arc::into_inner(memory).and_then(Memory::into_vec).unwrap_or_default(),
+        })
+    }
+
+    /// Exposes any memory of this process.
+    ///
+    /// # Safety
+    /// The bytes must stay mapped and writable until [`Region::deregister`] succeeds, or for good if
+    /// the region is only dropped. Meanwhile they may be used only as [`Region::as_ptr`] allows.
+    #[allow(unsafe_code)]
+    pub unsafe fn register_raw(
+        &self,
+        bytes: NonNull<[u8]>,
+        options: RegionOptions,
+    ) -> Result<Region> {
+        // SAFETY: the caller vouches for the bytes for as long as anything can hold the memory.
+        let memory = unsafe { Memory::borrowed(bytes.cast(), bytes.len()) };
+        Region::expose(self.core(), &Arc::new(memory), options)
+    }
+
+    /// Makes a region of any rank, this one included, usable in operations.
+    ///
+    /// Across verbs this is a local check. Within a node the first import of a region waits for the
+    /// owner's service thread, which a handler may do too, and fails if the region is gone.
+    pub fn import(&self, handle: Handle) -> Result<Remote> {
+        let core = self.core();
+        let mut import = Import::new(core, handle)?;
+        let mut backoff = crate::clock::Backoff::new(None);
+        loop {
+            match import.step(core)? {
+                Some(remote) => return Ok(remote),
+                None => backoff.pause(&*core.clock, false)?,
+            }
+        }
+    }
+
+    /// Every rank calls this with a region, and gets all of them imported, in rank order. It is an
+    /// allgather, the imports and a barrier; after a timeout it cannot be repeated.
+    pub fn exchange<'a>(&self, region: &Region, wait: impl Into<Wait<'a>>) -> Result<Vec<Remote>> {
+        let (mut wait, mine) = (wait.into(), region.handle().to_bytes());
+        let handles =
+            self.collective(&mut wait, |collectives| collectives.step_allgather(&mine))?;
+        let remotes =
+            handles.iter().map(|handle| self.import(Handle::from_bytes(handle)?)).collect();
+        // No rank may drop its region before the others have imported it.
+        self.collective(&mut wait, Collectives::step_barrier).and(remotes)
+    }
+
+    /// Returns once every rank has called it. It flushes nothing: flush first to publish puts.
+    ///
+    /// All ranks make their barriers and allgathers in the same order. After [`Error::TimedOut`],
+    /// call again to go on with the same barrier.
+    #[inline]
+    pub fn barrier<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<()> {
+        self.collective(&mut wait.into(), Collectives::step_barrier)
+    }
+
+    /// Starts a barrier or goes on with it. [`Error::WouldBlock`] until every rank has arrived.
+    pub fn try_barrier(&self) -> Result<()> {
+        self.barrier(std::time::Duration::ZERO).map_err(would_block)
+    }
+
+    /// Gives every rank the bytes of every rank, in rank order. Their lengths may differ, up to 1 GiB
+    /// in all. After [`Error::TimedOut`], call again to go on with the same allgather.
+    pub fn allgather<'a>(&self, mine: &[u8], wait: impl Into<Wait<'a>>) -> Result<Vec<Vec<u8>>> {
+        self.collective(&mut wait.into(), |collectives| collectives.step_allgather(mine))
+    }
+
+    /// Starts an allgather or goes on with it. [`Error::WouldBlock`] until all bytes are here.
+    pub fn try_allgather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
+        self.allgather(mine, std::time::Duration::ZERO).map_err(would_block)
+    }
+
+    #[inline]
+    fn collective<T>(
+        &self,
+        wait: &mut Wait<'_>,
+        mut step: impl FnMut(&mut Collectives) -> Result<Poll<T>>,
+    ) -> Result<T> {
+        self.core().require_unforked()?;
+        refuse_in_handler()?;
+        let mut collectives = lock(&self.membership.collectives);
+        let collectives = collectives.as_mut().ok_or(Core::CLOSED)?;
+        wait.until(self.core(), || step(collectives))
+    }
+
+    /// The ranks that are known to be dead. Waits and progress calls fail with
+    /// [`Error::PeerDead`] from a rank's death until this call; afterwards only what needs that rank
+    /// does, barriers and allgathers included.
+    pub fn acknowledge_deaths(&self) -> Vec<Rank> {
+        self.core().job.acknowledge_deaths()
+    }
+
+    /// Ends the job: from now on, operations and waits of every rank fail with [`Error::JobEnded`]
+    /// and this status. It ends no process.
+    pub fn end_job(&self, status: i32) -> Result<()> {
+        self.core().require_unforked()?;
+        self.core().end(Error::JobEnded { rank: self.rank(), status });
+        self.membership.depart(Fate::EndedJob { status });
+        Ok(())
+    }
+}
+
+fn would_block(error: Error) -> Error {
+    if error == Error::TimedOut { Error::WouldBlock } else { error }
+}

@@ -1,0 +1,211 @@
+//! Start-up, as two exchanges among the ranks with no waiting in between.
+//!
+//! The greetings say where each rank runs, which decides whether a device is needed. The reports
+//! say whether each could set up, so that one rank's failure is every rank's error and none hangs.
+
+use std::net::IpAddr;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use super::Core;
+use crate::clock::Clock;
+use crate::collective::Collectives;
+use crate::device::Provider;
+use crate::job::{Job, Peer};
+use crate::oob::{OutOfBand, encode};
+use crate::service::Service;
+use crate::transport::verbs::Nic;
+use crate::{Context, Error, Handle, Rank, Region, Result, Settings, Transport};
+
+/// Covers everything that ranks exchange: messages, records, immediates and handles.
+const WIRE_VERSION: u32 = 1;
+
+/// The world outside the engine, which a simulator replaces.
+pub(crate) struct Seams {
+    pub provider: Box<dyn Provider>,
+    pub clock: Arc<dyn Clock>,
+    pub oob: Box<dyn OutOfBand>,
+    pub site: Site,
+    pub home: Option<IpAddr>,
+    /// Random. Rank 0's tells the job from others.
+    pub salt: u64,
+}
+
+/// Where a process runs.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Site {
+    /// The kernel's boot and the network namespace, which is how far an abstract socket reaches.
+    node: (String, u64),
+    process_namespace: u64,
+    pid: u32,
+}
+
+impl Site {
+    pub(crate) fn of_this_process() -> Result<Self> {
+        let read = || {
+            let namespace = |kind| {
+                std::fs::metadata(format!("/proc/thread-self/ns/{kind}")).map(|link| link.ino())
+            };
+            let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+            Ok::<_, std::io::Error>(Self {
+                node: (boot, namespace("net")?),
+                process_namespace: namespace("pid")?,
+                pid: std::process::id(),
+            })
+        };
+        read().map_err(Error::system("identify this node from /proc"))
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Greeting {
+    job_wide_settings: Vec<String>,
+    site: Site,
+    contact: Vec<u8>,
+    salt: u64,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Report {
+    has_atomics: bool,
+    collectives: Handle,
+}
+
+fn garbled(rank: Rank) -> impl FnOnce(std::io::Error) -> Error {
+    move |error| Error::Bootstrap(format!("cannot read what rank {rank} sent: {error}"))
+}
+
+/// A rank that has yet to hear from the others.
+pub(crate) struct Newcomer {
+    pub rank: Rank,
+    pub settings: Settings,
+    pub seams: Seams,
+}
+
+/// A rank that has set itself up, or failed to.
+pub(crate) struct Equipped {
+    oob: Box<dyn OutOfBand>,
+    outcome: Result<(Arc<Core>, Context, Region)>,
+}
+
+impl Newcomer {
+    pub(crate) fn greeting(&self) -> Vec<u8> {
+        let job_wide = Settings::TABLE.iter().filter(|setting| setting.job_wide);
+        let greeting = Greeting {
+            job_wide_settings: job_wide.map(|setting| setting.value(&self.settings)).collect(),
+            site: self.seams.site.clone(),
+            contact: self.seams.oob.contact(),
+            salt: self.seams.salt,
+        };
+        encode(&(WIRE_VERSION, greeting))
+    }
+
+    /// Fails only where every rank does.
+    pub(crate) fn equip(mut self, greetings: &[Vec<u8>]) -> Result<Equipped> {
+        let greetings =
+            greetings.iter().enumerate().map(|(rank, bytes)| self.read_greeting(rank, bytes));
+        let greetings = greetings.collect::<Result<Vec<_>>>()?;
+        let outcome = self.set_up(&greetings);
+        Ok(Equipped { oob: self.seams.oob, outcome })
+    }
+
+    fn read_greeting(&self, rank: Rank, mut bytes: &[u8]) -> Result<Greeting> {
+        let differs = |what: &str, theirs: &str, ours: &str| {
+            Error::Bootstrap(format!(
+                "{what} is {theirs} at rank {rank} and {ours} at rank {}",
+                self.rank
+            ))
+        };
+        let version = u32::deserialize(&mut bytes).map_err(garbled(rank))?;
+        if version != WIRE_VERSION {
+            return Err(differs(
+                "tagwire's wire version",
+                &version.to_string(),
+                &WIRE_VERSION.to_string(),
+            ));
+        }
+        let greeting: Greeting = borsh::from_slice(bytes).map_err(garbled(rank))?;
+        for (setting, theirs) in Settings::TABLE
+            .iter()
+            .filter(|setting| setting.job_wide)
+            .zip(&greeting.job_wide_settings)
+        {
+            let ours = setting.value(&self.settings);
+            if *theirs != ours {
+                return Err(differs(&setting.variable(), theirs, &ours));
+            }
+        }
+        Ok(greeting)
+    }
+
+    fn set_up(&mut self, greetings: &[Greeting]) -> Result<(Arc<Core>, Context, Region)> {
+        let Seams { provider, clock, oob, site, home, .. } = &mut self.seams;
+        let peer = |greeting: &Greeting| {
+            let is_near = greeting.site.node == site.node;
+            Peer::new(
+                is_near,
+                (is_near && greeting.site.process_namespace == site.process_namespace)
+                    .then_some(greeting.site.pid),
+            )
+        };
+        let peers: Box<[Peer]> = greetings.iter().map(peer).collect();
+        let needs_nic = match (self.settings.transport, peers.iter().position(|peer| !peer.is_near))
+        {
+            (Transport::Shm, Some(far)) => {
+                let reason = format!(
+                    "shm cannot reach rank {far}, which is on another node or in another network namespace"
+                );
+                return Err(Error::Setting { name: "transport".into(), reason });
+            }
+            (transport, far) => transport == Transport::Verbs || far.is_some(),
+        };
+        oob.introduce(
+            &greetings
+                .iter()
+                .zip(&peers)
+                .map(|(greeting, peer)| (&greeting.contact[..], peer.is_near))
+                .collect::<Vec<_>>(),
+        )?;
+        let nic = needs_nic
+            .then(|| Nic::open(&**provider, &self.settings, *home, &**clock))
+            .transpose()?;
+        let job = Job::new(self.rank, peers);
+        let core =
+            Arc::new(Core::new(job, greetings[0].salt, self.settings.clone(), clock.clone(), nic)?);
+        let (context, region) = Collectives::allocate(&core)?;
+        Ok((core, context, region))
+    }
+}
+
+impl Equipped {
+    pub(crate) fn report(&self) -> Vec<u8> {
+        let report = self.outcome.as_ref().map(|(core, _, region)| Report {
+            has_atomics: core.nic.as_ref().is_some_and(|nic| nic.info.atomics),
+            collectives: region.handle(),
+        });
+        encode(&report.map_err(Error::to_string))
+    }
+
+    /// `reports` is an error if they could not be exchanged; our own failure says more then.
+    pub(crate) fn finish(
+        self,
+        reports: Result<Vec<Vec<u8>>>,
+    ) -> Result<(Arc<Core>, Collectives, Service)> {
+        let (core, context, region) = self.outcome?;
+        let read = |(rank, bytes): (Rank, &Vec<u8>)| {
+            let report: Result<Report, String> = borsh::from_slice(bytes).map_err(garbled(rank))?;
+            report.map_err(|reason| Error::Bootstrap(format!("rank {rank} failed: {reason}")))
+        };
+        let reports = reports?.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
+        core.nic_atomics.store(reports.iter().all(|report| report.has_atomics), Relaxed);
+        let handles: Vec<_> = reports.iter().map(|report| report.collectives).collect();
+        Ok((
+            core.clone(),
+            Collectives::new(context, region, &handles)?,
+            Service::new(core, self.oob),
+        ))
+    }
+}

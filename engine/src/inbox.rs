@@ -1,0 +1,202 @@
+//! Inboxes: where notifications arrive and reach their completion targets.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+
+use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
+use crate::engine::Core;
+use crate::process::{Waker, lock, try_lock};
+use crate::transport::{Arrivals, Door, Record, RecordKind};
+use crate::{Context, Counter, Event, Poster, Queue, Rank, Result, Target};
+
+/// Holds the completion targets that peers name in tagged puts and slot signals.
+///
+/// Create a target before a peer uses it, such as before a barrier: a sender that names a missing
+/// one gets [`Error::UnknownTarget`]. Targets last as long as the engine.
+#[derive(Clone)]
+pub struct Inbox {
+    core: Arc<Core>,
+    number: usize,
+}
+
+impl Inbox {
+    pub(crate) fn new(core: &Arc<Core>, number: usize) -> Result<Self> {
+        core.inbox(number).map(|_| Self { core: core.clone(), number })
+    }
+
+    /// Makes `target` a counter: each tagged put adds one, and slot signals set it or add to it.
+    pub fn counter(&self, target: Target) -> Result<Counter> {
+        let (counter, sink) = Counter::new(self.feed());
+        self.insert(target, sink).map(|()| counter)
+    }
+
+    /// Makes `target` a queue with room for at least `capacity` events.
+    pub fn queue(&self, target: Target, capacity: usize) -> Result<Queue> {
+        let (queue, sink) = Queue::new(self.feed(), capacity)?;
+        self.insert(target, sink).map(|()| queue)
+    }
+
+    /// Makes `target` a handler, which runs on whichever thread drains the inbox. It may post and
+    /// deregister, but not block.
+    ///
+    /// A handler that owns an [`Engine`](crate::Engine) or a [`Context`] keeps the rank from ever
+    /// leaving the job. Regions, remotes and inboxes are fine.
+    pub fn handler(
+        &self,
+        target: Target,
+        handler: impl FnMut(&mut Poster<'_>, Event) + Send + 'static,
+    ) -> Result<()> {
+        self.insert(target, Sink::Handler(Some(Handler::new(handler))))
+    }
+
+    /// Delivers what has arrived, unless another thread is doing so, and returns how much.
+    ///
+    /// It fails as [`Context::progress`] does.
+    #[inline]
+    pub fn progress(&self) -> Result<usize> {
+        self.core.require_unforked()?;
+        refuse_in_handler()?;
+        let count = self.core.inboxes[self.number].drain();
+        self.core.job.take_alarm().map(|()| count)
+    }
+
+    fn feed(&self) -> Feed {
+        Feed { core: self.core.clone(), inbox: Some(self.number) }
+    }
+
+    fn insert(&self, target: Target, sink: Sink) -> Result<()> {
+        self.core.require_unforked()?;
+        refuse_in_handler()?;
+        let state = &self.core.inboxes[self.number];
+        let mut drainer = lock(&state.drainer);
+        let drainer = drainer.as_mut().ok_or(Core::CLOSED)?;
+        if matches!(sink, Sink::Handler(_)) && drainer.context.is_none() {
+            drainer.context =
+                Some(Context::new(&self.core, self.number, self.core.settings.pool_size)?);
+        }
+        drainer.targets.insert(target, sink)?;
+        drainer.targets.get(target).inspect(|sink| lock(&state.published).insert(target, sink));
+        state.has_targets.store(true, Release);
+        Ok(())
+    }
+}
+
+/// The engine's side of an inbox.
+pub(crate) struct InboxState {
+    pub door: Arc<Door>,
+    published: Mutex<TargetSet>,
+    /// Until then nothing can arrive, and draining needs no lock.
+    has_targets: AtomicBool,
+    /// None once the engine is closed.
+    drainer: Mutex<Option<Drainer>>,
+}
+
+struct Drainer {
+    arrivals: Arrivals,
+    targets: Targets,
+    /// Where handlers post.
+    context: Option<Context>,
+}
+
+impl InboxState {
+    pub(crate) fn new(waker: Arc<Waker>) -> Self {
+        let door = Arc::new(Door::new(waker));
+        let drainer = Drainer {
+            arrivals: Arrivals::new(door.clone()),
+            targets: Targets::default(),
+            context: None,
+        };
+        Self {
+            door,
+            published: Mutex::default(),
+            has_targets: AtomicBool::new(false),
+            drainer: Mutex::new(Some(drainer)),
+        }
+    }
+
+    pub(crate) fn targets(&self) -> Box<TargetSet> {
+        Box::new(lock(&self.published).clone())
+    }
+
+    #[inline]
+    pub(crate) fn drain(&self) -> usize {
+        if self.has_targets.load(Acquire) {
+            self.with_drainer(Drainer::drain).unwrap_or(0)
+        } else {
+            0
+        }
+    }
+
+    /// Drains once more, after asking to be woken. Returns whether the caller may then sleep until
+    /// it is woken, or must keep polling.
+    pub(crate) fn prepare_to_sleep(&self) -> (usize, bool) {
+        let prepare = |drainer: &mut Drainer| {
+            drainer.arrivals.arm();
+            let count = drainer.drain();
+            let is_sending = drainer.context.as_ref().is_some_and(Context::awaits_anything);
+            (
+                count,
+                !(is_sending || drainer.arrivals.needs_polling() || drainer.arrivals.has_more()),
+            )
+        };
+        self.with_drainer(prepare).unwrap_or((0, false))
+    }
+
+    /// Lets go of closed connections without delivering anything, for an inbox that nobody drains.
+    pub(crate) fn tidy(&self) {
+        self.with_drainer(|drainer| drainer.arrivals.drain(|_, _| false));
+    }
+
+    #[inline]
+    fn with_drainer<T>(&self, work: impl FnOnce(&mut Drainer) -> T) -> Option<T> {
+        try_lock(&self.drainer)?.as_mut().map(work)
+    }
+
+    /// Finishes what handlers have posted.
+    pub(crate) fn stop_handlers(&self) {
+        let context = lock(&self.drainer).as_mut().and_then(|drainer| drainer.context.take());
+        drop(context);
+    }
+
+    /// Drops the handlers, and with them whatever of the engine they own.
+    pub(crate) fn close(&self) {
+        let drainer = lock(&self.drainer).take();
+        drop(drainer);
+        self.door.shut();
+    }
+}
+
+impl Drainer {
+    fn drain(&mut self) -> usize {
+        let Self { arrivals, targets, context } = self;
+        let count =
+            arrivals.drain(|rank, delivery| deliver(targets, context, rank, delivery.record));
+        count + context.as_mut().map_or(0, Context::step_unattended)
+    }
+}
+
+/// Returns false if the target cannot take it yet.
+#[inline(always)]
+fn deliver(
+    targets: &mut Targets,
+    context: &mut Option<Context>,
+    rank: Rank,
+    record: Record,
+) -> bool {
+    let event = Event::new(rank, record.tag, record.length as usize);
+    match (targets.get(record.target), context) {
+        (Some(Sink::Counter(counter)), _) => match record.kind {
+            RecordKind::SlotSet => counter.set(record.tag),
+            RecordKind::SlotAdd => counter.add(record.tag),
+            _ => counter.add(1),
+        },
+        (Some(Sink::Queue(queue)), _) => return queue.try_push(event),
+        (Some(Sink::Handler(Some(handler))), Some(context)) => {
+            handler.run(record.target, event, context)
+        }
+        // Senders name only targets that exist, so this is a handler of an engine that is closing.
+        _ => {}
+    }
+    true
+}

@@ -1,0 +1,184 @@
+//! Access to bytes that a peer or a device may change at any moment.
+//!
+//! No Rust reference to such bytes is ever made, except to aligned atomic words. Everything else
+//! goes through [`copy`], which the compiler cannot see into: it is assembly, or a call through a
+//! pointer that is read as volatile. The compiler must assume that this code does any access that
+//! Rust allows, such as relaxed atomic ones, so it can draw no conclusion from a race. What is left
+//! is the machine's behaviour: a race gives a mix of old and new bytes, and nothing worse.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+
+use super::fits;
+
+/// Bytes that may be read and written for `'a`, also by others at the same time.
+#[derive(Clone, Copy)]
+pub(crate) struct Exposed<'a> {
+    start: NonNull<u8>,
+    length: usize,
+    lifetime: PhantomData<&'a [AtomicU64]>,
+}
+
+/// Bytes that may be read for `'a`: a plain slice, or exposed memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Readable<'a>(Exposed<'a>);
+
+impl<'a> Exposed<'a> {
+    /// # Safety
+    /// The bytes stay mapped and writable for `'a`, and no `&[u8]` or `&mut [u8]` is used on them.
+    #[inline(always)]
+    pub(super) unsafe fn new(start: NonNull<u8>, length: usize) -> Self {
+        Self { start, length, lifetime: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(self) -> NonNull<u8> {
+        self.start
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self) -> u64 {
+        self.start.as_ptr().expose_provenance() as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    pub(crate) fn range(self, offset: usize, length: usize) -> Option<Self> {
+        // SAFETY: the range lies inside these bytes.
+        fits(offset, length, self.length)
+            .then(|| unsafe { Self::new(self.start.add(offset), length) })
+    }
+
+    /// A range that the engine's own layout or an earlier check guarantees.
+    #[inline(always)]
+    pub(crate) fn part(self, offset: usize, length: usize) -> Self {
+        self.range(offset, length).expect("the range was checked")
+    }
+
+    /// `N` words at `offset`, if they are in range and aligned.
+    #[inline(always)]
+    pub(crate) fn words<const N: usize>(self, offset: usize) -> Option<&'a [AtomicU64; N]> {
+        let words = self.range(offset, N * 8)?.start.cast::<[AtomicU64; N]>();
+        if !words.is_aligned() {
+            return None;
+        }
+        // SAFETY: in range, aligned, and atomics allow others to write.
+        Some(unsafe { words.as_ref() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(self, offset: usize) -> Option<&'a AtomicU64> {
+        self.words(offset).map(|[word]| word)
+    }
+
+    /// Copies as many bytes as both sides have. They may overlap.
+    #[inline(always)]
+    pub(crate) fn copy_from(self, source: Readable<'_>) {
+        let length = self.length.min(source.len());
+        if length > 0 {
+            // SAFETY: both ranges are valid for this length.
+            unsafe { copy(self.start.as_ptr(), source.0.start.as_ptr(), length) }
+        }
+    }
+}
+
+impl<'a> Readable<'a> {
+    #[inline(always)]
+    pub(crate) fn address(self) -> u64 {
+        self.0.address()
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        self.0.length
+    }
+
+    #[inline(always)]
+    pub(crate) fn part(self, offset: usize, length: usize) -> Self {
+        Self(self.0.part(offset, length))
+    }
+}
+
+impl<'a> From<&'a mut [u8]> for Exposed<'a> {
+    #[inline(always)]
+    fn from(bytes: &'a mut [u8]) -> Self {
+        let length = bytes.len();
+        // SAFETY: the exclusive borrow is given up for `'a`.
+        unsafe { Self::new(NonNull::from(bytes).cast(), length) }
+    }
+}
+
+impl<'a> From<&'a [u8]> for Readable<'a> {
+    #[inline(always)]
+    fn from(bytes: &'a [u8]) -> Self {
+        // `Readable` never writes and never gives out what it wraps.
+        Self(Exposed {
+            start: NonNull::from(bytes).cast(),
+            length: bytes.len(),
+            lifetime: PhantomData,
+        })
+    }
+}
+
+impl<'a> From<Exposed<'a>> for Readable<'a> {
+    #[inline(always)]
+    fn from(bytes: Exposed<'a>) -> Self {
+        Self(bytes)
+    }
+}
+
+type Move = unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void;
+static MEMMOVE: Move = libc::memmove;
+
+/// # Safety
+/// `from` is readable and `to` is writable for `length` bytes.
+#[inline(always)]
+unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if length == 8 {
+        // SAFETY: the caller vouches for eight bytes on each side; `mov` needs no alignment.
+        return unsafe {
+            std::arch::asm!(
+                "mov {word}, qword ptr [{from}]",
+                "mov qword ptr [{to}], {word}",
+                word = out(reg) _,
+                from = in(reg) from,
+                to = in(reg) to,
+                options(nostack, preserves_flags),
+            );
+        };
+    }
+    // SAFETY: the static always holds `memmove`, and the caller vouches for the ranges.
+    unsafe { (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), length) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_and_words_are_checked() {
+        let memory = crate::memory::Memory::private(64, false).unwrap();
+        let bytes = memory.bytes();
+        assert!(bytes.range(64, 0).is_some() && bytes.word(56).is_some());
+        assert!(bytes.range(65, 0).is_none() && bytes.range(usize::MAX, 2).is_none());
+        assert!(bytes.word(4).is_none() && bytes.word(64).is_none());
+    }
+
+    #[test]
+    fn a_copy_touches_only_its_bytes() {
+        let source: Vec<u8> = (1..=40).collect();
+        for length in 0..40 {
+            let mut target = [0; 42];
+            Exposed::from(&mut target[1..=length]).copy_from(source[..].into());
+            assert_eq!(target[1..=length], source[..length]);
+            assert!(target[0] == 0 && target[length + 1..].iter().all(|&byte| byte == 0));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Parts of a [`Memory`] that keep it alive, with the pointer at hand for the data path.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::{Exposed, Memory};
+
+#[derive(Clone)]
+pub(crate) struct View {
+    start: NonNull<u8>,
+    length: usize,
+    owner: Option<Arc<Memory>>,
+}
+
+// SAFETY: a view gives out only `Exposed`, which is made for concurrent access.
+unsafe impl Send for View {}
+// SAFETY: as above.
+unsafe impl Sync for View {}
+
+impl View {
+    pub(crate) const EMPTY: Self = Self { start: NonNull::dangling(), length: 0, owner: None };
+
+    pub(crate) fn of(memory: &Arc<Memory>) -> Self {
+        let bytes = memory.bytes();
+        Self { start: bytes.start(), length: bytes.len(), owner: Some(memory.clone()) }
+    }
+
+    /// # Safety
+    /// Neither the view nor any part of it is used after the borrow of `bytes` ends.
+    pub(crate) unsafe fn unowned(bytes: Exposed<'_>) -> Self {
+        Self { start: bytes.start(), length: bytes.len(), owner: None }
+    }
+
+    pub(crate) fn range(&self, offset: usize, length: usize) -> Option<Self> {
+        let start = self.bytes().range(offset, length)?.start();
+        Some(Self { start, length, owner: self.owner.clone() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> Exposed<'_> {
+        // SAFETY: the owner keeps the bytes mapped, or the caller of `unowned` does.
+        unsafe { Exposed::new(self.start, self.length) }
+    }
+}
+
+/// One aligned word.
+#[derive(Clone)]
+pub(crate) struct Word {
+    word: NonNull<AtomicU64>,
+    _owner: Option<Arc<Memory>>,
+}
+
+// SAFETY: it gives out only `&AtomicU64`.
+unsafe impl Send for Word {}
+// SAFETY: as above.
+unsafe impl Sync for Word {}
+
+impl Word {
+    pub(crate) fn new(memory: &Arc<Memory>, offset: usize) -> Option<Self> {
+        Some(Self { word: memory.bytes().word(offset)?.into(), _owner: Some(memory.clone()) })
+    }
+
+    pub(crate) fn of_static(word: &'static AtomicU64) -> Self {
+        Self { word: word.into(), _owner: None }
+    }
+}
+
+impl std::ops::Deref for Word {
+    type Target = AtomicU64;
+
+    #[inline(always)]
+    fn deref(&self) -> &AtomicU64 {
+        // SAFETY: the word is static, or its owner keeps it mapped.
+        unsafe { self.word.as_ref() }
+    }
+}

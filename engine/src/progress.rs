@@ -1,0 +1,151 @@
+//! The progress thread: drains the inboxes and drives the contexts that were handed to it.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, MutexGuard, Weak, mpsc};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags};
+
+use crate::completion::refuse_in_handler;
+use crate::engine::{Core, Membership};
+use crate::process::{self, lock, try_lock};
+use crate::{Context, Error, Progress, Result};
+
+/// Empty polls before the thread starts to yield its core between them.
+const SPINS: u32 = 256;
+const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(500);
+/// Nothing wakes a sleeper for shared memory or held work, so those are looked at this often.
+const LONGEST_POLLING_SLEEP: Duration = Duration::from_millis(1);
+const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+
+/// A context that the progress thread drives while its owner computes. See
+/// [`Engine::share`](crate::Engine::share).
+#[derive(Clone)]
+pub struct SharedContext {
+    context: Arc<Mutex<Context>>,
+    _membership: Option<Arc<Membership>>,
+}
+
+impl SharedContext {
+    /// Takes the context for this thread, until the guard is dropped. In a handler it fails rather
+    /// than wait.
+    pub fn lock(&self) -> Result<MutexGuard<'_, Context>> {
+        try_lock(&self.context)
+            .map_or_else(|| refuse_in_handler().map(|()| lock(&self.context)), Ok)
+    }
+}
+
+pub(crate) struct ProgressThread {
+    core: Arc<Core>,
+    thread: JoinHandle<()>,
+    stop: Arc<AtomicBool>,
+    hand_over: mpsc::Sender<Weak<Mutex<Context>>>,
+}
+
+impl ProgressThread {
+    pub(crate) fn start(core: &Arc<Core>) -> Result<Self> {
+        let id = core.settings.progress_core.or(process::allowed_cores().pop()).unwrap_or(0);
+        let (stop, (hand_over, handed)) = (Arc::<AtomicBool>::default(), mpsc::channel());
+        let worker =
+            Worker { core: core.clone(), stop: stop.clone(), handed, contexts: Vec::new() };
+        let (report, pinned) = mpsc::channel();
+        let thread = process::spawn("tagwire-progress", move || {
+            let is_pinned = core_affinity::set_for_current(core_affinity::CoreId { id });
+            if report.send(is_pinned).is_ok() && is_pinned {
+                worker.run();
+            }
+        })?;
+        if pinned.recv() != Ok(true) {
+            return Err(Error::Setting {
+                name: "progress_core".into(),
+                reason: format!("cannot run on core {id}"),
+            });
+        }
+        Ok(Self { core: core.clone(), thread, stop, hand_over })
+    }
+
+    pub(crate) fn share(&self, mut context: Context) -> SharedContext {
+        // Kept outside, so that the progress thread is never the one that leaves the job.
+        let _membership = context.membership.take();
+        let context = Arc::new(Mutex::new(context));
+        // The receiver lives until `stop`.
+        let _ = self.hand_over.send(Arc::downgrade(&context));
+        self.wake();
+        SharedContext { context, _membership }
+    }
+
+    fn wake(&self) {
+        // The inboxes share one waker.
+        self.core.inboxes[0].door.waker.wake();
+    }
+
+    pub(crate) fn stop(self) {
+        self.stop.store(true, Release);
+        self.wake();
+        // Handlers' panics are caught, so there is nothing to learn from the result.
+        let _ = self.thread.join();
+    }
+}
+
+struct Worker {
+    core: Arc<Core>,
+    stop: Arc<AtomicBool>,
+    handed: mpsc::Receiver<Weak<Mutex<Context>>>,
+    contexts: Vec<Weak<Mutex<Context>>>,
+}
+
+impl Worker {
+    fn run(mut self) {
+        let (mut empty_polls, mut idle_since) = (0, None);
+        while !self.stop.load(Acquire) {
+            if self.poll() > 0 {
+                (empty_polls, idle_since) = (0, None);
+            } else if empty_polls < SPINS {
+                empty_polls += 1;
+                std::hint::spin_loop();
+            } else {
+                let now = self.core.clock.now();
+                let idle = now - *idle_since.get_or_insert(now);
+                if self.core.settings.progress == Progress::Spin || idle < SPIN_BEFORE_SLEEP {
+                    self.core.clock.pause(Duration::ZERO);
+                } else if !self.sleep(idle) {
+                    idle_since = None;
+                }
+            }
+        }
+    }
+
+    fn poll(&mut self) -> usize {
+        self.contexts.extend(self.handed.try_iter());
+        let mut count = self.core.inboxes.iter().map(|inbox| inbox.drain()).sum();
+        self.contexts.retain(|context| {
+            let Some(context) = context.upgrade() else { return false };
+            count += try_lock(&context).map_or(0, |mut context| context.step());
+            true
+        });
+        count
+    }
+
+    /// False if work turned up instead.
+    fn sleep(&self, idle: Duration) -> bool {
+        let mut will_be_woken = self.contexts.is_empty();
+        for inbox in &self.core.inboxes {
+            match inbox.prepare_to_sleep() {
+                (0, is_armed) => will_be_woken &= is_armed,
+                _ => return false,
+            }
+        }
+        let doors = self.core.inboxes.iter().map(|inbox| &inbox.door);
+        let descriptors = doors.clone().flat_map(|door| door.descriptors());
+        let mut interests: Vec<_> =
+            descriptors.map(|ready| PollFd::from_borrowed_fd(ready, PollFlags::IN)).collect();
+        process::poll(
+            &mut interests,
+            if will_be_woken { LONGEST_SLEEP } else { (idle / 8).min(LONGEST_POLLING_SLEEP) },
+        );
+        doors.for_each(|door| door.clear_wake_ups());
+        true
+    }
+}

@@ -1,0 +1,339 @@
+//! Regions: memory that peers may reach.
+
+mod handle;
+mod import;
+mod remote;
+mod table;
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use handle::Contents;
+pub use handle::Handle;
+pub(crate) use import::{Import, Imports};
+pub(crate) use remote::Path;
+pub use remote::{Place, Remote};
+pub(crate) use table::{RegionId, RegionTable};
+
+use crate::clock::Backoff;
+use crate::completion::refuse_in_handler;
+use crate::device::Access;
+use crate::device::work::Segment;
+use crate::engine::Core;
+use crate::memory::{Exposed, Memory, View};
+use crate::oob::Message;
+use crate::transport::verbs::{Local, Pinned};
+use crate::{Compare, Error, Pages, Refused, Result, Transport, Wait};
+
+bitflags::bitflags! {
+    /// What other ranks may do to a region. Rights catch mistakes; they do not stop an attacker.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Rights: u8 {
+        /// Get.
+        const READ = 1;
+        /// Put, and set a signal word.
+        const WRITE = 2;
+        /// Atomics, and add to a signal word.
+        const ATOMIC = 4;
+    }
+}
+
+impl fmt::Display for Rights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        bitflags::parser::to_writer(self, f)
+    }
+}
+
+/// How to expose a region. The default grants all rights and keeps strict order.
+#[derive(Clone, Copy, Debug)]
+pub struct RegionOptions {
+    access: Access,
+    is_private: bool,
+}
+
+impl Default for RegionOptions {
+    fn default() -> Self {
+        Self { access: Access { rights: Rights::all(), relaxed: false }, is_private: false }
+    }
+}
+
+impl RegionOptions {
+    /// Grants only these rights.
+    pub fn rights(mut self, rights: Rights) -> Self {
+        self.access.rights = rights;
+        self
+    }
+
+    /// Lets the NIC place writes in any order, which is faster on some hosts. Then only a tag, a
+    /// slot signal or a flush proves that data has arrived: a fence does not order writes to the
+    /// region, and a signal word is refused.
+    pub fn relaxed(mut self) -> Self {
+        self.access.relaxed = true;
+        self
+    }
+
+    /// Allocates memory that the node's other ranks cannot map, so they reach it more slowly.
+    pub fn private(mut self) -> Self {
+        self.is_private = true;
+        self
+    }
+}
+
+/// Memory of this rank that peers may reach, and that the NIC can use without a copy.
+///
+/// Peers may change it at any time, so it is reached by copies and atomic words, never by slices.
+/// Dropping it deregisters it; the memory is freed once nothing under way uses it.
+pub struct Region {
+    pub(crate) view: View,
+    pub(crate) pinned: Arc<Pinned>,
+    pub(crate) engine: u64,
+    listing: Listing,
+    handle: Handle,
+}
+
+/// A region's entry in its engine's table.
+struct Listing {
+    core: Arc<Core>,
+    id: RegionId,
+}
+
+/// Bytes of a [`Region`], as the local side of an operation, which checks them.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a> {
+    pub(crate) region: &'a Region,
+    pub(crate) offset: usize,
+    pub(crate) length: usize,
+}
+
+impl Region {
+    pub(crate) fn allocate(
+        core: &Arc<Core>,
+        length: usize,
+        options: RegionOptions,
+    ) -> Result<Self> {
+        let is_private = options.is_private || core.settings.transport == Transport::Verbs;
+        let allocate = if is_private { Memory::private } else { Memory::shared };
+        Self::expose(core, &Arc::new(allocate(length, core.settings.huge_pages)?), options)
+    }
+
+    pub(crate) fn expose(
+        core: &Arc<Core>,
+        memory: &Arc<Memory>,
+        options: RegionOptions,
+    ) -> Result<Self> {
+        core.require_unforked()?;
+        let length = memory.bytes().len();
+        Error::check_limit("the size of the region", length, handle::MAX_LENGTH)?;
+        let pinned = match &core.nic {
+            Some(nic) => nic.pin(memory.clone(), options.access)?,
+            None => Pinned::new(memory.clone(), None),
+        };
+        let id = core.regions.insert(memory.clone())?;
+        let Access { rights, relaxed } = options.access;
+        let contents = Contents {
+            start: pinned.remote_address(),
+            length,
+            rank: core.job.rank,
+            id,
+            rights,
+            relaxed,
+        };
+        Ok(Self {
+            view: View::of(memory),
+            pinned: Arc::new(pinned),
+            engine: core.key,
+            listing: Listing { core: core.clone(), id },
+            handle: Handle::new(contents, core.job_key),
+        })
+    }
+
+    /// What a peer needs to import the region.
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// The size in bytes.
+    pub fn len(&self) -> usize {
+        self.view.bytes().len()
+    }
+
+    /// Whether the size is zero.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The kind of page that the allocation got.
+    pub fn pages(&self) -> Pages {
+        self.pinned.memory.pages()
+    }
+
+    /// `length` bytes at `offset`, as the source of a put or the destination of a get.
+    #[inline(always)]
+    pub fn slice(&self, offset: usize, length: usize) -> Slice<'_> {
+        Slice { region: self, offset, length }
+    }
+
+    /// The memory, for computing in place.
+    ///
+    /// Making a reference from it is sound only while no peer or unfinished operation writes those
+    /// bytes (or, for `&mut`, reads them), and the region lives.
+    pub fn as_ptr(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.view.bytes().start(), self.len())
+    }
+
+    /// Copies bytes out. A race with a writer gives a mix of old and new bytes.
+    #[inline]
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        let bytes = self.slice(offset, into.len()).bytes()?;
+        Exposed::from(into).copy_from(bytes.into());
+        Ok(())
+    }
+
+    /// Copies bytes in.
+    #[inline]
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.slice(offset, bytes.len()).bytes()?.copy_from(bytes.into());
+        Ok(())
+    }
+
+    /// Reads an aligned word. If it is a signal, the data that it announces is visible afterwards.
+    #[inline]
+    pub fn load(&self, offset: usize) -> Result<u64> {
+        Ok(self.slice(offset, 8).word()?.load(Acquire))
+    }
+
+    /// Writes an aligned word whole. This is not atomic against a NIC's atomics: while peers may
+    /// use those on the word, change it with an [`Atomic`](crate::Atomic) too.
+    #[inline]
+    pub fn store(&self, offset: usize, value: u64) -> Result<()> {
+        self.slice(offset, 8).word()?.store(value, Release);
+        Ok(())
+    }
+
+    /// Waits until an aligned word compares as asked with `value`, and returns the word.
+    #[inline]
+    pub fn wait_until<'a>(
+        &self,
+        offset: usize,
+        compare: Compare,
+        value: u64,
+        wait: impl Into<Wait<'a>>,
+    ) -> Result<u64> {
+        let word = self.slice(offset, 8).word()?;
+        wait.into()
+            .until(&self.listing.core, || Ok(compare.filter(word.load(Acquire), value).into()))
+    }
+
+    /// Deregisters the region and, for [`Engine::register`](crate::Engine::register), returns the
+    /// vector. On success nothing touches the memory any more.
+    ///
+    /// It is refused with [`Error::WouldBlock`] while an operation of this rank holds the region:
+    /// flush first. It outwaits a peer's copy that is under way, except in a handler, where that
+    /// too is refused; the handle is then stale already.
+    pub fn deregister(self) -> Result<Option<Vec<u8>>, Refused<Box<Self>>> {
+        if let Err(error) = self.await_last_use() {
+            return Err(Refused { error, value: Box::new(self) });
+        }
+        let Self { view, pinned, .. } = self;
+        drop(view);
+        let memory =
+            Arc::into_inner(pinned).and_then(|pinned| Arc::into_inner(pinned.into_memory()));
+        Ok(memory.and_then(Memory::into_vec))
+    }
+
+    fn await_last_use(&self) -> Result<()> {
+        let core = &self.listing.core;
+        core.require_unforked()?;
+        if Arc::strong_count(&self.pinned) > 1 {
+            return Err(Error::WouldBlock);
+        }
+        self.listing.revoke();
+        let mut backoff = Backoff::new(Some(2 * core.settings.peer_timeout));
+        while core.regions.is_retiring(self.listing.id) {
+            refuse_in_handler().map_err(|_| Error::WouldBlock)?;
+            backoff.pause(&*core.clock, false)?;
+        }
+        Ok(())
+    }
+}
+
+impl Listing {
+    fn revoke(&self) {
+        for importer in self.core.regions.remove(self.id) {
+            self.core.mailbox.tell(importer, Message::Revoked(self.id));
+        }
+    }
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        if self.core.require_unforked().is_ok() {
+            self.revoke();
+        }
+    }
+}
+
+impl<'a> Slice<'a> {
+    #[inline(always)]
+    pub(crate) fn of_engine(self, engine: u64) -> Option<Exposed<'a>> {
+        self.region
+            .view
+            .bytes()
+            .range(self.offset, self.length)
+            .filter(|_| self.region.engine == engine)
+    }
+
+    /// Of a slice that is in range.
+    #[inline(always)]
+    pub(crate) fn registered(self) -> Local<'static> {
+        let address = self.region.view.bytes().address() + self.offset as u64;
+        Local::Registered(Segment {
+            address,
+            length: self.length as u32,
+            key: self.region.pinned.keys.local,
+        })
+    }
+
+    #[inline]
+    fn bytes(self) -> Result<Exposed<'a>> {
+        let all = self.region.view.bytes();
+        Error::check_range(self.offset, self.length, all.len())?;
+        Ok(all.part(self.offset, self.length))
+    }
+
+    #[inline]
+    fn word(self) -> Result<&'a AtomicU64> {
+        self.bytes()?.word(0).ok_or(Error::Misaligned { offset: self.offset })
+    }
+
+    pub(crate) fn check(self, engine: u64) -> Result<()> {
+        if self.region.engine == engine {
+            self.bytes().map(|_| ())
+        } else {
+            Err(Error::WrongEngine)
+        }
+    }
+
+    pub(crate) fn check_word(self, engine: u64) -> Result<()> {
+        self.check(engine).and(self.word()).map(|_| ())
+    }
+}
+
+impl<'a> From<&'a Region> for Slice<'a> {
+    #[inline(always)]
+    fn from(region: &'a Region) -> Self {
+        region.slice(0, region.len())
+    }
+}
+
+impl fmt::Debug for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Region")
+            .field("length", &self.len())
+            .field("pages", &self.pages())
+            .finish_non_exhaustive()
+    }
+}

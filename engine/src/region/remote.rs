@@ -1,0 +1,194 @@
+//! A peer's region, with everything that an operation on it needs worked out in advance.
+
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Contents, RegionId, Rights};
+use crate::engine::Core;
+use crate::memory::{Exposed, View, Word};
+use crate::transport::verbs::RemoteAddress;
+use crate::{Error, Rank, Result};
+
+/// How an operation reaches a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Path {
+    /// Our loads and stores.
+    Mapped,
+    /// Our system call.
+    Copy,
+    /// A work request.
+    Nic,
+    /// The owner's service thread.
+    Service,
+}
+
+/// For each kind of access on one path: the engine's key if it is allowed, else [`NEVER`]. Comparing
+/// one with a context's gate checks the engine, the right, the path and the context's state at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Passes {
+    pub read: u64,
+    pub write: u64,
+    pub atomic: u64,
+}
+
+const NEVER: u64 = u64::MAX;
+static NO_SLOT: AtomicU64 = AtomicU64::new(0);
+
+/// An imported region, or part of one: the far side of every operation.
+///
+/// It can be shared between threads and used with any context of its engine.
+#[derive(Clone)]
+pub struct Remote {
+    pub(crate) by_nic: Passes,
+    pub(crate) by_cpu: Passes,
+    pub(crate) start: RemoteAddress,
+    pub(crate) length: usize,
+    pub(crate) rank: Rank,
+    /// Whether a word written after data needs nothing more to stay behind it.
+    pub(crate) keeps_order: bool,
+    pub(crate) id: RegionId,
+    /// On this node, the region's slot in its owner's table.
+    pub(crate) slot: Word,
+    mapping: View,
+    pub(crate) data_path: Path,
+    pub(crate) atomic_path: Path,
+    pub(crate) relaxed: bool,
+    rights: Rights,
+    engine: u64,
+}
+
+/// A byte offset in a [`Remote`]. The operation that uses it checks it.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'a> {
+    pub(crate) remote: &'a Remote,
+    pub(crate) offset: usize,
+}
+
+impl Remote {
+    /// `near` is given for a region that is reached through shared memory: its slot and its mapping.
+    pub(super) fn new(core: &Core, contents: Contents, near: Option<(Word, Option<View>)>) -> Self {
+        let Contents { start, length, rank, id, rights, relaxed } = contents;
+        let (data_path, slot, mapping) = match near {
+            Some((slot, Some(mapping))) => (Path::Mapped, slot, mapping),
+            Some((slot, None)) => (Path::Copy, slot, View::EMPTY),
+            None => (Path::Nic, Word::of_static(&NO_SLOT), View::EMPTY),
+        };
+        // The NIC's atomics are not atomic against the CPU's, so a job uses one kind throughout.
+        let atomic_path = match data_path {
+            _ if core.uses_nic_atomics() => Path::Nic,
+            Path::Mapped => Path::Mapped,
+            _ => Path::Service,
+        };
+        let passes = |path| {
+            let pass = |right, taken| {
+                if rights.contains(right) && taken == path { core.key } else { NEVER }
+            };
+            Passes {
+                read: pass(Rights::READ, data_path),
+                write: pass(Rights::WRITE, data_path),
+                atomic: pass(Rights::ATOMIC, atomic_path),
+            }
+        };
+        Self {
+            by_nic: passes(Path::Nic),
+            by_cpu: passes(Path::Mapped),
+            keeps_order: !(relaxed || data_path == Path::Nic && core.settings.out_of_order),
+            engine: core.key,
+            start,
+            length,
+            rank,
+            id,
+            slot,
+            mapping,
+            data_path,
+            atomic_path,
+            relaxed,
+            rights,
+        }
+    }
+
+    /// The place `offset` bytes into the region.
+    #[inline(always)]
+    pub fn at(&self, offset: usize) -> Place<'_> {
+        Place { remote: self, offset }
+    }
+
+    /// The region's owner.
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// The size in bytes.
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Whether the size is zero.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    /// What the owner allows.
+    pub fn rights(&self) -> Rights {
+        self.rights
+    }
+
+    /// Whether puts and gets are this process's own loads and stores.
+    pub fn is_mapped(&self) -> bool {
+        self.data_path == Path::Mapped
+    }
+
+    /// All of a mapped region, unless it has been deregistered or its owner is gone.
+    #[inline(always)]
+    pub(crate) fn mapped(&self) -> Option<Exposed<'_>> {
+        (self.slot.load(Relaxed) == self.id.0).then(|| self.mapping.bytes())
+    }
+
+    pub(crate) fn stale(&self) -> Error {
+        Error::StaleHandle { rank: self.rank }
+    }
+}
+
+impl Place<'_> {
+    /// A bad request would break both ends' queue pairs, so the initiator refuses it.
+    #[inline]
+    pub(crate) fn check(self, engine: u64, length: usize, right: Rights) -> Result<()> {
+        if self.remote.engine != engine {
+            return Err(Error::WrongEngine);
+        }
+        if !self.remote.rights.contains(right) {
+            return Err(Error::MissingRight(right));
+        }
+        Error::check_range(self.offset, length, self.remote.length)
+    }
+
+    #[inline]
+    pub(crate) fn check_word(self, engine: u64, right: Rights) -> Result<()> {
+        self.check(engine, 8, right)?;
+        self.registered_word().map(|_| ()).ok_or(Error::Misaligned { offset: self.offset })
+    }
+
+    #[inline(always)]
+    pub(crate) fn registered(self, length: usize) -> Option<RemoteAddress> {
+        crate::memory::fits(self.offset, length, self.remote.length)
+            .then(|| self.remote.start.offset(self.offset))
+    }
+
+    #[inline(always)]
+    pub(crate) fn registered_word(self) -> Option<RemoteAddress> {
+        self.registered(8).filter(|word| word.address % 8 == 0)
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote")
+            .field("rank", &self.rank)
+            .field("length", &self.length)
+            .field("rights", &self.rights)
+            .field("data_path", &self.data_path)
+            .field("atomic_path", &self.atomic_path)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,156 @@
+//! Answering peers' questions, and owning the far ends of their connections.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use crate::engine::Core;
+use crate::memory::Memory;
+use crate::oob::{Answer, Destination, Question};
+use crate::transport::verbs::{Endpoint, RemoteAddress, RequestId, Role, SendQueue};
+use crate::transport::{Door, Inlet, Origin, ring};
+use crate::{Error, Rank, Result};
+
+struct FarEnd {
+    serial: u64,
+    destination: Destination,
+    /// Ours until the peer asks for a ring; then its inlet has it.
+    queue: Option<SendQueue>,
+}
+
+/// By the peer and the number of the question that made them.
+#[derive(Default)]
+pub(super) struct FarEnds(BTreeMap<(Rank, u64), FarEnd>);
+
+type Answered = Result<(Answer, Vec<OwnedFd>)>;
+
+fn door(core: &Core, destination: Destination) -> Result<&Door> {
+    match destination {
+        Destination::Inbox(inbox) => Ok(&core.inbox(inbox)?.door),
+        Destination::Service => Ok(&core.service_door),
+    }
+}
+
+impl FarEnds {
+    pub(super) fn answer(
+        &mut self,
+        core: &Core,
+        from: Rank,
+        number: u64,
+        question: Question,
+    ) -> Answered {
+        match question {
+            Question::Connect { destination, endpoint } => {
+                self.connect(core, (from, number), destination, &endpoint)
+            }
+            Question::Open { destination, context, wire } => {
+                let origin = Origin { rank: from, context };
+                let (ring, files) = match wire {
+                    Some((queue, mirror)) => {
+                        (self.open_mirrored(core, origin, queue, mirror)?, Vec::new())
+                    }
+                    None => (
+                        RemoteAddress::default(),
+                        self.open_mapped(core, origin, number, destination)?,
+                    ),
+                };
+                let targets = match destination {
+                    Destination::Inbox(inbox) => core.inbox(inbox)?.targets(),
+                    Destination::Service => Box::default(),
+                };
+                Ok((Answer::Opened { ring, targets }, files))
+            }
+            Question::Targets { inbox } => {
+                Ok((Answer::Targets(core.inbox(inbox)?.targets()), Vec::new()))
+            }
+            Question::Import(region) => Ok(match core.regions.export(region, from)? {
+                Some(export) => (
+                    Answer::Imported { address: export.address, length: export.length },
+                    export.files,
+                ),
+                None => (Answer::Stale, Vec::new()),
+            }),
+        }
+    }
+
+    fn connect(
+        &mut self,
+        core: &Core,
+        key: (Rank, u64),
+        destination: Destination,
+        far: &Endpoint,
+    ) -> Answered {
+        let (nic, door, serial) = (core.nic()?, door(core, destination)?, core.next_number());
+        let near = nic.create(Role::Responder, None, |entries| door.reserve(nic, entries))?;
+        let endpoint = near.endpoint.clone();
+        let queue = nic.connect(near, far, RequestId::owner_for(serial));
+        let queue = queue.map_err(|reason| Error::ConnectionFailed { rank: key.0, reason })?;
+        self.0.insert(key, FarEnd { serial, destination, queue: Some(queue) });
+        Ok((Answer::Connected(endpoint), Vec::new()))
+    }
+
+    fn open_mirrored(
+        &mut self,
+        core: &Core,
+        origin: Origin,
+        queue: u64,
+        mirror: RemoteAddress,
+    ) -> Result<RemoteAddress> {
+        let copy = core.nic()?.pin_ring()?;
+        let address = copy.remote_address();
+        let no_queue = Error::Misuse("the connection has no queue pair that lacks a ring");
+        let end = self.0.get_mut(&(origin.rank, queue)).ok_or(no_queue.clone())?;
+        let carries_replies = matches!(end.destination, Destination::Service);
+        let inlet = Inlet::mirrored(
+            end.serial,
+            origin,
+            end.queue.take().ok_or(no_queue)?,
+            copy,
+            mirror,
+            carries_replies,
+        )?;
+        door(core, end.destination)?.add(inlet);
+        Ok(address)
+    }
+
+    fn open_mapped(
+        &mut self,
+        core: &Core,
+        origin: Origin,
+        number: u64,
+        destination: Destination,
+    ) -> Result<Vec<OwnedFd>> {
+        let (door, serial) = (door(core, destination)?, core.next_number());
+        let mut memory = Memory::shared(ring::BYTES, false)?;
+        let mut files = Vec::from_iter(memory.take_file());
+        let memory = Arc::new(memory);
+        if matches!(destination, Destination::Service) {
+            files.push(
+                door.waker
+                    .0
+                    .try_clone()
+                    .map_err(Error::system("share the service thread's waker"))?,
+            );
+            core.regions.add_copier(serial, ring::copying_word(&memory));
+        }
+        door.add(Inlet::mapped(serial, origin, &memory));
+        self.0.insert((origin.rank, number), FarEnd { serial, destination, queue: None });
+        Ok(files)
+    }
+
+    pub(super) fn close(
+        &mut self,
+        core: &Core,
+        rank: Rank,
+        numbers: std::ops::RangeInclusive<u64>,
+    ) {
+        for (_, end) in
+            self.0.extract_if((rank, *numbers.start())..=(rank, *numbers.end()), |_, _| true)
+        {
+            core.regions.remove_copier(end.serial);
+            if let (None, Ok(door)) = (end.queue, door(core, end.destination)) {
+                door.close(end.serial);
+            }
+        }
+    }
+}

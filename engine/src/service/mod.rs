@@ -1,0 +1,279 @@
+//! The service: connections, liveness, and requests that need this rank's CPU.
+//!
+//! It is a state machine. The service thread only calls [`Service::step`] and sleeps.
+
+mod far_ends;
+mod mailbox;
+mod requests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use far_ends::FarEnds;
+use mailbox::Command;
+pub(crate) use mailbox::{Mailbox, Ticket};
+
+use crate::engine::Core;
+use crate::job::{Fate, Liveness};
+use crate::oob::{Event, Message, OutOfBand, encode};
+use crate::transport::Arrivals;
+use crate::{Error, Progress, Rank};
+
+/// Requests come in runs, so the thread stays awake this long after one.
+const LINGER: Duration = Duration::from_micros(100);
+/// How long the last messages may take to leave.
+const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Step {
+    Served,
+    Idle,
+    Finished,
+}
+
+struct Asked {
+    rank: Rank,
+    deadline: Duration,
+    ticket: Ticket,
+}
+
+pub(crate) struct Service {
+    core: Arc<Core>,
+    oob: Box<dyn OutOfBand>,
+    to_self: VecDeque<(Message, Vec<OwnedFd>)>,
+    liveness: Liveness,
+    far_ends: FarEnds,
+    requests: Arrivals,
+    asked: BTreeMap<u64, Asked>,
+    next_chores: Duration,
+    leave_by: Option<Duration>,
+}
+
+impl Service {
+    pub(crate) fn new(core: Arc<Core>, oob: Box<dyn OutOfBand>) -> Self {
+        let now = core.clock.now();
+        Self {
+            liveness: Liveness::new(
+                core.job.rank,
+                core.job.size(),
+                core.settings.peer_timeout,
+                now,
+            ),
+            requests: Arrivals::new(core.service_door.clone()),
+            core,
+            oob,
+            to_self: VecDeque::new(),
+            far_ends: FarEnds::default(),
+            asked: BTreeMap::new(),
+            next_chores: now,
+            leave_by: None,
+        }
+    }
+
+    /// The service thread's body.
+    pub(crate) fn run(mut self) {
+        let core = self.core.clone();
+        loop {
+            match self.step() {
+                Step::Finished => return,
+                Step::Served => self.linger(),
+                Step::Idle if self.leave_by.is_some() => core.clock.pause(Duration::from_millis(1)),
+                Step::Idle => {
+                    self.requests.arm();
+                    if self.serve_requests() == 0 && !self.requests.has_more() {
+                        let timeout = self.liveness.next_beat().saturating_sub(core.clock.now());
+                        self.oob
+                            .sleep(&core.service_door.descriptors().collect::<Vec<_>>(), timeout);
+                        core.service_door.clear_wake_ups();
+                    }
+                }
+            }
+        }
+    }
+
+    /// Serves requests without the system calls of a whole step, but not for so long that those suffer.
+    fn linger(&mut self) {
+        const LONGEST: Duration = Duration::from_millis(1);
+        let start = self.core.clock.now();
+        let (mut now, mut last_served) = (start, start);
+        while now < last_served + LINGER && now < start + LONGEST {
+            match self.serve_requests() {
+                0 => self.core.clock.pause(Duration::ZERO),
+                _ => last_served = now,
+            }
+            now = self.core.clock.now();
+        }
+    }
+
+    pub(crate) fn step(&mut self) -> Step {
+        let now = self.core.clock.now();
+        if let Some(deadline) = self.leave_by {
+            return if self.oob.close() || now > deadline { Step::Finished } else { Step::Idle };
+        }
+        for event in self.oob.poll(now) {
+            self.react(event, now);
+        }
+        let mut departure = None;
+        for command in self.core.mailbox.take() {
+            departure = departure.or(self.obey(command, now));
+        }
+        while let Some((message, files)) = self.to_self.pop_front() {
+            self.receive(self.core.job.rank, message, files, now);
+        }
+        departure.inspect(|&fate| self.liveness.announce(fate));
+        let news = self.liveness.step(now, |to, news| {
+            self.oob.send(to, &encode(&Message::News(news)), Vec::new(), now)
+        });
+        for (rank, fate) in
+            news.into_iter().filter(|&(rank, _)| rank != self.core.job.rank).collect::<Vec<_>>()
+        {
+            self.bury(rank, fate);
+        }
+        if departure.is_some() {
+            self.stop(now);
+            return self.step();
+        }
+        if now >= self.next_chores {
+            self.next_chores = self.liveness.next_beat();
+            self.do_chores(now);
+        }
+        if self.serve_requests() > 0 { Step::Served } else { Step::Idle }
+    }
+
+    fn serve_requests(&mut self) -> usize {
+        self.requests.drain(|_, request| {
+            requests::serve(&self.core.regions, request);
+            true
+        })
+    }
+
+    fn obey(&mut self, command: Command, now: Duration) -> Option<Fate> {
+        match command {
+            Command::Ask(rank, question, ticket) => match self.core.job.require_present(rank) {
+                Err(error) => ticket.fill(Err(error)),
+                Ok(()) => {
+                    let number = ticket.number;
+                    // Longer than a death takes to be found, which is the better report.
+                    let deadline = now + 2 * self.core.settings.peer_timeout;
+                    self.asked.insert(number, Asked { rank, deadline, ticket });
+                    self.send(rank, Message::Question { number, question }, Vec::new(), now);
+                }
+            },
+            Command::Tell(rank, message) => self.send(rank, message, Vec::new(), now),
+            Command::Depart(fate) => return Some(fate),
+        }
+        None
+    }
+
+    fn send(&mut self, to: Rank, message: Message, files: Vec<OwnedFd>, now: Duration) {
+        if to == self.core.job.rank {
+            self.to_self.push_back((message, files));
+        } else if self.core.job.require_present(to).is_ok() {
+            self.oob.send(to, &encode(&message), files, now);
+        }
+    }
+
+    fn react(&mut self, event: Event, now: Duration) {
+        match event {
+            Event::Message { from, bytes, files } => {
+                if self.liveness.heard(from, now)
+                    && let Ok(message) = borsh::from_slice(&bytes)
+                {
+                    self.receive(from, message, files, now);
+                }
+            }
+            Event::Lost(rank) => self.liveness.learn(rank, Fate::Died),
+            Event::Refused(rank) => self.liveness.refused(rank),
+            Event::Unsent(rank, reason) => self.fail_questions(
+                |asked| asked.rank == rank,
+                |_| Error::ConnectionFailed { rank, reason: reason.clone() },
+            ),
+        }
+    }
+
+    fn receive(&mut self, from: Rank, message: Message, files: Vec<OwnedFd>, now: Duration) {
+        match message {
+            Message::News(news) => {
+                news.into_iter().for_each(|(rank, fate)| self.liveness.learn(rank, fate))
+            }
+            Message::Question { number, question }
+                if self.core.job.require_present(from).is_ok() =>
+            {
+                let (answer, files) = match self.far_ends.answer(&self.core, from, number, question)
+                {
+                    Ok((answer, files)) => (Ok(answer), files),
+                    Err(Error::ConnectionFailed { reason, .. }) => (Err(reason), Vec::new()),
+                    Err(error) => (Err(error.to_string()), Vec::new()),
+                };
+                self.send(from, Message::Answer { number, answer }, files, now);
+            }
+            Message::Question { .. } => {}
+            Message::Answer { number, answer } => {
+                let refusal = |reason| Error::ConnectionFailed {
+                    rank: from,
+                    reason: format!("at its end: {reason}"),
+                };
+                if let Some(asked) = self.asked.remove(&number) {
+                    asked.ticket.fill(answer.map(|answer| (answer, files)).map_err(refusal));
+                }
+            }
+            Message::Close { number } => {
+                self.far_ends.close(&self.core, from, number..=number);
+                self.tidy_inboxes();
+            }
+            Message::Revoked(region) => self.core.imports.forget(from, region),
+        }
+    }
+
+    fn bury(&mut self, rank: Rank, fate: Fate) {
+        let core = self.core.clone();
+        core.job.record(rank, fate);
+        core.gates.alert();
+        core.imports.forget_all(rank);
+        self.far_ends.close(&core, rank, 0..=u64::MAX);
+        self.oob.forget(rank);
+        if let Err(error) = core.job.require_present(rank) {
+            self.fail_questions(|asked| asked.rank == rank, |_| error.clone());
+        }
+    }
+
+    fn fail_questions(&mut self, which: impl Fn(&Asked) -> bool, error: impl Fn(Rank) -> Error) {
+        for (_, asked) in self.asked.extract_if(.., |_, asked| which(asked)) {
+            asked.ticket.fill(Err(error(asked.rank)));
+        }
+    }
+
+    fn do_chores(&mut self, now: Duration) {
+        let reason = "its service thread does not answer";
+        self.fail_questions(
+            |asked| now > asked.deadline,
+            |rank| Error::ConnectionFailed { rank, reason: reason.into() },
+        );
+        self.core.regions.sweep();
+        self.tidy_inboxes();
+        if let Some(nic) = &self.core.nic
+            && let Some(event) = nic.device().fatal_event()
+        {
+            self.core.end(Error::Device(format!("{} failed: {event}", nic.info.device.name)));
+        }
+    }
+
+    fn tidy_inboxes(&self) {
+        if self.core.settings.progress == Progress::Caller {
+            self.core.inboxes.iter().for_each(|inbox| inbox.tidy());
+        }
+    }
+
+    fn stop(&mut self, now: Duration) {
+        self.leave_by = Some(now + FAREWELL_LIMIT);
+        let why = self.core.job.require_running().err().unwrap_or(Core::CLOSED);
+        for command in self.core.mailbox.close(why.clone()) {
+            if let Command::Ask(.., ticket) = command {
+                ticket.fill(Err(why.clone()));
+            }
+        }
+        self.fail_questions(|_| true, |_| why.clone());
+    }
+}

@@ -1,0 +1,36 @@
+//! The operations that a peer has our CPU do, because it cannot reach the memory or do the atomic.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::operation::WordOp;
+use crate::region::{RegionId, RegionTable};
+use crate::transport::RecordKind;
+use crate::transport::ring::Delivery;
+
+/// Leaves the reply in the request's payload.
+pub(super) fn serve(regions: &RegionTable, request: &Delivery<'_>) {
+    let (region, address) = (RegionId(request.record.tag), request.record.length);
+    let payload = request.payload();
+    let served = match request.record.kind {
+        kind @ (RecordKind::Write | RecordKind::Read) => {
+            regions.access(region, address, payload.len(), |bytes| {
+                let (to, from) =
+                    if kind == RecordKind::Write { (bytes, payload) } else { (payload, bytes) };
+                to.copy_from(from.into());
+                Some(())
+            })
+        }
+        kind => regions.access(region, address, 8, |bytes| {
+            let operands = payload.words::<2>(0)?;
+            let op = WordOp::from_request(
+                kind,
+                operands.each_ref().map(|operand| operand.load(Relaxed)),
+            )?;
+            operands[0].store(op.apply(bytes.word(0)?), Relaxed);
+            Some(())
+        }),
+    };
+    if served.is_none() {
+        request.refuse();
+    }
+}

@@ -1,0 +1,156 @@
+//! The receiving end of a ring.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Immediate;
+use super::ring::{self, Delivery};
+use super::verbs::{Pinned, RemoteAddress, RequestId, Reservation, SendQueue, Verb, Work};
+use crate::device::work::{Completion, status};
+use crate::memory::Memory;
+use crate::{Error, Rank, Result};
+
+/// Notifications' credit returns in steps of this many units, one work request for each.
+const CREDIT_STEP: u64 = ring::UNITS / 4;
+
+/// The context at the other end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub rank: Rank,
+    pub context: u64,
+}
+
+pub(crate) struct Inlet {
+    /// Grows with each inlet of the engine.
+    pub(super) serial: u64,
+    pub(super) origin: Origin,
+    ring: ring::Reader,
+    wire: Option<Box<Wire>>,
+}
+
+/// What a ring needs across verbs.
+struct Wire {
+    queue: SendQueue,
+    copy: Pinned,
+    mirror: RemoteAddress,
+    carries_replies: bool,
+    credited: u64,
+    receives_used: usize,
+}
+
+impl Inlet {
+    pub(crate) fn mapped(serial: u64, origin: Origin, memory: &Arc<Memory>) -> Self {
+        Self { serial, origin, ring: ring::Reader::new(memory, u64::MAX), wire: None }
+    }
+
+    /// `queue` must be owned by `serial`, and have a receive slot for every unit.
+    pub(crate) fn mirrored(
+        serial: u64,
+        origin: Origin,
+        mut queue: SendQueue,
+        copy: Pinned,
+        mirror: RemoteAddress,
+        carries_replies: bool,
+    ) -> Result<Self> {
+        queue.post_receives(ring::UNITS as usize).map_err(Error::system("post receives"))?;
+        let ring = ring::Reader::new(&copy.memory, 0);
+        let wire = Wire { queue, copy, mirror, carries_replies, credited: 0, receives_used: 0 };
+        Ok(Self { serial, origin, ring, wire: Some(Box::new(wire)) })
+    }
+
+    pub(super) fn reservation(&self) -> Option<&Reservation> {
+        self.wire.as_ref().map(|wire| wire.queue.reservation())
+    }
+
+    /// Stops the queue pair. What has arrived can still be delivered.
+    pub(super) fn disconnect(&mut self) -> Option<Reservation> {
+        self.wire.take().map(|wire| wire.queue.destroy())
+    }
+
+    #[inline]
+    pub(super) fn complete(&mut self, completion: &Completion) {
+        // After an error the sender's end fails too, and it closes this one.
+        let Some(wire) = self.wire.as_mut().filter(|_| completion.status == status::SUCCESS) else {
+            return;
+        };
+        if !RequestId(completion.id).is_receive() {
+            return wire.queue.retire(completion);
+        }
+        wire.receives_used += 1;
+        match Immediate(u32::from_be(completion.immediate)).to_notification(completion.length) {
+            Some(record) => self.ring.insert(record),
+            None => self.ring.arrived += ring::units_of_write(completion.length as usize),
+        }
+    }
+
+    /// Offers records to `take` until it declines one, and returns how many it took.
+    #[inline]
+    pub(super) fn deliver(&mut self, take: &mut impl FnMut(Rank, &Delivery<'_>) -> bool) -> usize {
+        let mut count = 0;
+        // Bounded, so that credit flows and other senders get their turn.
+        while count < CREDIT_STEP as usize
+            && let Some(delivery) = self.ring.next()
+            && take(self.origin.rank, &delivery)
+        {
+            self.ring.consume(delivery.record);
+            count += 1;
+        }
+        match &mut self.wire {
+            Some(wire) if wire.owes_credit(self.ring.position) => {
+                wire.return_credit(self.ring.position)
+            }
+            None if count > 0 => self.ring.publish_credit(),
+            _ => {}
+        }
+        count
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.ring.next().is_none()
+    }
+
+    /// Whether it needs looking at even if no completion comes.
+    #[inline]
+    pub(super) fn needs_watching(&self) -> bool {
+        let position = self.ring.position;
+        self.wire
+            .as_ref()
+            .is_none_or(|wire| position < self.ring.arrived || wire.owes_credit(position))
+    }
+
+    pub(super) fn announce_sleep(&self) {
+        self.ring.sleeping().store(1, Relaxed);
+    }
+}
+
+impl Wire {
+    #[inline]
+    fn owes_credit(&self, position: u64) -> bool {
+        position - self.credited >= if self.carries_replies { 1 } else { CREDIT_STEP }
+    }
+
+    fn return_credit(&mut self, position: u64) {
+        // Two spans of replies, a read that orders them, and the credit.
+        const MOST_REQUESTS: u64 = 4;
+        // Receives go first: a credit must never run ahead of them.
+        if self.queue.room() < MOST_REQUESTS
+            || self.queue.post_receives(self.receives_used).is_err()
+        {
+            return;
+        }
+        if self.carries_replies {
+            for (offset, length) in ring::spans(self.credited, position) {
+                let local = self.copy.source(offset, length, self.queue.inline_limit());
+                self.queue.stage(Work {
+                    verb: Verb::Write,
+                    local,
+                    remote: self.mirror.offset(offset),
+                });
+            }
+            self.queue.order_writes();
+        }
+        self.queue.stage_word(position, self.mirror.offset(ring::CREDIT));
+        self.queue.ring();
+        (self.credited, self.receives_used) = (position, 0);
+    }
+}

@@ -1,0 +1,18 @@
+//! Moving bytes and notifications, over shared memory or verbs. No operation has its meaning here.
+//!
+//! Notifications and service requests travel as [`Record`]s in a ring per connection, from an
+//! [`Outlet`] to an [`Inlet`]. On one node both map the ring. Across verbs each has a copy, and
+//! RDMA writes carry records one way and credits the other.
+
+mod arrivals;
+pub(crate) mod cross_process;
+mod inlet;
+mod outlet;
+mod record;
+pub(crate) mod ring;
+pub(crate) mod verbs;
+
+pub(crate) use arrivals::{Arrivals, Door};
+pub(crate) use inlet::{Inlet, Origin};
+pub(crate) use outlet::Outlet;
+pub(crate) use record::{Immediate, Record, RecordKind};

@@ -1,0 +1,115 @@
+//! The two encodings of a notification: a record's header, and 32 bits of immediate data.
+
+use crate::{MAX_IMMEDIATE_TAG, TARGETS, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RecordKind {
+    // Notifications, which fit an immediate's two bits.
+    Tag,
+    SlotSet,
+    SlotAdd,
+    // Service requests.
+    Write,
+    Read,
+    FetchAdd,
+    CompareSwap,
+    Fetch,
+    Set,
+}
+
+impl RecordKind {
+    #[inline]
+    fn from_number(number: u8) -> Option<Self> {
+        use RecordKind::*;
+        [Tag, SlotSet, SlotAdd, Write, Read, FetchAdd, CompareSwap, Fetch, Set]
+            .get(usize::from(number))
+            .copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub kind: RecordKind,
+    pub target: Target,
+    /// The bytes that follow the header.
+    pub payload: u32,
+    /// A notification's tag or value; a request's region.
+    pub tag: u64,
+    /// A notification's total length; a request's address.
+    pub length: u64,
+}
+
+impl Record {
+    #[inline(always)]
+    pub(super) fn to_words(self) -> [u64; 3] {
+        [
+            self.kind as u64 | u64::from(self.target) << 16 | u64::from(self.payload) << 32,
+            self.tag,
+            self.length,
+        ]
+    }
+
+    #[inline(always)]
+    pub(super) fn from_words([first, tag, length]: [u64; 3]) -> Option<Self> {
+        let kind = RecordKind::from_number(first as u8)?;
+        Some(Self {
+            kind,
+            target: (first >> 16) as Target,
+            payload: (first >> 32) as u32,
+            tag,
+            length,
+        })
+    }
+
+    /// For a notification whose tag is small enough.
+    #[inline(always)]
+    pub(crate) fn to_immediate(self) -> Option<Immediate> {
+        let bits = (self.kind as u32) << KIND_SHIFT | u32::from(self.target) << TARGET_SHIFT;
+        (self.tag <= MAX_IMMEDIATE_TAG).then_some(Immediate(bits | self.tag as u32))
+    }
+}
+
+/// From the top: 2 bits of kind, 10 of target, 20 of tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Immediate(pub u32);
+
+const TARGET_SHIFT: u32 = MAX_IMMEDIATE_TAG.count_ones();
+const KIND_SHIFT: u32 = TARGET_SHIFT + TARGETS.ilog2();
+const _: () = assert!(KIND_SHIFT == 30);
+
+impl Immediate {
+    /// Says that the write was a record.
+    pub(super) const RECORD: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub(super) fn to_notification(self, length: u32) -> Option<Record> {
+        let kind = RecordKind::from_number((self.0 >> KIND_SHIFT) as u8)?;
+        let target = (self.0 >> TARGET_SHIFT) as Target % TARGETS;
+        let tag = u64::from(self.0) & MAX_IMMEDIATE_TAG;
+        (kind != RecordKind::Write).then_some(Record {
+            kind,
+            target,
+            payload: 0,
+            tag,
+            length: length.into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_encodings_read_back() {
+        for kind in [RecordKind::Tag, RecordKind::SlotSet, RecordKind::SlotAdd] {
+            for (target, tag) in [(0, 0), (TARGETS - 1, MAX_IMMEDIATE_TAG), (5, 77)] {
+                let record = Record { kind, target, payload: 0, tag, length: 9 };
+                assert_eq!(record.to_immediate().unwrap().to_notification(9), Some(record));
+                assert_eq!(Record::from_words(record.to_words()), Some(record));
+                assert_eq!(Record { tag: MAX_IMMEDIATE_TAG + 1, ..record }.to_immediate(), None);
+            }
+        }
+        assert_eq!(Immediate::RECORD.to_notification(32), None);
+    }
+}

@@ -1,0 +1,285 @@
+//! A ring of records with one writer and one reader.
+//!
+//! Positions are running counts of 64-byte units. A record starts with a stamp, its position plus
+//! one, which is stored last. A record that starts near the end runs on into slack instead of
+//! wrapping. The reader's position is the writer's credit. A reply overwrites its request's payload.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::Record;
+use crate::memory::{Exposed, Memory, Readable, View, Word};
+
+pub(crate) const UNITS: u64 = 512;
+pub(crate) const MAX_PAYLOAD: usize = 8 << 10;
+const UNIT: usize = 64;
+const HEADER: usize = 32;
+
+/// The reader's position.
+pub(super) const CREDIT: usize = 0;
+/// Set by a reader that is about to sleep.
+const SLEEPING: usize = 64;
+/// The region that the writer is copying to or from by system call.
+const COPYING: usize = 128;
+const BODY: usize = 192;
+pub(crate) const BYTES: usize = BODY + UNITS as usize * UNIT + MAX_PAYLOAD + UNIT;
+
+/// In a record's second word: the request named a region that is gone.
+const REFUSED: u64 = 1 << 8;
+
+/// The units that a record with this payload takes.
+#[inline(always)]
+pub(crate) fn units(payload: usize) -> u64 {
+    units_of_write(HEADER + payload)
+}
+
+#[inline(always)]
+pub(super) fn units_of_write(bytes: usize) -> u64 {
+    bytes.div_ceil(UNIT) as u64
+}
+
+#[inline(always)]
+fn offset(position: u64) -> usize {
+    BODY + (position % UNITS) as usize * UNIT
+}
+
+/// The bytes from `start` to `end`, which hold one-unit records: two pieces if they wrap.
+pub(super) fn spans(start: u64, end: u64) -> impl Iterator<Item = (usize, usize)> {
+    let turn = end.min((start + 1).next_multiple_of(UNITS));
+    let span =
+        |(from, to): (u64, u64)| (from < to).then(|| (offset(from), (to - from) as usize * UNIT));
+    [(start, turn), (turn, end)].into_iter().filter_map(span)
+}
+
+pub(crate) fn copying_word(memory: &Arc<Memory>) -> Word {
+    Word::new(memory, COPYING).expect("a ring has its header")
+}
+
+struct Ring(View);
+
+impl Ring {
+    #[inline(always)]
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        self.0.bytes().word(offset).expect("a ring has its header")
+    }
+
+    #[inline(always)]
+    fn header(&self, position: u64) -> &[AtomicU64; 4] {
+        self.0.bytes().words(offset(position)).expect("a ring has all its units")
+    }
+
+    #[inline(always)]
+    fn publish(&self, position: u64, record: Record) {
+        let [stamp, words @ ..] = self.header(position);
+        words.iter().zip(record.to_words()).for_each(|(word, value)| word.store(value, Relaxed));
+        // Pairs with the load in `Reader::next`, and publishes the notification's data too.
+        stamp.store(position + 1, Release);
+    }
+
+    #[inline(always)]
+    fn payload(&self, position: u64, length: usize) -> Exposed<'_> {
+        self.0.bytes().part(offset(position) + HEADER, length.min(MAX_PAYLOAD))
+    }
+}
+
+pub(crate) struct Writer {
+    ring: Ring,
+    position: u64,
+    limit: u64,
+    /// Before this position, a unit may hold old payload that looks like a stamp.
+    dirty_until: u64,
+}
+
+impl Writer {
+    pub(super) fn new(memory: &Arc<Memory>) -> Self {
+        let mut writer =
+            Self { ring: Ring(View::of(memory)), position: 0, limit: 0, dirty_until: 0 };
+        writer.reclaim(0);
+        writer
+    }
+
+    #[inline(always)]
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The free units, as of the last [`Self::reclaim`].
+    #[inline(always)]
+    pub(crate) fn room(&self) -> u64 {
+        self.limit - self.position
+    }
+
+    #[inline]
+    pub(crate) fn credit(&self) -> u64 {
+        // Pairs with `Reader::publish_credit`, or with the device's write.
+        self.ring.word(CREDIT).load(Acquire).min(self.position)
+    }
+
+    /// Frees the units before `position`. One unit stays spare, for `write` to clear.
+    #[inline]
+    pub(crate) fn reclaim(&mut self, position: u64) {
+        self.limit = position + UNITS - 1;
+    }
+
+    /// Returns the offset and length of what it wrote. `payload` may be shorter than the record says.
+    #[inline(always)]
+    pub(super) fn write(&mut self, record: Record, payload: Readable<'_>) -> (usize, usize) {
+        let (start, length) = (self.position, record.payload as usize);
+        self.position += units(length);
+        if length > 0 {
+            self.ring.payload(start, length).copy_from(payload);
+            self.dirty_until = self.position + UNITS;
+        }
+        if self.position < self.dirty_until {
+            self.ring.header(self.position)[0].store(0, Relaxed);
+        }
+        self.ring.publish(start, record);
+        (offset(start), HEADER + length)
+    }
+
+    /// Spends the unit that stands for a notification sent as an immediate.
+    #[inline(always)]
+    pub(crate) fn skip(&mut self) {
+        self.position += 1;
+    }
+
+    /// The reply to the request at `position`, once the credit has passed it. `None` if refused.
+    pub(crate) fn reply(&self, position: u64) -> Option<Readable<'_>> {
+        let word = self.ring.header(position)[1].load(Relaxed);
+        (word & REFUSED == 0).then(|| self.ring.payload(position, (word >> 32) as usize).into())
+    }
+
+    pub(super) fn sleeping(&self) -> &AtomicU64 {
+        self.ring.word(SLEEPING)
+    }
+
+    pub(crate) fn copying(&self) -> &AtomicU64 {
+        self.ring.word(COPYING)
+    }
+}
+
+pub(super) struct Reader {
+    ring: Ring,
+    pub position: u64,
+    /// On verbs, a record may be read only after its completion. Mapped rings have no such bound.
+    pub arrived: u64,
+}
+
+/// A record that is lent to its consumer.
+pub(crate) struct Delivery<'a> {
+    pub record: Record,
+    reader: &'a Reader,
+}
+
+impl Delivery<'_> {
+    pub(crate) fn payload(&self) -> Exposed<'_> {
+        self.reader.ring.payload(self.reader.position, self.record.payload as usize)
+    }
+
+    pub(crate) fn refuse(&self) {
+        self.reader.ring.header(self.reader.position)[1].fetch_or(REFUSED, Relaxed);
+    }
+}
+
+impl Reader {
+    pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
+        Self { ring: Ring(View::of(memory)), position: 0, arrived }
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&self) -> Option<Delivery<'_>> {
+        let [stamp, words @ ..] = self.ring.header(self.position);
+        if self.position >= self.arrived || stamp.load(Acquire) != self.position + 1 {
+            return None;
+        }
+        let record = Record::from_words(words.each_ref().map(|word| word.load(Relaxed)))?;
+        Some(Delivery { record, reader: self })
+    }
+
+    #[inline(always)]
+    pub(super) fn consume(&mut self, record: Record) {
+        self.position += units(record.payload as usize);
+    }
+
+    /// Keeps a notification that came as an immediate in the unit that its sender skipped.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, record: Record) {
+        self.ring.publish(self.arrived, record);
+        self.arrived += 1;
+    }
+
+    #[inline]
+    pub(super) fn publish_credit(&self) {
+        // Pairs with `Writer::credit`: our reads and replies come before the units' reuse.
+        self.ring.word(CREDIT).store(self.position, Release);
+    }
+
+    pub(super) fn sleeping(&self) -> &AtomicU64 {
+        self.ring.word(SLEEPING)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transport::RecordKind;
+
+    fn ring() -> (Writer, Reader) {
+        let memory = Arc::new(Memory::private(BYTES, false).unwrap());
+        (Writer::new(&memory), Reader::new(&memory, u64::MAX))
+    }
+
+    fn record(payload: usize, tag: u64) -> Record {
+        Record { kind: RecordKind::Write, target: 0, payload: payload as u32, tag, length: 0 }
+    }
+
+    #[test]
+    fn records_of_every_size_arrive_whole_and_in_order() {
+        let (mut writer, mut reader) = ring();
+        let size = |number: u64| {
+            (number * 977 % (MAX_PAYLOAD as u64 + 1)) as usize * (number % 3 / 2) as usize
+        };
+        let (mut sent, mut received) = (0, 0);
+        while received < 5000 {
+            while writer.room() >= units(size(sent)) {
+                writer.write(record(size(sent), sent), vec![sent as u8; size(sent)][..].into());
+                sent += 1;
+            }
+            let delivery = reader.next().unwrap();
+            let mut payload = vec![0; size(received)];
+            Exposed::from(&mut payload[..]).copy_from(delivery.payload().into());
+            assert_eq!(delivery.record, record(size(received), received));
+            assert!(payload.iter().all(|&byte| byte == received as u8));
+            reader.consume(delivery.record);
+            reader.publish_credit();
+            writer.reclaim(writer.credit());
+            received += 1;
+        }
+    }
+
+    #[test]
+    fn old_payload_is_never_taken_for_a_record() {
+        let (mut writer, mut reader) = ring();
+        // The payload's second unit begins with the stamp that is due there on the next lap.
+        let mut forged = [0; 64];
+        forged[UNIT - HEADER..][..8].copy_from_slice(&(UNITS + 2).to_ne_bytes());
+        writer.write(record(64, 0), forged[..].into());
+        for _ in 0..2 * UNITS {
+            reader.consume(reader.next().unwrap().record);
+            assert!(reader.next().is_none());
+            writer.reclaim(reader.position);
+            writer.write(record(0, 0), [][..].into());
+        }
+    }
+
+    #[test]
+    fn spans_split_where_the_ring_wraps() {
+        assert_eq!(spans(3, 5).collect::<Vec<_>>(), [(BODY + 3 * UNIT, 2 * UNIT)]);
+        assert_eq!(
+            spans(511, 514).collect::<Vec<_>>(),
+            [(BODY + 511 * UNIT, UNIT), (BODY, 2 * UNIT)]
+        );
+        assert_eq!(spans(512, 513).collect::<Vec<_>>(), [(BODY, UNIT)]);
+    }
+}

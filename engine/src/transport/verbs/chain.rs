@@ -1,0 +1,289 @@
+//! Work requests that are linked once, patched for each operation, and handed to the device.
+#![allow(unsafe_code)]
+
+use std::ptr::{NonNull, null_mut};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use crate::device::QueuePair;
+use crate::device::work::{AtomicOperands, Segment, SendRequest, flag, opcode};
+use crate::memory::{Exposed, Readable};
+use crate::transport::Immediate;
+
+/// Registered bytes at a peer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct RemoteAddress {
+    pub address: u64,
+    pub key: u32,
+}
+
+impl RemoteAddress {
+    #[inline(always)]
+    pub(crate) fn offset(self, offset: usize) -> Self {
+        Self { address: self.address.wrapping_add(offset as u64), ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Verb {
+    Write,
+    /// A write with an immediate.
+    Notify(Immediate),
+    Read,
+    FetchAdd(u64),
+    CompareSwap {
+        expected: u64,
+        new: u64,
+    },
+}
+
+impl Verb {
+    /// Whether a later write can overtake it.
+    #[inline(always)]
+    pub(super) fn has_reply(self) -> bool {
+        !matches!(self, Self::Write | Self::Notify(_))
+    }
+}
+
+/// The local bytes of a work request.
+#[derive(Clone, Copy)]
+pub(crate) enum Local<'a> {
+    /// Copied into the request. Not empty, and within the inline limit.
+    Inline(Readable<'a>),
+    /// Not empty. The device checks the key, so a wrong segment harms only the connection.
+    Registered(Segment),
+    /// Some devices misread an empty segment, so none is sent.
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Work<'a> {
+    pub verb: Verb,
+    pub local: Local<'a>,
+    pub remote: RemoteAddress,
+}
+
+/// From the top: 30 bits of owner, two flags, and the low 32 bits of the count of requests posted.
+/// The opcode is undefined after an error, so everything needed is in here.
+#[derive(Clone, Copy)]
+pub(crate) struct RequestId(pub u64);
+
+impl RequestId {
+    pub(super) const RECEIVE: u64 = 1 << 33;
+    /// Its completion shows that all earlier requests have taken effect.
+    pub(super) const FLUSHES: u64 = 1 << 32;
+    const OWNER_SHIFT: u32 = 34;
+
+    pub(super) fn base(owner: u32) -> u64 {
+        u64::from(owner) << Self::OWNER_SHIFT
+    }
+
+    pub(crate) fn owner_for(serial: u64) -> u32 {
+        Self(serial << Self::OWNER_SHIFT).owner()
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner(self) -> u32 {
+        (self.0 >> Self::OWNER_SHIFT) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_receive(self) -> bool {
+        self.0 & Self::RECEIVE != 0
+    }
+}
+
+struct Slot {
+    request: SendRequest,
+    segment: Segment,
+}
+
+/// The most requests under one doorbell.
+const LENGTH: usize = 32;
+/// Slots 0 and 1 are a chain of their own, for one or two requests that are posted at once.
+const DIRECT: usize = 2;
+type Slots = [Slot; DIRECT + LENGTH];
+
+pub(super) struct Chain {
+    /// Not a `Box`, which would claim that nothing else points into it.
+    slots: NonNull<Slots>,
+    staged: usize,
+    inline_limit: usize,
+    /// Staged inline bytes, since their source may change before the doorbell.
+    copies: Box<[u8]>,
+}
+
+// SAFETY: the slots are ours alone, and the pointers in them are followed only during a post.
+unsafe impl Send for Chain {}
+
+impl Chain {
+    pub(super) fn new(id: u64, inline_limit: usize) -> Self {
+        let slots = std::array::from_fn(|_| Slot {
+            request: SendRequest::new(id),
+            segment: Segment::default(),
+        });
+        let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
+        let chain =
+            Self { slots, staged: 0, inline_limit, copies: vec![0; LENGTH * inline_limit].into() };
+        for index in 0..DIRECT + LENGTH {
+            let slot = chain.slot(index);
+            let is_last = index + 1 == DIRECT || index + 1 == DIRECT + LENGTH;
+            // SAFETY: the slot is ours.
+            unsafe {
+                (*slot).request.segments = &raw mut (*slot).segment;
+                (*slot).request.next = if is_last { null_mut() } else { chain.request(index + 1) };
+            }
+        }
+        chain
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: usize) -> *mut Slot {
+        // SAFETY: the array is live, and indexing checks the bound.
+        unsafe { &raw mut (*self.slots.as_ptr())[index] }
+    }
+
+    #[inline(always)]
+    fn request(&self, index: usize) -> *mut SendRequest {
+        // SAFETY: the slot is live.
+        unsafe { &raw mut (*self.slot(index)).request }
+    }
+
+    #[inline(always)]
+    pub(super) fn inline_limit(&self) -> usize {
+        self.inline_limit
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.staged >= LENGTH
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.staged == 0
+    }
+
+    /// Posts one or two requests that have local bytes. `signal` is the id for a completion of the last.
+    #[inline(always)]
+    pub(super) fn post<const N: usize>(
+        &mut self,
+        queue_pair: &mut QueuePair,
+        works: [Work<'_>; N],
+        signal: Option<u64>,
+    ) -> i32 {
+        for (index, work) in works.into_iter().enumerate() {
+            self.fill(DIRECT - N + index, work, 0);
+        }
+        if let Some(id) = signal {
+            self.signal(DIRECT - 1, id);
+        }
+        // SAFETY: the slots were linked in `new`, and `works` still borrows their inline bytes.
+        unsafe { queue_pair.post_send(self.request(DIRECT - N)) }
+    }
+
+    /// Adds a request to a chain that is not full.
+    #[inline(always)]
+    pub(super) fn stage(&mut self, mut work: Work<'_>, flags: u32) {
+        let index = DIRECT + self.staged;
+        let request = self.request(index);
+        // SAFETY: the request is ours.
+        unsafe { (*request).segment_count = i32::from(!matches!(work.local, Local::Nothing)) };
+        if let Local::Inline(bytes) = work.local {
+            // Through a raw pointer: a reference to all the copies would end the earlier ones' use.
+            let all = (&raw mut *self.copies).cast::<u8>();
+            let length = bytes.len().min(self.inline_limit);
+            // SAFETY: `request` checked the index, and each index has `inline_limit` bytes of its own.
+            let copy = unsafe {
+                std::slice::from_raw_parts_mut(all.add(self.staged * self.inline_limit), length)
+            };
+            let copy = Exposed::from(copy);
+            copy.copy_from(bytes);
+            work.local = Local::Inline(copy.into());
+        }
+        self.fill(index, work, flags);
+        self.staged += 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn signal_last_staged(&mut self, id: u64) {
+        self.signal(DIRECT + self.staged - 1, id);
+    }
+
+    pub(super) fn discard_staged(&mut self) {
+        self.staged = 0;
+    }
+
+    /// Posts what is staged, which is not nothing. Returns zero or an error number.
+    pub(super) fn post_staged(&mut self, queue_pair: &mut QueuePair) -> i32 {
+        let last = self.request(DIRECT + self.staged - 1);
+        self.staged = 0;
+        // SAFETY: the chain is cut after its last filled slot, and its inline bytes are our copies.
+        unsafe {
+            let next = (&raw mut (*last).next).replace(null_mut());
+            let errno = queue_pair.post_send(self.request(DIRECT));
+            (*last).next = next;
+            errno
+        }
+    }
+
+    #[inline(always)]
+    fn signal(&mut self, index: usize, id: u64) {
+        let request = self.request(index);
+        // SAFETY: the request is ours.
+        unsafe {
+            (*request).id = id;
+            (*request).flags |= flag::SIGNALLED;
+        }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, index: usize, work: Work<'_>, mut flags: u32) {
+        let slot = self.slot(index);
+        let remote_key = work.remote.key;
+        // SAFETY: the slot is ours. No reference to it is made, so the links stay valid.
+        unsafe {
+            match work.local {
+                Local::Inline(bytes) => {
+                    flags |= flag::INLINE;
+                    (*slot).segment.address = bytes.address();
+                    (*slot).segment.length = bytes.len() as u32;
+                }
+                Local::Registered(segment) => (*slot).segment = segment,
+                Local::Nothing => {}
+            }
+            let request = &raw mut (*slot).request;
+            (*request).flags = flags;
+            (*request).remote_address = work.remote.address;
+            (*request).opcode = match work.verb {
+                Verb::Write => opcode::WRITE,
+                Verb::Notify(_) => opcode::WRITE_WITH_IMMEDIATE,
+                Verb::Read => opcode::READ,
+                Verb::FetchAdd(_) => opcode::FETCH_ADD,
+                Verb::CompareSwap { .. } => opcode::COMPARE_SWAP,
+            };
+            match work.verb {
+                Verb::Write | Verb::Read => (*request).operands.remote_key = remote_key,
+                Verb::Notify(immediate) => {
+                    (*request).immediate = immediate.0.to_be();
+                    (*request).operands.remote_key = remote_key;
+                }
+                Verb::FetchAdd(value) => {
+                    (*request).operands.atomic =
+                        AtomicOperands { compare_or_add: value, swap: 0, remote_key };
+                }
+                Verb::CompareSwap { expected, new } => {
+                    (*request).operands.atomic =
+                        AtomicOperands { compare_or_add: expected, swap: new, remote_key };
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Chain {
+    fn drop(&mut self) {
+        // SAFETY: `new` leaked this box, and the device keeps no pointer to a request.
+        drop(unsafe { Box::from_raw(self.slots.as_ptr()) });
+    }
+}

@@ -1,0 +1,132 @@
+//! Completion queues that grow with the connections and can never overrun.
+//!
+//! Each queue pair reserves an entry for every request that it can hold, signalled or not, since a
+//! failure reports them all. Not every device can resize a queue, so growth adds another.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::Nic;
+use crate::Result;
+use crate::device::work::Completion;
+use crate::device::{Channel, CompletionQueue};
+
+struct Space {
+    queue: Arc<CompletionQueue>,
+    free: AtomicUsize,
+}
+
+/// Entries of one completion queue, given back on drop.
+pub(crate) struct Reservation {
+    space: Arc<Space>,
+    entries: usize,
+}
+
+impl Reservation {
+    pub(super) fn queue(&self) -> &Arc<CompletionQueue> {
+        &self.space.queue
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.space.free.fetch_add(self.entries, Release);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct QueueSpace {
+    spaces: Vec<Arc<Space>>,
+    total: usize,
+}
+
+impl QueueSpace {
+    pub(crate) fn reserve(
+        &mut self,
+        nic: &Nic,
+        entries: usize,
+        channel: Option<&Arc<Channel>>,
+    ) -> Result<Reservation> {
+        let space = match self.spaces.iter().find(|space| space.free.load(Acquire) >= entries) {
+            Some(space) => space.clone(),
+            None => {
+                let size =
+                    self.total.max(2 * entries).min(nic.info.device.max_completions).max(entries);
+                let queue = CompletionQueue::new(nic.device(), size, channel.cloned())
+                    .map_err(Nic::pinning_error("create a completion queue", size * 64))?;
+                let space =
+                    Arc::new(Space { queue: Arc::new(queue), free: AtomicUsize::new(size) });
+                self.spaces.push(space.clone());
+                self.total += size;
+                space
+            }
+        };
+        space.free.fetch_sub(entries, Release);
+        Ok(Reservation { space, entries })
+    }
+}
+
+const BATCH: usize = 32;
+
+/// Polls a set of completion queues.
+#[derive(Default)]
+pub(crate) struct Poller {
+    queues: Vec<Arc<CompletionQueue>>,
+    /// Of destroyed queue pairs, whose completions may still be queued.
+    leaving: Vec<Reservation>,
+    polled: Box<[Completion; BATCH]>,
+    has_more: bool,
+}
+
+impl Poller {
+    pub(crate) fn watch(&mut self, reservation: &Reservation) {
+        if !self.queues.iter().any(|queue| Arc::ptr_eq(queue, reservation.queue())) {
+            self.queues.push(reservation.queue().clone());
+        }
+    }
+
+    pub(crate) fn release_later(&mut self, reservation: Option<Reservation>) {
+        self.leaving.extend(reservation);
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_in_use(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    /// Returns how many of [`Self::polled`] are new.
+    #[inline]
+    pub(crate) fn poll(&mut self) -> usize {
+        let mut count = 0;
+        for queue in &self.queues {
+            count += queue.poll(&mut self.polled[count..]);
+            if count == BATCH {
+                break;
+            }
+        }
+        self.has_more = count == BATCH;
+        if self.has_more {
+            // A busy queue must not starve those behind it.
+            self.queues.rotate_left(1);
+        } else if !self.leaving.is_empty() {
+            self.leaving.clear();
+        }
+        count
+    }
+
+    #[inline(always)]
+    pub(crate) fn polled(&self) -> &[Completion; BATCH] {
+        &self.polled
+    }
+
+    /// Whether the last poll may have left completions behind.
+    #[inline(always)]
+    pub(crate) fn has_more(&self) -> bool {
+        self.has_more
+    }
+
+    pub(crate) fn arm(&self) {
+        self.queues.iter().for_each(|queue| queue.arm());
+    }
+}

@@ -1,0 +1,235 @@
+//! An engine's open device: registration, and creating and connecting queue pairs.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rustix::process::{Resource, getrlimit};
+
+use super::{
+    Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
+};
+use crate::clock::{Backoff, Clock};
+use crate::device::work::{Completion, status};
+use crate::device::{Access, Device, Provider, QueuePair, Registration, Shape, ThreadDomain};
+use crate::memory::{Exposed, Memory};
+use crate::transport::ring;
+use crate::{Error, Result, Rights, Settings, process};
+
+pub(crate) struct Nic {
+    pub info: NicInfo,
+    settings: Settings,
+    /// A word that peers read to flush, and name in empty writes.
+    anchor: Pinned,
+    /// Differs between connections, so that a reused queue pair number rejects old packets.
+    first_packet: AtomicU32,
+    device: Arc<dyn Device>,
+}
+
+/// Which end of a connection a queue pair is.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Initiator,
+    /// Sends only credits and replies.
+    Responder,
+}
+
+/// A queue pair that does not know its far end yet.
+pub(crate) struct Unconnected {
+    queue_pair: QueuePair,
+    pub reservation: Reservation,
+    scratch: Pinned,
+    pub endpoint: Endpoint,
+}
+
+impl Nic {
+    pub(crate) fn open(
+        provider: &dyn Provider,
+        settings: &Settings,
+        home: Option<IpAddr>,
+        clock: &dyn Clock,
+    ) -> Result<Self> {
+        let devices = provider.devices().map_err(Error::system("list RDMA devices"))?;
+        let info = select::choose(&devices, settings, &process::allowed_cores(), home)?;
+        let device =
+            provider.open(&info.device.name).map_err(Error::system("open the RDMA device"))?;
+        let anchor = Arc::new(Memory::private(8, false)?);
+        let access = Access { rights: Rights::READ | Rights::WRITE, relaxed: false };
+        let registration = Self::register(&device, &anchor, access)?;
+        let mut nic = Self {
+            info,
+            settings: settings.clone(),
+            anchor: Pinned::new(anchor, Some(registration)),
+            first_packet: AtomicU32::new(clock.now().subsec_nanos()),
+            device,
+        };
+        let probe = nic.find_inline_limit()?;
+        nic.info.atomics = nic.info.atomics && nic.atomics_work(probe, clock)?;
+        Ok(nic)
+    }
+
+    pub(crate) fn device(&self) -> &Arc<dyn Device> {
+        &self.device
+    }
+
+    pub(crate) fn pin(&self, memory: Arc<Memory>, mut access: Access) -> Result<Pinned> {
+        if !self.info.device.atomics && access.rights.contains(Rights::ATOMIC) {
+            access.rights -= Rights::ATOMIC;
+        }
+        let registration =
+            (memory.extent() > 0).then(|| Self::register(&self.device, &memory, access));
+        Ok(Pinned::new(memory, registration.transpose()?))
+    }
+
+    /// For the engine's own, strictly ordered memory.
+    pub(crate) fn pin_own(&self, memory: Memory, rights: Rights) -> Result<Pinned> {
+        self.pin(Arc::new(memory), Access { rights, relaxed: false })
+    }
+
+    pub(crate) fn pin_ring(&self) -> Result<Pinned> {
+        self.pin_own(Memory::private(ring::BYTES, false)?, Rights::WRITE)
+    }
+
+    fn register(
+        device: &Arc<dyn Device>,
+        memory: &Arc<Memory>,
+        access: Access,
+    ) -> Result<Registration> {
+        Registration::new(device, memory, access)
+            .map_err(Self::pinning_error("register memory", memory.extent()))
+    }
+
+    /// Hardware pins its queues too, so any of these calls can meet the locked-memory limit.
+    pub(super) fn pinning_error(
+        action: &'static str,
+        needed: usize,
+    ) -> impl FnOnce(io::Error) -> Error {
+        move |error| match (error.raw_os_error(), getrlimit(Resource::Memlock).current) {
+            (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => {
+                Error::LockedMemory { needed, limit }
+            }
+            _ => Error::system(action)(error),
+        }
+    }
+
+    fn shape(&self, role: Role) -> Shape {
+        const RESPONDER_DEPTH: usize = 32;
+        let inline = self.info.inline_limit;
+        match role {
+            Role::Initiator => Shape {
+                sends: self.settings.send_depth.min(self.info.device.max_queue_depth),
+                receives: 1,
+                inline,
+            },
+            Role::Responder => {
+                Shape { sends: RESPONDER_DEPTH, receives: ring::UNITS as usize, inline }
+            }
+        }
+    }
+
+    /// `reserve` is asked for the completion-queue entries that the queue pair can fill.
+    pub(crate) fn create(
+        &self,
+        role: Role,
+        domain: Option<Arc<ThreadDomain>>,
+        reserve: impl FnOnce(usize) -> Result<Reservation>,
+    ) -> Result<Unconnected> {
+        let shape = self.shape(role);
+        let reservation = reserve(shape.sends + shape.receives)?;
+        let queue_pair = QueuePair::new(reservation.queue(), domain, shape).map_err(
+            Self::pinning_error("create a queue pair", shape.sends * (64 + shape.inline)),
+        )?;
+        let scratch = self.pin_own(
+            Memory::private(SendQueue::scratch_bytes(shape.sends), false)?,
+            Rights::empty(),
+        )?;
+        let first_packet = self.first_packet.fetch_add(0x9e_3779, Relaxed);
+        let endpoint = Endpoint::new(
+            &self.info,
+            queue_pair.number,
+            first_packet,
+            self.anchor.remote_address(),
+        );
+        Ok(Unconnected { queue_pair, reservation, scratch, endpoint })
+    }
+
+    /// The error names both ends. `owner` comes back in the queue's completions.
+    pub(crate) fn connect(
+        &self,
+        near: Unconnected,
+        far: &Endpoint,
+        owner: u32,
+    ) -> Result<SendQueue, String> {
+        let Unconnected { mut queue_pair, reservation, scratch, endpoint } = near;
+        endpoint
+            .route_to(far, &self.info, &self.settings)
+            .and_then(|route| queue_pair.connect(&route).map_err(|error| error.to_string()))
+            .map_err(|cause| format!("{cause}, from {endpoint} to {far}"))?;
+        Ok(SendQueue::new(
+            queue_pair,
+            reservation,
+            scratch,
+            owner,
+            [&endpoint, far],
+            self.settings.out_of_order,
+        ))
+    }
+
+    pub(crate) fn describe(&self, failed: &Completion) -> String {
+        format!(
+            "{} (vendor error {:#x})",
+            self.device.describe_status(failed.status),
+            failed.vendor_error
+        )
+    }
+
+    /// No attribute gives the limit: ask for less until a queue pair can be made.
+    fn find_inline_limit(&mut self) -> Result<Unconnected> {
+        let mut space = QueueSpace::default();
+        loop {
+            let created =
+                self.create(Role::Initiator, None, |entries| space.reserve(self, entries, None));
+            let lower = [220, 96, 48, 0].into_iter().find(|&limit| limit < self.info.inline_limit);
+            match (created, lower) {
+                (Ok(probe), _) => {
+                    self.info.inline_limit = probe.queue_pair.shape.inline;
+                    return Ok(probe);
+                }
+                (Err(_), Some(limit)) => self.info.inline_limit = limit,
+                (Err(error), None) => return Err(error),
+            }
+        }
+    }
+
+    /// Adds to a word of our own, since some devices reply or add in the other byte order.
+    fn atomics_work(&self, probe: Unconnected, clock: &dyn Clock) -> Result<bool> {
+        const BEFORE: u64 = 0x0102_0304_0506_07ff;
+        const ADDED: u64 = 0x1020_3040_5060_7001;
+        let pinned = self.pin_own(Memory::private(8, false)?, Rights::all())?;
+        pinned.memory.bytes().copy_from(BEFORE.to_ne_bytes()[..].into());
+        let mut poller = Poller::default();
+        poller.watch(&probe.reservation);
+        let itself = probe.endpoint.clone();
+        let Ok(mut queue) = self.connect(probe, &itself, 0) else { return Ok(false) };
+        queue.stage(Work {
+            verb: Verb::FetchAdd(ADDED),
+            local: queue.next_result(),
+            remote: pinned.remote_address(),
+        });
+        queue.flush(1);
+        queue.ring();
+        let mut backoff = Backoff::new(Some(Duration::from_secs(5)));
+        while poller.poll() == 0 {
+            if queue.has_failed() || backoff.pause(clock, false).is_err() {
+                return Ok(false);
+            }
+        }
+        let value = |bytes: Exposed<'_>| bytes.word(0).map(|word| word.load(Relaxed));
+        Ok(poller.polled()[0].status == status::SUCCESS
+            && value(queue.result(1)) == Some(BEFORE)
+            && value(pinned.memory.bytes()) == Some(BEFORE + ADDED))
+    }
+}

@@ -1,0 +1,150 @@
+//! Blocking: what a wait drives, how long it may take, and the loop behind every wait.
+
+use std::time::Duration;
+
+use crate::clock::Backoff;
+use crate::completion::refuse_in_handler;
+use crate::engine::Core;
+use crate::{Context, Result};
+
+/// How to wait: which contexts to drive meanwhile, and for how long.
+///
+/// Waits take anything that converts: `&mut context`, a timeout, or `()` for neither.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tagwire::{Compare, Engine, Error, Wait};
+/// # let engine = Engine::start()?;
+/// # let (mut context, region) = (engine.context()?, engine.allocate(8)?);
+/// let wait = Wait::default().driving(&mut context).timeout(Duration::from_millis(1));
+/// assert_eq!(region.wait_until(0, Compare::Equal, 1, wait), Err(Error::TimedOut));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Default)]
+pub struct Wait<'a> {
+    // Apart, so that the usual case allocates nothing.
+    first: Option<&'a mut Context>,
+    others: Vec<&'a mut Context>,
+    timeout: Option<Duration>,
+}
+
+/// What one look at a wait's condition found.
+pub(crate) enum Poll<T> {
+    Ready(T),
+    Advanced,
+    Idle,
+}
+
+impl<T> From<Option<T>> for Poll<T> {
+    #[inline]
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Idle, Self::Ready)
+    }
+}
+
+/// Another thread of this rank may still be delivering what the last peer sent.
+const PATIENCE_WHEN_ALONE: Duration = Duration::from_secs(1);
+/// Enough to deliver all that a dead peer had sent.
+const LOOKS_AFTER_ALARM: u32 = 64;
+
+impl<'a> Wait<'a> {
+    /// Also drives this context and its inbox.
+    #[inline]
+    pub fn driving(mut self, context: &'a mut Context) -> Self {
+        self.others.extend(self.first.replace(context));
+        self
+    }
+
+    /// Gives up with [`Error::TimedOut`](crate::Error::TimedOut) after this long, cancelling nothing.
+    #[inline]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn until<T>(
+        &mut self,
+        core: &Core,
+        mut look: impl FnMut() -> Result<Poll<T>>,
+    ) -> Result<T> {
+        core.require_unforked()?;
+        refuse_in_handler()?;
+        let mut backoff = Backoff::new(self.timeout);
+        let mut alarmed_looks = 0;
+        loop {
+            // Read first: what arrived before the bad news still ends the wait well.
+            let is_alarmed = core.job.is_alarmed();
+            let contexts = self.first.iter_mut().chain(&mut self.others);
+            let drove = contexts.map(|context| context.drive()).sum::<usize>() > 0;
+            let worked = match look()? {
+                Poll::Ready(value) => return Ok(value),
+                Poll::Advanced => true,
+                Poll::Idle => drove,
+            };
+            // Traffic from the living must not hide a death for ever.
+            alarmed_looks += u32::from(is_alarmed);
+            if is_alarmed && (!worked || alarmed_looks > LOOKS_AFTER_ALARM) {
+                core.job.take_alarm()?;
+            }
+            if backoff.idle(&*core.clock) > PATIENCE_WHEN_ALONE {
+                core.job.require_company()?;
+            }
+            backoff.pause(&*core.clock, worked)?;
+        }
+    }
+}
+
+impl From<()> for Wait<'_> {
+    #[inline]
+    fn from((): ()) -> Self {
+        Self::default()
+    }
+}
+
+impl<'a> From<&'a mut Context> for Wait<'a> {
+    #[inline]
+    fn from(context: &'a mut Context) -> Self {
+        Self::default().driving(context)
+    }
+}
+
+impl From<Duration> for Wait<'_> {
+    #[inline]
+    fn from(timeout: Duration) -> Self {
+        Self::default().timeout(timeout)
+    }
+}
+
+/// How a word, on the left, must relate to the value of a wait. Words are unsigned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compare {
+    /// `==`
+    Equal,
+    /// `!=`
+    NotEqual,
+    /// `<`
+    Less,
+    /// `<=`
+    AtMost,
+    /// `>`
+    Greater,
+    /// `>=`
+    AtLeast,
+}
+
+impl Compare {
+    /// The word, if it meets the condition.
+    #[inline]
+    pub(crate) fn filter(self, word: u64, value: u64) -> Option<u64> {
+        let holds = match self {
+            Self::Equal => word == value,
+            Self::NotEqual => word != value,
+            Self::Less => word < value,
+            Self::AtMost => word <= value,
+            Self::Greater => word > value,
+            Self::AtLeast => word >= value,
+        };
+        holds.then_some(word)
+    }
+}

@@ -2,19 +2,17 @@
 //!
 //! A post first tries [`express`], which is inlined into the caller and does the common, simple
 //! cases. Everything else becomes a [`Plan`](crate::operation::plan::Plan), which a
-//! [`connection`] takes step by step.
+//! connection takes step by step.
 
 mod batch;
 mod connection;
 mod express;
 mod flush;
 mod gate;
-mod lane;
 mod local;
 mod poll;
 mod post;
 mod resources;
-mod steps;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::lane::Pending;
+use super::connection::Pending;
 use super::local::LocalTargets;
 use crate::device::ThreadDomain;
 use crate::engine::Core;

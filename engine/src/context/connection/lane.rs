@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::resources::Resources;
 use crate::completion::TargetSet;
+use crate::context::resources::Resources;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Message, Question};
 use crate::operation::plan::{Ending, Landing};
@@ -14,7 +14,7 @@ use crate::transport::{Outlet, ring};
 use crate::{Error, Rank, Result};
 
 /// A request whose end needs something done.
-pub(super) struct Pending {
+pub(in crate::context) struct Pending {
     /// Its number in the send queue, or on the service lane its position in the ring.
     pub number: u64,
     pub slot: Option<Slot>,
@@ -34,7 +34,7 @@ impl Pending {
 /// A new queue pair's first request is a read that proves the route before anything relies on it.
 pub(super) const PROBE: u64 = 1;
 
-pub(super) struct Lane {
+pub(in crate::context) struct Lane {
     pub queue: Option<SendQueue>,
     pub outlet: Option<Outlet>,
     pub pending: VecDeque<Pending>,

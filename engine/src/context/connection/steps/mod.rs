@@ -3,22 +3,18 @@
 //! Data goes first, in chunks, then the signal. A step that finds no room returns false and is tried
 //! again later.
 
-use std::sync::atomic::Ordering::{Release, SeqCst};
+mod cpu;
+mod nic;
+mod service;
 
-use super::connection::Connection;
-use super::lane::Pending;
-use super::resources::Resources;
-use crate::memory::Readable;
+use super::{Connection, Pending, Resources};
 use crate::oob::{Answer, Question};
 use crate::operation::WordOp;
-use crate::operation::plan::{Far, Landing, Marks, Near, Plan, Transfer, WordStep};
+use crate::operation::plan::{Marks, Plan, Transfer, WordStep};
 use crate::region::Path;
 use crate::transport::verbs::{Local, Verb, Work};
-use crate::transport::{Record, RecordKind, cross_process, ring};
-use crate::{Error, MAX_COPIED, Remote, Result};
-
-/// Bounds how long one copy can hold up the owner's deregistration.
-const LONGEST_SYSTEM_COPY: usize = 64 << 20;
+use crate::transport::{Record, RecordKind};
+use crate::{Remote, Result};
 
 impl Connection {
     fn data_path(&self, remote: &Remote) -> Path {
@@ -179,122 +175,12 @@ impl Connection {
     ) -> Result<bool> {
         let left = transfer.length - transfer.done;
         let moved = match path {
-            Path::Mapped => Some(copy_mapped(transfer, left)?),
-            Path::Copy => self.copy_by_system_call(transfer, left.min(LONGEST_SYSTEM_COPY))?,
+            Path::Mapped => Some(cpu::copy_mapped(transfer, left)?),
+            Path::Copy => self.copy_by_system_call(transfer, left)?,
             Path::Nic => self.post_chunk(transfer, left, notice, resources)?,
-            Path::Service => self.request_chunk(transfer, left.min(ring::MAX_PAYLOAD)),
+            Path::Service => self.request_chunk(transfer, left),
         };
         Ok(moved.inspect(|moved| transfer.done += moved).is_some())
-    }
-
-    /// Moves nothing if the copy is denied; the service thread takes over then.
-    fn copy_by_system_call(
-        &mut self,
-        transfer: &Transfer<'_>,
-        length: usize,
-    ) -> Result<Option<usize>> {
-        let (Some(outlet), Some(pid)) = (&self.service.outlet, self.pid) else { return Ok(None) };
-        let (remote, address) = (&transfer.far.remote, transfer.address().address);
-        // See `RegionTable` for why this order keeps the memory from being freed under the copy.
-        outlet.ring.copying().store(remote.id.0, SeqCst);
-        let copied = (remote.slot.load(SeqCst) == remote.id.0).then(|| {
-            match (transfer.source(length), transfer.landing(length)) {
-                (Some(source), _) => cross_process::write(pid, address, source),
-                (_, landing) => landing
-                    .map_or(Ok(0), |landing| cross_process::read(pid, address, landing.bytes())),
-            }
-        });
-        outlet.ring.copying().store(0, Release);
-        match copied.ok_or_else(|| remote.stale())? {
-            Ok(copied @ 1..) => Ok(Some(copied)),
-            _ => {
-                self.pid = None;
-                Ok(Some(0))
-            }
-        }
-    }
-
-    /// A transfer that is one request takes a small notice along as its immediate.
-    #[inline]
-    fn post_chunk(
-        &mut self,
-        transfer: &Transfer<'_>,
-        left: usize,
-        notice: &mut Option<Record>,
-        resources: &mut Resources,
-    ) -> Result<Option<usize>> {
-        let Some(queue) = self.main.queue.as_mut().filter(|queue| queue.room() > 0) else {
-            return Ok(None);
-        };
-        let number = queue.posted() + 1;
-        let is_get = matches!(transfer.near, Near::Into(_));
-        let mut is_signalled = is_get;
-        let (local, length) = match (&transfer.near, transfer.source(left)) {
-            (_, Some(source)) if left <= queue.inline_limit() => (Local::Inline(source), left),
-            (Near::FromRegion(held) | Near::Into(Landing::Region(held)), _) => {
-                let length = left.min(queue.max_chunk());
-                self.holds.keep(&held.pinned, number);
-                (
-                    Local::Registered(held.pinned.segment(held.offset + transfer.done, length)),
-                    length,
-                )
-            }
-            (_, source) => {
-                let (pool, length) =
-                    (resources.pool()?, left.min(MAX_COPIED).min(queue.max_chunk()));
-                let Some(slot) = pool.take() else { return Ok(None) };
-                source.inspect(|source| pool.bytes(&slot).copy_from(source.part(0, length)));
-                let (local, landing) =
-                    (pool.local(&slot, length), transfer.landing(length).map(Landing::into_owned));
-                is_signalled |= pool.is_low();
-                self.main.pending.push_back(Pending {
-                    slot: Some(slot),
-                    landing,
-                    ..Pending::new(number)
-                });
-                (local, length)
-            }
-        };
-        let immediate = notice.filter(|_| length == transfer.length).and_then(Record::to_immediate);
-        let verb = match (immediate, &mut self.main.outlet) {
-            _ if is_get => {
-                self.last_result = number;
-                Verb::Read
-            }
-            (Some(immediate), Some(outlet)) if outlet.ring.room() > 0 => {
-                outlet.ring.skip();
-                *notice = None;
-                Verb::Notify(immediate)
-            }
-            _ => Verb::Write,
-        };
-        queue.stage(Work { verb, local, remote: transfer.address() });
-        if is_signalled {
-            queue.signal_last(verb);
-        }
-        Ok(Some(length))
-    }
-
-    fn request_chunk(&mut self, transfer: &Transfer<'_>, length: usize) -> Option<usize> {
-        let source = transfer.source(length);
-        let kind = if source.is_some() { RecordKind::Write } else { RecordKind::Read };
-        let record = request(kind, &transfer.far, transfer.done, length);
-        self.request(record, source.unwrap_or([][..].into()))?.landing =
-            transfer.landing(length).map(Landing::into_owned);
-        Some(length)
-    }
-
-    /// Sends a service request if there is room.
-    fn request(&mut self, record: Record, payload: Readable<'_>) -> Option<&mut Pending> {
-        let (outlet, queue) = (self.service.outlet.as_mut()?, self.service.queue.as_mut());
-        if outlet.ring.room() < ring::units(record.payload as usize)
-            || queue.as_ref().is_some_and(|queue| queue.room() == 0)
-        {
-            return None;
-        }
-        self.service.pending.push_back(Pending::new(outlet.ring.position()));
-        outlet.send(record, payload, queue);
-        self.service.pending.back_mut()
     }
 
     /// Returns the old value if the CPU did it, else zero; None if there is no room.
@@ -305,52 +191,12 @@ impl Connection {
         step: &WordStep<'_>,
         has_event: bool,
     ) -> Result<Option<u64>> {
-        let landing = || step.result.clone().map(Landing::into_owned);
         let has_value = has_event && step.is_fetching;
         match path {
             Path::Nic => Ok(self.post_word(step, has_value).then_some(0)),
-            Path::Mapped => {
-                let remote = &step.far.remote;
-                let word = remote
-                    .mapped()
-                    .and_then(|bytes| bytes.word(step.far.offset))
-                    .ok_or_else(|| remote.stale())?;
-                let value = step.op.apply(word);
-                step.result
-                    .as_ref()
-                    .inspect(|result| result.bytes().copy_from(value.to_ne_bytes()[..].into()));
-                Ok(Some(value))
-            }
-            Path::Copy | Path::Service => {
-                let (kind, operands) = step.op.to_request();
-                let operands = operands.map(u64::to_ne_bytes);
-                let pending =
-                    self.request(request(kind, &step.far, 0, 16), operands.as_flattened().into());
-                Ok(pending
-                    .map(|pending| (pending.landing, pending.has_value) = (landing(), has_value))
-                    .map(|()| 0))
-            }
+            Path::Mapped => cpu::change_mapped(step).map(Some),
+            Path::Copy | Path::Service => Ok(self.request_word(step, has_value).then_some(0)),
         }
-    }
-
-    #[inline]
-    fn post_word(&mut self, step: &WordStep<'_>, has_value: bool) -> bool {
-        let Some(queue) = self.main.queue.as_mut().filter(|queue| queue.room() > 0) else {
-            return false;
-        };
-        let (number, verb, remote) = (queue.posted() + 1, step.op.verb(), step.far.address());
-        if let WordOp::Set(value) = step.op {
-            queue.stage_word(value, remote);
-        } else if step.is_fetching {
-            let landing = step.result.clone().map(Landing::into_owned);
-            self.main.pending.push_back(Pending { landing, has_value, ..Pending::new(number) });
-            self.last_result = number;
-            queue.stage(Work { verb, local: queue.next_result(), remote });
-            queue.signal_last(verb);
-        } else {
-            queue.stage(Work { verb, local: queue.discard(), remote });
-        }
-        true
     }
 
     #[inline]
@@ -404,23 +250,5 @@ impl Connection {
             (None, Some(ending)) => resources.local.deliver(ending, None),
             (None, None) => {}
         }
-    }
-}
-
-fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usize, Error> {
-    let remote = &transfer.far.remote;
-    let far = remote.mapped().ok_or_else(|| remote.stale())?.part(transfer.far.offset, length);
-    transfer.source(length).inspect(|&source| far.copy_from(source));
-    transfer.landing(length).inspect(|landing| landing.bytes().copy_from(far.into()));
-    Ok(length)
-}
-
-fn request(kind: RecordKind, far: &Far<'_>, offset: usize, payload: usize) -> Record {
-    Record {
-        kind,
-        target: 0,
-        payload: payload as u32,
-        tag: far.remote.id.0,
-        length: far.address().offset(offset).address,
     }
 }

@@ -1,0 +1,130 @@
+//! Failures: ending what is under way, and telling the caller before anything else goes out.
+
+use super::Connection;
+use super::backlog::Queued;
+use super::lane::{Lane, Pending};
+use super::order::FlushState;
+use crate::context::resources::Resources;
+use crate::operation::plan::Plan;
+use crate::transport::verbs::SendQueue;
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct Failures {
+    pub count: u64,
+    /// The count at the last one that ended an operation in error.
+    last_loss: u64,
+    last: Option<Error>,
+    /// Until the caller has been told, nothing may go out that could be ordered after what was lost.
+    is_unreported: bool,
+}
+
+impl Failures {
+    /// Fails if there has been a failure since there were `count`.
+    #[inline]
+    pub(super) fn none_since(&mut self, count: u64) -> Result<()> {
+        if self.count == count { Ok(()) } else { self.report() }
+    }
+
+    /// The same, but for failures that ended an operation in error.
+    pub(super) fn nothing_lost_since(&mut self, count: u64) -> Result<()> {
+        if self.last_loss <= count { Ok(()) } else { self.report() }
+    }
+
+    #[inline]
+    pub(super) fn is_unreported(&self) -> bool {
+        self.is_unreported
+    }
+
+    #[cold]
+    fn report(&mut self) -> Result<()> {
+        self.is_unreported = false;
+        self.last.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl Connection {
+    #[inline]
+    pub(super) fn check_posts(&mut self, resources: &mut Resources) -> bool {
+        let refusal = |lane: &Lane| {
+            Some(lane.failed(format_args!(
+                "the device refused a post: {}",
+                lane.queue.as_ref()?.failure()?
+            )))
+        };
+        let has_failed = |lane: &Lane| lane.queue.as_ref().is_some_and(SendQueue::has_failed);
+        let is_well = !has_failed(&self.main) && !has_failed(&self.service);
+        if !is_well && let Some(error) = refusal(&self.main).or_else(|| refusal(&self.service)) {
+            self.sever(error, resources);
+        }
+        is_well
+    }
+
+    #[inline]
+    pub(super) fn report_failure(&mut self) -> Result<()> {
+        if self.failures.is_unreported { self.failures.report() } else { Ok(()) }
+    }
+
+    pub(in crate::context) fn mark_reported(&mut self) {
+        self.failures.is_unreported = false;
+    }
+
+    /// An operation has failed, so those that wait behind it fail too.
+    pub(super) fn lose_work(&mut self, error: Error, resources: &mut Resources) {
+        for queued in std::mem::take(&mut self.backlog) {
+            match queued {
+                Queued::Operation(Plan { completion: Some(ending), .. }) => {
+                    resources.local.deliver(ending, Some(&error))
+                }
+                Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),
+                _ => {}
+            }
+        }
+        resources.failure.get_or_insert_with(|| error.clone());
+        self.note_failure(error, resources);
+        self.failures.last_loss = self.failures.count;
+    }
+
+    pub(super) fn note_failure(&mut self, error: Error, resources: &Resources) {
+        // Posts to a rank that is gone fail anyway.
+        let is_unreported = resources.core.job.require_present(self.rank).is_ok();
+        self.failures = Failures {
+            count: self.failures.count + 1,
+            last: Some(error),
+            is_unreported,
+            ..self.failures
+        };
+    }
+
+    /// Ends everything under way with `error`. The next operation connects again.
+    #[cold]
+    pub(in crate::context) fn sever(&mut self, error: Error, resources: &mut Resources) {
+        if !self.service.pending.is_empty() {
+            self.collect_replies(resources);
+        }
+        // A rank that has left may have done so because our last write arrived. Nobody can look at
+        // its memory any more, so only an operation that needs a reply, or never started, is lost.
+        let has_left = matches!(error, Error::PeerLeft { .. });
+        let awaits_reply = |pending: &Pending| pending.landing.is_some() || pending.has_value;
+        let awaits_nic =
+            self.main.queue.as_ref().is_some_and(|queue| queue.retired() < self.last_result);
+        let has_unstarted =
+            self.backlog.iter().any(|queued| matches!(queued, Queued::Operation(_)));
+        let lacks_reply = awaits_nic || self.service.pending.iter().any(awaits_reply);
+        let is_loss = if has_left { has_unstarted || lacks_reply } else { !self.is_settled() };
+
+        self.close(resources);
+        for pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
+            resources.end(pending, if is_loss { Err(&error) } else { Ok([][..].into()) });
+        }
+        self.holds.release(u64::MAX);
+        (self.last_result, self.answered, self.fenced, self.asked_about) = Default::default();
+        if is_loss {
+            self.lose_work(error, resources);
+        } else {
+            self.backlog.clear();
+            self.note_failure(error, resources);
+        }
+        self.flush = FlushState::Idle;
+    }
+}

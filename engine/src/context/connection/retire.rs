@@ -1,0 +1,88 @@
+//! Ending requests, when the device completes them or the service thread answers.
+
+use super::Connection;
+use super::lane::Lane;
+use crate::context::resources::Resources;
+use crate::device::work::{Completion, status};
+use crate::operation::plan::{Landing, Plan};
+use crate::transport::verbs::RequestId;
+use crate::{Error, Result};
+
+impl Connection {
+    /// False if the connection failed.
+    #[inline]
+    pub(in crate::context) fn complete(
+        &mut self,
+        completion: &Completion,
+        resources: &mut Resources,
+    ) -> bool {
+        let is_main = RequestId(completion.id).owner().is_multiple_of(2);
+        let lane = if is_main { &mut self.main } else { &mut self.service };
+        // A destroyed queue pair may leave completions behind.
+        let Some(queue) =
+            lane.queue.as_mut().filter(|queue| queue.number() == completion.queue_pair)
+        else {
+            return true;
+        };
+        if completion.status != status::SUCCESS {
+            let error = match (completion.status, &resources.core.nic) {
+                (status::REMOTE_ACCESS_ERROR, _) | (_, None) => {
+                    Error::StaleHandle { rank: self.rank }
+                }
+                (_, Some(nic)) => lane.failed(nic.describe(completion)),
+            };
+            self.sever(error, resources);
+            return false;
+        }
+        queue.retire(completion);
+        if is_main {
+            let retired = queue.retired();
+            self.holds.release(retired);
+            while let Some(pending) = lane.pending.pop_front_if(|pending| pending.number <= retired)
+            {
+                let result = queue.result(pending.number);
+                resources.end(pending, Ok(result.into()));
+            }
+            if self.is_listed_active {
+                queue.open();
+            }
+        }
+        true
+    }
+
+    pub(super) fn collect_replies(&mut self, resources: &mut Resources) -> usize {
+        let Lane { outlet: Some(outlet), pending, .. } = &mut self.service else { return 0 };
+        let (credit, before) = (outlet.ring.credit(), pending.len());
+        let (stale, mut is_refused) = (Error::StaleHandle { rank: self.rank }, false);
+        while let Some(request) = pending.pop_front_if(|request| request.number < credit) {
+            let reply = outlet.ring.reply(request.number);
+            is_refused |= reply.is_none();
+            resources.end(request, reply.ok_or(&stale));
+        }
+        // Only now: the replies lie in these units.
+        outlet.ring.reclaim(credit);
+        self.answered = credit;
+        let count = before - pending.len();
+        if is_refused {
+            self.lose_work(stale, resources);
+        }
+        count
+    }
+
+    /// Whether the results that a blocking call has asked for with `plan` have come.
+    pub(in crate::context) fn has_results(&mut self, plan: &Plan<'_>) -> Result<bool> {
+        self.failures.nothing_lost_since(plan.progress.failures)?;
+        Ok(!self
+            .main
+            .pending
+            .iter()
+            .chain(&self.service.pending)
+            .any(|pending| matches!(pending.landing, Some(Landing::Caller(_)))))
+    }
+
+    pub(in crate::context) fn forget_caller(&mut self) {
+        for pending in self.main.pending.iter_mut().chain(&mut self.service.pending) {
+            pending.landing.take_if(|landing| matches!(landing, Landing::Caller(_)));
+        }
+    }
+}

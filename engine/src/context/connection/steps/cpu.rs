@@ -1,0 +1,59 @@
+//! Steps that our own CPU takes, within a node. They have taken effect when they return.
+
+use std::sync::atomic::Ordering::{Release, SeqCst};
+
+use super::Connection;
+use crate::Result;
+use crate::operation::plan::{Transfer, WordStep};
+use crate::transport::cross_process;
+
+/// Bounds how long one copy can hold up the owner's deregistration.
+const LONGEST_SYSTEM_COPY: usize = 64 << 20;
+
+impl Connection {
+    /// Moves nothing if the copy is denied; the service thread takes over then.
+    pub(super) fn copy_by_system_call(
+        &mut self,
+        transfer: &Transfer<'_>,
+        left: usize,
+    ) -> Result<Option<usize>> {
+        let (Some(outlet), Some(pid)) = (&self.service.outlet, self.pid) else { return Ok(None) };
+        let length = left.min(LONGEST_SYSTEM_COPY);
+        let (remote, address) = (&transfer.far.remote, transfer.address().address);
+        // See `RegionTable` for why this order keeps the memory from being freed under the copy.
+        outlet.ring.copying().store(remote.id.0, SeqCst);
+        let copied = (remote.slot.load(SeqCst) == remote.id.0).then(|| {
+            match (transfer.source(length), transfer.landing(length)) {
+                (Some(source), _) => cross_process::write(pid, address, source),
+                (_, landing) => landing
+                    .map_or(Ok(0), |landing| cross_process::read(pid, address, landing.bytes())),
+            }
+        });
+        outlet.ring.copying().store(0, Release);
+        match copied.ok_or_else(|| remote.stale())? {
+            Ok(copied @ 1..) => Ok(Some(copied)),
+            _ => {
+                self.pid = None;
+                Ok(Some(0))
+            }
+        }
+    }
+}
+
+pub(super) fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usize> {
+    let remote = &transfer.far.remote;
+    let far = remote.mapped().ok_or_else(|| remote.stale())?.part(transfer.far.offset, length);
+    transfer.source(length).inspect(|&source| far.copy_from(source));
+    transfer.landing(length).inspect(|landing| landing.bytes().copy_from(far.into()));
+    Ok(length)
+}
+
+pub(super) fn change_mapped(step: &WordStep<'_>) -> Result<u64> {
+    let remote = &step.far.remote;
+    let word = remote.mapped().and_then(|bytes| bytes.word(step.far.offset));
+    let value = step.op.apply(word.ok_or_else(|| remote.stale())?);
+    if let Some(result) = &step.result {
+        result.bytes().copy_from(value.to_ne_bytes()[..].into());
+    }
+    Ok(value)
+}

@@ -1,1 +1,33 @@
-fn main() {}
+//! One multi-process suite for shared memory, soft-RoCE and real NICs. See `docs/testing.md`.
+
+mod case;
+mod harness;
+mod job;
+mod outcome;
+mod pattern;
+mod run;
+mod suite;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::outcome::Outcome;
+use crate::run::Run;
+
+fn main() -> ExitCode {
+    let run = Run::parse();
+    let outcome = match &run.rank_of {
+        Some(name) => be_rank(&run, name),
+        None => harness::main(&run),
+    };
+    outcome.unwrap_or_else(|failure| {
+        eprintln!("{failure}");
+        ExitCode::FAILURE
+    })
+}
+
+fn be_rank(run: &Run, name: &str) -> Outcome<ExitCode> {
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    (suite::find(name)?.body)(run).map(|()| ExitCode::SUCCESS)
+}

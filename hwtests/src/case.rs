@@ -1,0 +1,138 @@
+//! The rows of the table of tests.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use tagwire::Rank;
+
+use crate::outcome::Outcome;
+use crate::run::Run;
+
+pub const DEFAULTS: &str = "";
+pub const NO_INLINE: &str = "inline_limit=0";
+pub const SHALLOW: &str = "send_depth=16,pool_size=64k";
+pub const CPU_ATOMICS: &str = "nic_atomics=false";
+pub const OUT_OF_ORDER: &str = "out_of_order=true";
+pub const SERVICE_COPY: &str = "cross_process_copy=false";
+pub const SPIN: &str = "progress=spin";
+pub const SLEEP: &str = "progress=sleep";
+pub const TWO_INBOXES: &str = "inboxes=2";
+
+/// A function that every rank of a job runs, and how to start that job.
+#[derive(Clone)]
+pub struct Case {
+    pub body: Rc<dyn Fn(&Run) -> Outcome>,
+    function: &'static str,
+    /// None for two on each node.
+    ranks: Option<usize>,
+    settings: &'static str,
+    needs: Vec<Need>,
+    /// The rank that must end by SIGKILL.
+    pub victim: Option<Rank>,
+    is_slow: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Device,
+    SharedMemory,
+    OneNode,
+    TwoNodes,
+    Guest,
+    Full,
+    FullIfMessagesAreLong,
+}
+
+impl Case {
+    pub fn new<F: Fn(&Run) -> Outcome + 'static>(body: F) -> Self {
+        let path = std::any::type_name::<F>();
+        Self {
+            body: Rc::new(body),
+            function: path.split_once("suite::").map_or(path, |(_, name)| name),
+            ranks: None,
+            settings: DEFAULTS,
+            needs: Vec::new(),
+            victim: None,
+            is_slow: false,
+        }
+    }
+
+    pub fn ranks(mut self, ranks: usize) -> Self {
+        self.ranks = Some(ranks);
+        if ranks == 1 { self.needs(Need::OneNode) } else { self }
+    }
+
+    pub fn needs(mut self, need: Need) -> Self {
+        self.needs.push(need);
+        self
+    }
+
+    pub fn killing(self, rank: Rank) -> Self {
+        Self { victim: Some(rank), ..self }
+    }
+
+    pub fn slow(self) -> Self {
+        Self { is_slow: true, ..self }
+    }
+
+    /// One case for each list of settings.
+    pub fn under(self, settings: &[&'static str]) -> Vec<Self> {
+        settings.iter().map(|settings| Self { settings, ..self.clone() }).collect()
+    }
+
+    pub fn once(self) -> Vec<Self> {
+        vec![self]
+    }
+
+    pub fn name(&self) -> String {
+        let ranks = self.ranks.map(|ranks| format!("/{ranks}")).unwrap_or_default();
+        let separator = if self.settings.is_empty() { "" } else { "/" };
+        format!("{}{ranks}{separator}{}", self.function, self.settings)
+    }
+
+    pub fn size(&self, run: &Run) -> usize {
+        self.ranks.unwrap_or(if run.spans_nodes() { 4 } else { 2 })
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (String, &'static str)> {
+        let settings = self.settings.split(',').filter_map(|setting| setting.split_once('='));
+        settings.map(|(name, value)| (format!("TAGWIRE_{}", name.to_uppercase()), value))
+    }
+
+    pub fn time_limit(&self, run: &Run) -> Duration {
+        Duration::from_secs(match (run.full, self.is_slow) {
+            (false, _) => 60,
+            (true, false) => 300,
+            (true, true) => 1800,
+        })
+    }
+
+    pub fn reason_to_skip(&self, run: &Run) -> Option<&'static str> {
+        self.needs.iter().find_map(|need| need.lack(run))
+    }
+}
+
+impl Need {
+    fn lack(self, run: &Run) -> Option<&'static str> {
+        let (is_met, lack) = match self {
+            Self::Device => (run.uses_device(), "needs a device"),
+            Self::SharedMemory => (run.transport != "verbs", "needs shared memory"),
+            Self::OneNode => (!run.spans_nodes(), "runs on one node"),
+            Self::TwoNodes => (run.spans_nodes(), "needs two nodes"),
+            Self::Guest => (
+                std::env::var_os("SOFT_ROCE_GUEST").is_some_and(|value| value == "1"),
+                "changes the machine, so needs a soft-RoCE guest",
+            ),
+            Self::Full => (run.full, "needs --full"),
+            Self::FullIfMessagesAreLong => {
+                (run.full || !has_long_messages(), "needs --full where messages exceed 64 MiB")
+            }
+        };
+        (!is_met).then_some(lack)
+    }
+}
+
+fn has_long_messages() -> bool {
+    let devices = tagwire::devices().unwrap_or_default();
+    devices.iter().flat_map(|device| &device.ports).any(|port| port.max_message > 64 << 20)
+}

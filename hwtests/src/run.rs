@@ -1,0 +1,66 @@
+//! The command line, which the harness passes on to every rank.
+
+use std::net::IpAddr;
+
+use tagwire::{Rank, Transport};
+
+/// Starts the lines of rank 0's output that the harness shows even on success.
+pub const REDUCED: &str = "reduced: ";
+
+/// Tests tagwire with several processes, on shared memory or an RDMA device.
+#[derive(clap::Parser)]
+#[command(name = "tagwire-hwtests")]
+pub struct Run {
+    /// Run only the tests whose names contain one of these
+    pub filters: Vec<String>,
+    /// The transport of every job
+    #[arg(long, default_value = "auto", value_parser = ["auto", "shm", "verbs"])]
+    pub transport: String,
+    /// Use the full sizes and counts, with transfers beyond 4 GiB
+    #[arg(long)]
+    pub full: bool,
+    /// Name the tests and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Which of two nodes this is; run the same command on both
+    #[arg(long, requires = "address", value_parser = clap::value_parser!(u8).range(0..2))]
+    pub node: Option<u8>,
+    /// The address of node 0
+    #[arg(long, requires = "node")]
+    pub address: Option<IpAddr>,
+    /// The port at which node 0 waits for node 1
+    #[arg(long, default_value_t = 7470)]
+    pub port: u16,
+    /// Be one rank of this test
+    #[arg(long, hide = true)]
+    pub rank_of: Option<String>,
+}
+
+impl Run {
+    pub fn spans_nodes(&self) -> bool {
+        self.node.is_some()
+    }
+
+    pub fn uses_device(&self) -> bool {
+        self.transport == "verbs" || self.spans_nodes()
+    }
+
+    /// The lower half of the ranks runs on node 0.
+    pub fn node_of(&self, rank: Rank, size: usize) -> u8 {
+        u8::from(self.spans_nodes() && rank >= size.div_ceil(2))
+    }
+
+    pub fn transport_between(&self, ranks: [Rank; 2], size: usize) -> Transport {
+        let [first, second] = ranks.map(|rank| self.node_of(rank, size));
+        if self.transport == "verbs" || first != second { Transport::Verbs } else { Transport::Shm }
+    }
+
+    /// How many of `what` to use. A reduction is reported.
+    pub fn count(&self, what: &str, quick: usize, full: usize) -> usize {
+        if self.full {
+            return full;
+        }
+        println!("{REDUCED}{quick} of {full} {what}");
+        quick
+    }
+}

@@ -1,0 +1,82 @@
+//! One case, set up on both ranks, and its trials.
+
+use anyhow::{Context as _, Result};
+use tagwire::Remote;
+
+use crate::arena::Arena;
+use crate::meter::Stopwatch;
+use crate::payload::Ends;
+use crate::workload::Workload;
+use crate::{Case, Length, Measurement, Meter, Pair, Size, machine};
+
+/// A case that is ready to run.
+pub struct Bench<'a> {
+    pair: &'a mut Pair,
+    arena: Arena,
+    remote: Remote,
+    /// Whether every trial so far was right on both ranks.
+    verified: bool,
+}
+
+impl<'a> Bench<'a> {
+    /// Allocates and exchanges the case's memory. The leader does so in [`Pair::propose`].
+    pub fn set_up(pair: &'a mut Pair, case: Case) -> Result<Self> {
+        machine::require_memory(case, 1)?;
+        let arena = Arena::new(&pair.engine, case)
+            .with_context(|| format!("cannot allocate for a size of {}", Size(case.size)))?;
+        let remote = pair.engine.exchange(&arena.region, ())?.swap_remove(pair.peer());
+        Ok(Self { pair, arena, remote, verified: true })
+    }
+
+    /// Leads: warms up, times the case and ends it.
+    pub fn measure(mut self, length: Length) -> Result<Measurement> {
+        let (iterations, elapsed) = length.run(|iterations| {
+            let mut stopwatch = Stopwatch::default();
+            self.lead(iterations, &mut stopwatch).map(|()| stopwatch.0)
+        })?;
+        let measurement = Measurement::new(self.pair, &self.arena, iterations, elapsed)?;
+        Ok(Measurement { verified: self.finish()?, ..measurement })
+    }
+
+    /// Leads: runs one trial under `meter`.
+    pub fn lead(&mut self, iterations: u64, meter: &mut impl Meter) -> Result<()> {
+        self.pair.tell(&Some(iterations))?;
+        self.trial(iterations, true, meter)
+    }
+
+    /// Leads: ends the case. True if every trial was verified.
+    pub fn finish(self) -> Result<bool> {
+        self.pair.tell(&None::<u64>).map(|()| self.verified)
+    }
+
+    /// Follows until the leader ends the case. True if every trial was verified.
+    pub fn follow(mut self) -> Result<bool> {
+        while let Some(iterations) = self.pair.listen()? {
+            self.trial(iterations, false, &mut Stopwatch::default())?;
+        }
+        Ok(self.verified)
+    }
+
+    fn trial(&mut self, iterations: u64, leads: bool, meter: &mut impl Meter) -> Result<()> {
+        let Self { pair, arena, remote, .. } = self;
+        arena.reset()?;
+        pair.line_up()?;
+        let workload = Workload {
+            case: arena.case,
+            iterations,
+            leads,
+            ends: Ends { local: &arena.region, remote, rank: arena.rank },
+            context: &mut pair.context,
+            arrivals: &mut pair.arrivals,
+        };
+        let went_right = workload.run(meter)?;
+        pair.context.flush()?;
+        pair.doze_in_barrier()?;
+
+        pair.context.progress()?;
+        let extra_events = std::iter::from_fn(|| pair.arrivals.pop()).count();
+        let is_right = went_right && extra_events == 0 && arena.is_right(iterations, leads)?;
+        self.verified &= pair.swap::<bool>(&is_right)? && is_right;
+        Ok(())
+    }
+}

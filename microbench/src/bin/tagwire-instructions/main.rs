@@ -1,0 +1,60 @@
+//! The two ranks behind `scripts/instructions`. Rank 0 runs under callgrind, and dumps one profile
+//! for each operation, labelled with its name and the number of operations counted.
+
+mod callgrind;
+
+use std::ffi::CString;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tagwire::{Context, Engine};
+use tagwire_microbench::{BURST, Case, Meter, Mode, Op, Pair};
+
+const WARM_UP: u64 = 4 * BURST as u64;
+const COUNTED: u64 = 16 * BURST as u64;
+/// Far longer than an emulated device needs for a burst.
+const UNTIL_IDLE: Duration = Duration::from_millis(60);
+
+/// Counts this thread's instructions, except while it waits for the device.
+struct Counter;
+
+impl Meter for Counter {
+    fn measure<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        callgrind::zero();
+        callgrind::toggle_collection();
+        let outcome = work(self);
+        callgrind::toggle_collection();
+        outcome
+    }
+
+    fn flush(&mut self, context: &mut Context) -> tagwire::Result<()> {
+        let flush = context.start_flush();
+        loop {
+            callgrind::toggle_collection();
+            std::thread::sleep(UNTIL_IDLE);
+            callgrind::toggle_collection();
+            if context.test_flush(flush)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn main() -> Result<()> {
+    let mut pair = Pair::new(Engine::start()?)?;
+    if pair.engine().rank() != 0 {
+        // The leader hears of wrong data too, and names the operation.
+        return pair.follow().map(|_| ());
+    }
+    let words = |op| Case::new(op, Mode::Rate, 8);
+    let plain = [Op::Put, Op::TaggedPut, Op::PutSignal, Op::FetchAdd, Op::Get].map(words);
+    for case in plain.into_iter().chain([words(Op::Put).batched()]) {
+        let name = format!("{}{}", case.op, if case.batched { "-batched" } else { "" });
+        let mut bench = pair.propose(case)?;
+        bench.lead(WARM_UP, &mut Counter)?;
+        bench.lead(COUNTED, &mut Counter)?;
+        callgrind::dump(&CString::new(format!("{name} {COUNTED}"))?);
+        ensure!(bench.finish()?, "{name}: the wrong data arrived");
+    }
+    pair.finish()
+}

@@ -1,6 +1,9 @@
 //! The `tagwire` command. Each subcommand is a module.
 
+mod bench;
+mod info;
 mod launcher;
+mod output;
 mod run;
 
 use std::fmt::Display;
@@ -21,6 +24,12 @@ struct Cli {
 enum Command {
     /// Start a job of N ranks on this machine
     Run(run::Args),
+    /// Measure latency and rate between two ranks, and check the data that arrives
+    Bench(bench::Args),
+    /// Show the RDMA devices, the limits, and what the engine would choose
+    Info,
+    #[command(hide = true)]
+    BenchRank(bench::Args),
     #[command(hide = true)]
     Supervise(launcher::Supervisor),
 }
@@ -29,6 +38,9 @@ fn main() -> ExitCode {
     let cli = Cli::parse_from(run::accept_np(std::env::args_os().collect()));
     let outcome = match cli.command {
         Command::Run(args) => run::main(args),
+        Command::Bench(args) => bench::main(&args),
+        Command::Info => info::main(),
+        Command::BenchRank(args) => bench::rank_main(&args),
         Command::Supervise(supervisor) => supervisor.main(),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,0 +1,73 @@
+//! `tagwire bench`'s command line, and the work that it asks for.
+
+use clap::ValueEnum;
+use tagwire::{Settings, Transport};
+use tagwire_microbench::{Case, Mode, Op, Size};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The operations to measure [default: all]
+    #[arg(value_name = "OP", value_delimiter = ',', ignore_case = true)]
+    ops: Vec<Op>,
+
+    /// auto, shm or verbs [default: TAGWIRE_TRANSPORT, or auto]
+    #[arg(long, value_name = "T")]
+    transport: Option<Transport>,
+
+    /// Only this mode [default: both]
+    #[arg(long, ignore_case = true)]
+    mode: Option<Mode>,
+
+    /// Bytes per operation; k, m and g are powers of 1024. A fetch-add is always 8
+    #[arg(long, value_delimiter = ',', default_value = "8,4k,1m", allow_negative_numbers = true)]
+    sizes: Vec<Size>,
+
+    /// Time exactly N operations a row [default: as many as fit into ten seconds in all]
+    #[arg(long, value_name = "N", value_parser = parse_iterations, allow_negative_numbers = true)]
+    pub iterations: Option<u64>,
+
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+
+    /// Wait here for one --connect with the same TAGWIRE_TOKEN, which chooses the work
+    #[arg(long, value_name = "ADDR:PORT")]
+    #[arg(conflicts_with_all = ["connect", "ops", "mode", "sizes", "iterations"])]
+    pub listen: Option<String>,
+
+    /// Measure against a --listen with the same TAGWIRE_TOKEN, waiting for it to start
+    #[arg(long, value_name = "ADDR:PORT")]
+    pub connect: Option<String>,
+}
+
+impl Args {
+    pub fn settings(&self) -> tagwire::Result<Settings> {
+        let mut settings = Settings::from_env()?;
+        settings.transport = self.transport.unwrap_or(settings.transport);
+        Ok(settings)
+    }
+
+    /// Each once, and those of one mode together.
+    pub fn cases(&self) -> Vec<Case> {
+        let mut cases = Vec::new();
+        for &mode in chosen_or_all(self.mode.as_slice()) {
+            for &op in chosen_or_all(&self.ops) {
+                for &Size(size) in &self.sizes {
+                    let case = Case::new(op, mode, size);
+                    if !cases.contains(&case) {
+                        cases.push(case);
+                    }
+                }
+            }
+        }
+        cases
+    }
+}
+
+fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    if chosen.is_empty() { T::value_variants() } else { chosen }
+}
+
+fn parse_iterations(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number, at least 1")
+}

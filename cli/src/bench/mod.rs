@@ -1,0 +1,80 @@
+//! `tagwire bench`: gets two ranks together, and has one lead the other through the cases.
+
+mod args;
+mod nodes;
+mod table;
+
+use std::env;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tagwire::{Engine, Transport};
+use tagwire_microbench::{Length, Pair, Schedule, machine};
+
+pub use args::Args;
+use table::Table;
+
+use crate::launcher::Job;
+use crate::output;
+
+/// How long a rank has to notice that the other has failed.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub fn main(args: &Args) -> Result<ExitCode> {
+    let settings = args.settings()?;
+    if let Some(address) = &args.listen {
+        return verdict(Pair::new(nodes::listen(address, settings)?)?.follow()?);
+    }
+    // What can be foreseen is reported now and once, and not later by each rank.
+    let ranks_here = if args.connect.is_some() { 1 } else { 2 };
+    args.cases().into_iter().try_for_each(|case| machine::require_memory(case, ranks_here))?;
+    if settings.transport == Transport::Verbs {
+        tagwire::probe(&settings)?;
+    }
+    match &args.connect {
+        Some(address) => lead(Pair::new(nodes::connect(address, settings)?)?, args),
+        None => start_ranks(),
+    }
+}
+
+/// Runs this program twice, with the same arguments.
+fn start_ranks() -> Result<ExitCode> {
+    let mut command = vec![env::current_exe()?.into(), "bench-rank".into()];
+    command.extend(env::args_os().skip_while(|argument| argument != "bench").skip(1));
+    Job { ranks: 2, no_bind: false, grace: GRACE, command }.run()
+}
+
+pub fn rank_main(args: &Args) -> Result<ExitCode> {
+    let pair = Pair::new(Engine::start_with(args.settings()?)?)?;
+    match pair.engine().rank() {
+        0 => lead(pair, args),
+        // The leader gives the verdict for both.
+        _ => pair.follow().map(|_| ExitCode::SUCCESS),
+    }
+}
+
+fn lead(mut pair: Pair, args: &Args) -> Result<ExitCode> {
+    let (cases, schedule) = (args.cases(), Schedule::start());
+    let mut table = Table::default();
+    let mut verified = true;
+    for (done, &case) in cases.iter().enumerate() {
+        let length = args.iterations.map_or(schedule.share(cases.len() - done), Length::Iterations);
+        let measurement = pair.propose(case)?.measure(length)?;
+        verified &= measurement.verified;
+        let text = match args.json {
+            true => serde_json::to_string(&measurement)? + "\n",
+            false => table.add(&measurement),
+        };
+        if output::print(&text)?.is_break() {
+            break;
+        }
+    }
+    pair.finish()?;
+    verdict(verified)
+}
+
+fn verdict(verified: bool) -> Result<ExitCode> {
+    ensure!(verified, "verification failed: what arrived is not what was sent");
+    Ok(ExitCode::SUCCESS)
+}

@@ -3,10 +3,12 @@
 use std::ptr::NonNull;
 
 use tagwire::{
-    Context, Engine, Error, Inbox, Operation, Rank, Region, RegionOptions, Remote, Result,
+    Compare, Context, Engine, Error, Inbox, Operation, Rank, Region, RegionOptions, Remote, Result,
+    Signal,
 };
 
 use crate::outcome::Outcome;
+use crate::pattern::{assert_holds, pattern};
 use crate::run::Run;
 
 pub struct Job {
@@ -52,6 +54,11 @@ impl Job {
         for peer in 0..size {
             assert_eq!(engine.transport_to(peer)?, run.transport_between([rank, peer], size));
         }
+        Self::of(engine)
+    }
+
+    pub fn of(engine: Engine) -> Outcome<Self> {
+        let (rank, size) = (engine.rank(), engine.size());
         let last = engine.settings().inboxes - 1;
         let (context, inbox) = (engine.context_for(last)?, engine.inbox(last)?);
         Ok(Self { context, inbox, engine, rank, size })
@@ -108,6 +115,32 @@ impl Job {
     pub fn settle(&mut self) -> Result<()> {
         self.context.flush()?;
         self.barrier()
+    }
+
+    /// Puts to the next rank by every path, and checks what the previous one put.
+    pub fn greet(&mut self, seed: usize) -> Outcome {
+        const LENGTH: usize = 1000;
+        let Peers { to, from } = self.ring();
+        for memory in Memory::BOTH_PATHS {
+            let (region, remotes) = self.expose(memory, 8 + LENGTH)?;
+            let signal = Signal::add(remotes[to].at(0), 1);
+            self.context.put_signal(
+                remotes[to].at(8),
+                &pattern((self.rank, seed), LENGTH),
+                signal,
+            )?;
+            self.context.connect(to)?;
+            region.wait_until(0, Compare::Equal, 1, &mut self.context)?;
+            assert_holds(&region, 8, &pattern((from, seed), LENGTH), (memory, seed));
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    /// Every rank's number, in rank order. It drains no inbox.
+    pub fn gather(&self, ours: u64) -> Result<Vec<u64>> {
+        let all = self.engine.allgather(&ours.to_le_bytes(), ())?.concat();
+        Ok(all.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
     }
 
     /// Posts without blocking, and polls only when refused.

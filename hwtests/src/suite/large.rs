@@ -23,8 +23,7 @@ pub fn cases() -> Vec<Vec<Case>> {
 fn around_max_message(run: &Run) -> Outcome {
     let job = Job::start(run)?;
     let own = job.engine.nic().ok_or("no device")?.port.max_message;
-    let limit =
-        usize::from_le_bytes(job.engine.allgather(&own.to_le_bytes(), ())?[0][..].try_into()?);
+    let limit = job.gather(own as u64)?[0] as usize;
     there_and_back(job, Memory::Allocated, &[limit - 1, limit, limit + 1])
 }
 

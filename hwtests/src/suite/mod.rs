@@ -1,15 +1,50 @@
 //! The tests, one file for each topic. Each file starts with its table.
 
+mod allocations;
+mod atomics;
+mod back_pressure;
+mod bad_input;
+mod batches;
+mod collectives;
+mod completion;
+mod departures;
+mod deregistration;
+mod handlers;
 mod large;
+mod ordering;
+mod pages;
+mod processes;
 mod signals;
+mod start_up;
 mod tags;
+mod threads;
 mod transfers;
 
 use crate::case::Case;
 use crate::outcome::Outcome;
 
 pub fn cases() -> Vec<Case> {
-    let topics = [transfers::cases, large::cases, tags::cases, signals::cases];
+    let topics = [
+        transfers::cases,
+        large::cases,
+        tags::cases,
+        signals::cases,
+        back_pressure::cases,
+        completion::cases,
+        atomics::cases,
+        ordering::cases,
+        batches::cases,
+        collectives::cases,
+        threads::cases,
+        handlers::cases,
+        bad_input::cases,
+        deregistration::cases,
+        departures::cases,
+        processes::cases,
+        start_up::cases,
+        allocations::cases,
+        pages::cases,
+    ];
     topics.iter().flat_map(|topic| topic()).flatten().collect()
 }
 

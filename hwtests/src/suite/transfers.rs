@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::Range;
 
-use tagwire::{Engine, Get, Handle, MAX_COPIED, Put, RegionOptions, Signal};
+use tagwire::{Error, Get, Handle, MAX_COPIED, Put, RegionOptions, Signal};
 
 use crate::case::{Case, DEFAULTS, NO_INLINE, SERVICE_COPY, SHALLOW};
 use crate::job::{Job, Memory, Peers};
@@ -27,13 +27,12 @@ struct Layout {
 }
 
 impl Layout {
-    fn new(run: &Run, engine: &Engine) -> Outcome<Self> {
-        let limits = engine.nic().map_or([220, 4096], |nic| [nic.inline_limit, nic.mtu]);
+    fn new(run: &Run, job: &Job) -> Outcome<Self> {
+        let limits = job.engine.nic().map_or([220, 4096], |nic| [nic.inline_limit, nic.mtu]);
         // Every rank must lay out the same pieces, whatever its own device.
         let mut edges = vec![1, 8, 8 << 10, MAX_COPIED];
         for limit in limits {
-            let all = engine.allgather(&limit.to_le_bytes(), ())?;
-            edges.extend(all.concat().as_chunks().0.iter().copied().map(usize::from_le_bytes));
+            edges.extend(job.gather(limit as u64)?.iter().map(|&limit| limit as usize));
         }
         edges.sort();
         edges.dedup();
@@ -69,7 +68,7 @@ enum Way {
 
 fn puts(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let layout = Layout::new(run, &job.engine)?;
+    let layout = Layout::new(run, &job)?;
     for memory in Memory::ALL {
         let (region, remotes) = job.expose(memory, layout.length)?;
         let source = job.region(memory, layout.length)?;
@@ -103,7 +102,7 @@ fn puts(run: &Run) -> Outcome {
 
 fn gets(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let layout = Layout::new(run, &job.engine)?;
+    let layout = Layout::new(run, &job)?;
     for memory in Memory::ALL {
         let (region, remotes) = job.expose(memory, layout.length)?;
         let landing = job.region(memory, layout.length)?;
@@ -147,10 +146,7 @@ fn sub_range_handles(run: &Run) -> Outcome {
 
             let (sent, mut back) = (pattern(job.rank, LENGTH), vec![0; LENGTH]);
             job.context.put(part.at(0), &sent)?;
-            assert_fails!(
-                job.context.put(part.at(LENGTH), &[1]),
-                tagwire::Error::OutOfRange { .. }
-            );
+            assert_fails!(job.context.put(part.at(LENGTH), &[1]), Error::OutOfRange { .. });
             job.context.flush()?;
             job.context.get(part.at(0), &mut back)?;
             assert_same(&back, &sent, (memory, to));

@@ -1,0 +1,108 @@
+//! Atomics on one word are atomic against each other, whoever issues them.
+
+use tagwire::{Atomic, Signal};
+
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, OUT_OF_ORDER, SHALLOW};
+use crate::job::{Job, Memory, Peers};
+use crate::outcome::Outcome;
+use crate::pattern::{assert_holds, pattern};
+use crate::run::Run;
+
+pub fn cases() -> Vec<Vec<Case>> {
+    vec![
+        Case::new(old_values).under(&[DEFAULTS, NO_INLINE, CPU_ATOMICS]),
+        Case::new(exact_totals).ranks(4).under(&[DEFAULTS, SHALLOW, CPU_ATOMICS]),
+        Case::new(compare_swap_as_a_lock).ranks(4).under(&[DEFAULTS, CPU_ATOMICS, OUT_OF_ORDER]),
+    ]
+}
+
+fn old_values(run: &Run) -> Outcome {
+    /// Shows a reply in the wrong byte order.
+    const VALUE: u64 = 0x0102_0304_0506_0708;
+    let mut job = Job::start(run)?;
+    let has_atomics = job.engine.nic().is_some_and(|nic| nic.atomics);
+    let all_have = job.gather(has_atomics.into())?.iter().all(|&has| has == 1);
+    assert_eq!(job.engine.uses_nic_atomics(), all_have && job.engine.settings().nic_atomics);
+    for memory in Memory::ALL {
+        let ((region, remotes), results) = (job.expose(memory, 24)?, job.region(memory, 16)?);
+        for Peers { to, .. } in job.self_and_ring() {
+            let mut image = pattern(memory, 24);
+            region.write(0, &image)?;
+            region.store(8, VALUE)?;
+            job.barrier()?;
+            let (context, word) = (&mut job.context, remotes[to].at(8));
+            assert_eq!(context.fetch(word)?, VALUE);
+            assert_eq!(context.fetch_add(word, u64::MAX)?, VALUE);
+            assert_eq!(context.compare_swap(word, VALUE, 1)?, VALUE - 1, "must fail");
+            assert_eq!(context.compare_swap(word, VALUE - 1, u64::MAX)?, VALUE - 1);
+            context.post(Atomic::fetch_add(word, 3).result_to(&results, 0))?;
+            context.fence()?;
+            context.post(Atomic::compare_swap(word, 2, VALUE).result_to(&results, 8))?;
+            context.fence()?;
+            context.add(word, 1)?;
+            job.settle()?;
+            assert_eq!((results.load(0)?, results.load(8)?), (u64::MAX, 2));
+            image[8..16].copy_from_slice(&(VALUE + 1).to_ne_bytes());
+            assert_holds(&region, 0, &image, memory);
+        }
+    }
+    Ok(())
+}
+
+fn exact_totals(run: &Run) -> Outcome {
+    const TICKET: usize = 0;
+    const SUM: usize = 8;
+    let mut job = Job::start(run)?;
+    let count = run.count("rounds", 100, 1000);
+    for memory in Memory::BOTH_PATHS {
+        let ((region, remotes), tickets) =
+            (job.expose(memory, 24)?, job.engine.allocate(8 * count)?);
+        let (owner, share) = (&remotes[0], 1 << (16 * job.rank));
+        for round in 0..count {
+            if round.is_multiple_of(10) {
+                tickets.store(8 * round, job.context.fetch_add(owner.at(TICKET), 1)?)?;
+            } else {
+                job.insist(Atomic::fetch_add(owner.at(TICKET), 1).result_to(&tickets, 8 * round))?;
+            }
+            job.context.add(owner.at(SUM), share)?;
+            job.context.put_signal(owner.at(16), &[1; 8], Signal::add(owner.at(SUM), share))?;
+        }
+        job.settle()?;
+        let mut ours = vec![0; tickets.len()];
+        tickets.read(0, &mut ours)?;
+        let all = job.engine.allgather(&ours, ())?.concat();
+        let mut all: Vec<_> = all.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+        all.sort();
+        let total = (job.size * count) as u64;
+        assert!(all.into_iter().eq(0..total), "{memory:?}: a ticket was given twice");
+        if job.rank == 0 {
+            let sum = 2 * count as u64 * 0x0001_0001_0001_0001;
+            assert_eq!((region.load(TICKET)?, region.load(SUM)?), (total, sum), "{memory:?}");
+        }
+    }
+    Ok(())
+}
+
+fn compare_swap_as_a_lock(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let count = run.count("turns", 10, 100) as u64;
+    for memory in Memory::BOTH_PATHS {
+        let (region, remotes) = job.expose(memory, 16)?;
+        let (lock, guarded, holder) = (remotes[0].at(0), remotes[0].at(8), job.rank as u64 + 1);
+        for _ in 0..count {
+            while job.context.compare_swap(lock, 0, holder)? != 0 {
+                job.poll()?;
+            }
+            let mut value = [0; 8];
+            job.context.get(guarded, &mut value)?;
+            job.context.put(guarded, &(u64::from_ne_bytes(value) + 1).to_ne_bytes())?;
+            job.context.fence()?;
+            assert_eq!(job.context.compare_swap(lock, holder, 0)?, holder);
+        }
+        job.settle()?;
+        if job.rank == 0 {
+            assert_eq!((region.load(0)?, region.load(8)?), (0, count * job.size as u64));
+        }
+    }
+    Ok(())
+}

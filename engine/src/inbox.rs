@@ -120,12 +120,13 @@ impl InboxState {
     }
 
     #[inline]
+    pub(crate) fn has_targets(&self) -> bool {
+        self.has_targets.load(Acquire)
+    }
+
+    #[inline]
     pub(crate) fn drain(&self) -> usize {
-        if self.has_targets.load(Acquire) {
-            self.with_drainer(Drainer::drain).unwrap_or(0)
-        } else {
-            0
-        }
+        if self.has_targets() { self.with_drainer(Drainer::drain).unwrap_or(0) } else { 0 }
     }
 
     /// Drains once more, after asking to be woken. Returns whether the caller may then sleep until

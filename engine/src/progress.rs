@@ -23,8 +23,12 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(200);
 /// A context that the progress thread drives while its owner computes. See
 /// [`Engine::share`](crate::Engine::share).
 #[derive(Clone)]
-pub struct SharedContext {
+pub struct SharedContext(Arc<Shared>);
+
+struct Shared {
     context: Arc<Mutex<Context>>,
+    core: Arc<Core>,
+    /// Kept outside the context, so that the progress thread is not the one that leaves the job.
     _membership: Option<Arc<Membership>>,
 }
 
@@ -32,8 +36,24 @@ impl SharedContext {
     /// Takes the context for this thread, until the guard is dropped. In a handler it fails rather
     /// than wait.
     pub fn lock(&self) -> Result<MutexGuard<'_, Context>> {
+        self.0.lock()
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> Result<MutexGuard<'_, Context>> {
+        self.core.require_unforked()?;
         try_lock(&self.context)
             .map_or_else(|| refuse_in_handler().map(|()| lock(&self.context)), Ok)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // The progress thread may be the one that drops the context, after we have returned.
+        if let (false, Ok(mut context)) = (std::thread::panicking(), self.lock()) {
+            context.flush_before_drop();
+        }
     }
 }
 
@@ -67,13 +87,16 @@ impl ProgressThread {
     }
 
     pub(crate) fn share(&self, mut context: Context) -> SharedContext {
-        // Kept outside, so that the progress thread is never the one that leaves the job.
         let _membership = context.membership.take();
         let context = Arc::new(Mutex::new(context));
         // The receiver lives until `stop`.
         let _ = self.hand_over.send(Arc::downgrade(&context));
         self.wake();
-        SharedContext { context, _membership }
+        SharedContext(Arc::new(Shared { context, core: self.core.clone(), _membership }))
+    }
+
+    pub(crate) fn is_this_thread(&self) -> bool {
+        self.thread.thread().id() == std::thread::current().id()
     }
 
     fn wake(&self) {

@@ -1,6 +1,6 @@
 //! A bootstrap that needs only an address and a token: every rank connects to rank 0.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
@@ -8,26 +8,50 @@ use std::time::{Duration, Instant};
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Bootstrap;
-use crate::oob::stream::{Address, Listener, Stream, same_secret};
+use crate::oob::encode;
+use crate::oob::stream::{Address, Listener, MOST_STRANGERS, Stream, patience, same_secret};
 use crate::{Error, MAX_RANKS, Rank, Result, process};
 
-const LONGEST_TOKEN: usize = 1024;
-const LONGEST_HELLO: usize = LONGEST_TOKEN + 64;
+const LONGEST_HELLO: usize = 256;
 const LONGEST_MESSAGE: usize = 1 << 30;
-/// How long, and how many, connections may stay silent before they have shown the token.
-const STRANGER_LIMIT: Duration = Duration::from_secs(5);
-const MOST_STRANGERS: usize = 256;
 const LONGEST_SLEEP: Duration = Duration::from_millis(200);
 
-#[derive(BorshSerialize, BorshDeserialize)]
-struct Hello {
-    token: String,
+type Nonce = [u8; 16];
+type Proof = [u8; 32];
+
+/// Who this process is. The token itself is never sent: each side proves that it holds it.
+struct Identity<'a> {
+    token: &'a str,
     rank: Rank,
     size: usize,
 }
 
+impl Identity<'_> {
+    fn prove(&self, speaker: Rank, nonces: [Nonce; 2]) -> Proof {
+        hmac_sha256::HMAC::mac(encode(&(speaker, nonces)), self.token)
+    }
+}
+
+/// The answer to the nonce with which rank 0 greets each connection.
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Hello {
+    nonce: Nonce,
+    rank: Rank,
+    size: usize,
+    proof: Proof,
+}
+
 /// Rank 0's answer to a hello, once all have come or the start has failed.
-type Verdict = Result<(), String>;
+type Verdict = Result<Proof, String>;
+
+struct Stranger {
+    stream: Stream,
+    nonce: Nonce,
+    since: Instant,
+}
+
+/// Each with the proof that we owe it.
+type Members = BTreeMap<Rank, (Stream, Proof)>;
 
 /// Ranks that met at an address. Rank 0 listens there; the others retry until it does.
 pub struct Rendezvous {
@@ -50,7 +74,7 @@ impl Rendezvous {
     ) -> Result<Self> {
         let token = token.trim();
         Error::check_limit("the number of ranks", size, MAX_RANKS)?;
-        Error::check_limit("the length of the token", token.len(), LONGEST_TOKEN)?;
+
         if rank >= size {
             return Err(Error::UnknownRank { rank, size });
         }
@@ -58,11 +82,11 @@ impl Rendezvous {
             return Err(Error::Bootstrap("the token is empty".into()));
         }
         let addresses = resolve(address.trim())?;
-        let hello = Hello { token: token.into(), rank, size };
+        let own = Identity { token, rank, size };
         let deadline = Deadline::after(timeout);
         let links = match rank {
-            0 => host(&addresses, &hello, deadline),
-            _ => join(&addresses, &hello, deadline).map(|stream| BTreeMap::from([(0, stream)])),
+            0 => host(&addresses, &own, deadline),
+            _ => join(&addresses, &own, deadline).map(|stream| BTreeMap::from([(0, stream)])),
         };
         let links = links.map_err(Error::Bootstrap)?;
         let homes = links
@@ -97,10 +121,10 @@ impl Bootstrap for Rendezvous {
         for (&rank, link) in &mut self.links {
             if rank == 0 {
                 return send(link, &all[0], deadline)
-                    .and_then(|()| receive(link, deadline))
+                    .and_then(|()| receive(link, LONGEST_MESSAGE, deadline))
                     .map_err(lost(0));
             }
-            all.push(receive(link, deadline).map_err(lost(rank))?);
+            all.push(receive(link, LONGEST_MESSAGE, deadline).map_err(lost(rank))?);
         }
         self.links
             .iter_mut()
@@ -141,27 +165,27 @@ fn send(stream: &mut Stream, message: &impl BorshSerialize, deadline: Deadline) 
     Ok(())
 }
 
-fn receive<T: BorshDeserialize>(stream: &mut Stream, deadline: Deadline) -> io::Result<T> {
+fn receive<T: BorshDeserialize>(
+    stream: &mut Stream,
+    limit: usize,
+    deadline: Deadline,
+) -> io::Result<T> {
     loop {
-        if let Some(frame) = stream.receive(LONGEST_MESSAGE)? {
+        if let Some(frame) = stream.receive(limit)? {
             return borsh::from_slice(&frame.bytes);
         }
         process::poll(&mut [stream.interest()], deadline.next_sleep()?);
     }
 }
 
-fn join(addresses: &[Address], hello: &Hello, deadline: Deadline) -> Result<Stream, String> {
+fn join(addresses: &[Address], own: &Identity<'_>, deadline: Deadline) -> Result<Stream, String> {
     let mut pause = Duration::from_micros(50);
     let mut problem = "the address resolves to nothing".to_owned();
     for address in addresses.iter().cycle() {
         let Ok(left) = deadline.next_sleep() else { break };
-        let attempt = Stream::connect(address).and_then(|mut stream| {
-            send(&mut stream, hello, deadline)?;
-            Ok(receive::<Verdict>(&mut stream, deadline)?.map(|()| stream))
-        });
-        match attempt {
+        match knock(address, own, deadline) {
             Ok(verdict) => {
-                return verdict.map_err(|reason| format!("rank 0 at {address} says: {reason}"));
+                return verdict.map_err(|reason| format!("rank 0 at {address}: {reason}"));
             }
             Err(error) => {
                 problem = format!("no job formed at {address} within {:?}: {error}", deadline.1)
@@ -173,9 +197,30 @@ fn join(addresses: &[Address], hello: &Hello, deadline: Deadline) -> Result<Stre
     Err(problem)
 }
 
+/// The outer error is worth another try.
+fn knock(
+    address: &Address,
+    own: &Identity<'_>,
+    deadline: Deadline,
+) -> io::Result<Result<Stream, String>> {
+    let mut stream = Stream::connect(address)?;
+    let nonce = process::random().map_err(io::Error::other)?;
+    let nonces = [receive(&mut stream, LONGEST_HELLO, deadline)?, nonce];
+    send(
+        &mut stream,
+        &Hello { nonce, rank: own.rank, size: own.size, proof: own.prove(own.rank, nonces) },
+        deadline,
+    )?;
+    Ok(receive::<Verdict>(&mut stream, 4096, deadline)?.and_then(|proof| {
+        same_secret(&own.prove(0, nonces), &proof)
+            .then_some(stream)
+            .ok_or("it does not hold the token".into())
+    }))
+}
+
 fn host(
     addresses: &[Address],
-    own: &Hello,
+    own: &Identity<'_>,
     deadline: Deadline,
 ) -> Result<BTreeMap<Rank, Stream>, String> {
     let mut listener = Err("the address resolves to nothing".to_owned());
@@ -185,40 +230,55 @@ fn host(
         };
         listener = listener.or_else(bind);
     }
-    let mut members = BTreeMap::new();
+    let mut members = Members::new();
     // The listener closes before anyone is answered, so a second engine's hello waits for ours.
-    let verdict = gather(listener?, own, deadline, &mut members);
-    for member in members.values_mut() {
+    let outcome = gather(listener?, own, deadline, &mut members);
+    let answer = |(rank, (mut stream, proof))| {
         // A member that has gone is found by the first allgather.
-        let _ = send(member, &verdict, Deadline::after(STRANGER_LIMIT));
-    }
-    verdict.map(|()| members)
+        send_at_once(&mut stream, &outcome.clone().map(|()| proof));
+        (rank, stream)
+    };
+    let links = members.into_iter().map(answer).collect();
+    outcome.map(|()| links)
+}
+
+/// For a message that any socket has room for. A failure shows in the next receive.
+fn send_at_once(stream: &mut Stream, message: &impl BorshSerialize) {
+    let _ = send(stream, message, Deadline::after(Duration::ZERO));
 }
 
 fn gather(
     listener: Listener,
-    own: &Hello,
+    own: &Identity<'_>,
     deadline: Deadline,
-    members: &mut BTreeMap<Rank, Stream>,
-) -> Verdict {
-    let mut strangers = VecDeque::<(Stream, Deadline)>::new();
+    members: &mut Members,
+) -> Result<(), String> {
+    let mut strangers = Vec::<Stranger>::new();
     while members.len() + 1 < own.size {
         let sleep = deadline.next_sleep().map_err(|_| {
             let missing: Vec<_> =
                 (1..own.size).filter(|rank| !members.contains_key(rank)).take(16).collect();
             format!("ranks {missing:?} did not come within {:?}", deadline.1)
         })?;
-        let waiting = strangers.iter().map(|(stream, _)| stream.interest());
-        process::poll(&mut waiting.chain([listener.interest()]).collect::<Vec<_>>(), sleep);
-        let accepted =
-            listener.accept().map_err(|error| format!("cannot accept another rank: {error}"))?;
-        strangers.extend(accepted.map(|stream| (stream, Deadline::after(STRANGER_LIMIT))));
-        strangers.drain(..strangers.len().saturating_sub(MOST_STRANGERS));
-        for (mut stream, patience) in std::mem::take(&mut strangers) {
-            match stream.receive(LONGEST_HELLO) {
-                Ok(Some(frame)) => admit(stream, &frame.bytes, own, members)?,
-                Ok(None) if patience.next_sleep().is_ok() => {
-                    strangers.push_back((stream, patience))
+        let door = Some(&listener).filter(|_| strangers.len() < MOST_STRANGERS);
+        let waiting = strangers.iter().map(|stranger| stranger.stream.interest());
+        process::poll(&mut waiting.chain(door.map(Listener::interest)).collect::<Vec<_>>(), sleep);
+        let accepted = door.map_or(Ok(None), Listener::accept);
+        if let Some(mut stream) =
+            accepted.map_err(|error| format!("cannot accept another rank: {error}"))?
+        {
+            let nonce = process::random().map_err(|error| error.to_string())?;
+            send_at_once(&mut stream, &nonce);
+            strangers.push(Stranger { stream, nonce, since: Instant::now() });
+        }
+        let patience = patience(strangers.len());
+        for mut stranger in std::mem::take(&mut strangers) {
+            match stranger.stream.receive(LONGEST_HELLO) {
+                Ok(Some(frame)) => admit(stranger, &frame.bytes, own, members)?,
+                Ok(None)
+                    if stranger.since.elapsed() < patience && !stranger.stream.holds_files() =>
+                {
+                    strangers.push(stranger)
                 }
                 _ => {}
             }
@@ -229,13 +289,14 @@ fn gather(
 
 /// A stranger is turned away. A holder of the token that does not fit fails the whole start.
 fn admit(
-    mut stream: Stream,
+    mut stranger: Stranger,
     hello: &[u8],
-    own: &Hello,
-    members: &mut BTreeMap<Rank, Stream>,
-) -> Verdict {
-    let Ok(Hello { token, rank, size }) = borsh::from_slice(hello) else { return Ok(()) };
-    let is_member = same_secret(own.token.as_bytes(), token.as_bytes());
+    own: &Identity<'_>,
+    members: &mut Members,
+) -> Result<(), String> {
+    let Ok(Hello { nonce, rank, size, proof }) = borsh::from_slice(hello) else { return Ok(()) };
+    let nonces = [stranger.nonce, nonce];
+    let is_member = same_secret(&own.prove(rank, nonces), &proof);
     let refusal = if !is_member {
         "wrong token; all ranks need the same TAGWIRE_TOKEN".to_owned()
     } else if size != own.size || rank >= size {
@@ -243,10 +304,9 @@ fn admit(
     } else if rank == 0 || members.contains_key(&rank) {
         format!("two processes claim rank {rank}")
     } else {
-        members.insert(rank, stream);
+        members.insert(rank, (stranger.stream, own.prove(0, nonces)));
         return Ok(());
     };
-    // A courtesy that must not hold us up.
-    let _ = send(&mut stream, &Verdict::Err(refusal.clone()), Deadline::after(Duration::ZERO));
+    send_at_once(&mut stranger.stream, &Verdict::Err(refusal.clone()));
     if is_member { Err(refusal) } else { Ok(()) }
 }

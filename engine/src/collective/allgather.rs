@@ -90,7 +90,7 @@ impl Exchange {
         if self.owes_receipt {
             // The sender does not wait for the last receipt, and may have left.
             self.owes_receipt = match rounds.tell(round, Count::Emptied, before, &[]) {
-                Err(Error::PeerLeft { .. }) => false,
+                Err(Error::PeerLeft { .. } | Error::StaleHandle { .. }) => false,
                 is_told => !is_told?,
             };
             return Ok(!self.owes_receipt);

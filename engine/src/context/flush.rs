@@ -1,6 +1,6 @@
 //! Fence and flush.
 
-use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
 use super::Context;
@@ -36,7 +36,8 @@ impl Context {
     /// ones. It does not wait.
     #[inline]
     pub fn fence(&mut self) -> Result<()> {
-        fence(AcqRel);
+        // Not less: a get must not pass a put.
+        fence(SeqCst);
         self.attend()?;
         for index in 0..self.active.len() {
             let rank = self.active[index];
@@ -47,7 +48,7 @@ impl Context {
     }
 
     /// Waits until every operation posted so far has taken effect, so that any rank that looks sees
-    /// it, and all their buffers and results are the caller's.
+    /// it, all their buffers and results are the caller's, and their handlers have run.
     ///
     /// Returns the first failure among the operations that ended since the last flush.
     #[inline]
@@ -91,6 +92,9 @@ impl Context {
         self.attend()?;
         if self.flushes.finished < flush.round {
             return Ok(false);
+        }
+        if self.resources.local.has_work() {
+            self.run_handlers();
         }
         self.take_failure().map(|()| true)
     }
@@ -136,7 +140,7 @@ impl Context {
     }
 
     /// Gives up once nothing has moved for as long as a dead peer takes to be found.
-    pub(super) fn flush_before_drop(&mut self) {
+    pub(crate) fn flush_before_drop(&mut self) {
         let flush = self.start_flush();
         let patience = self.core().settings.peer_timeout * 2;
         let mut backoff = Backoff::new(None);

@@ -12,7 +12,7 @@ use crate::engine::fork_sentinel;
 use crate::memory::Word;
 use crate::process::lock;
 
-/// Set by the service thread: a rank is gone.
+/// Set by the service thread: a rank is gone, or a connection's far end has failed.
 pub(super) const NEWS: u64 = 1;
 /// Some connection holds work that later operations must not pass.
 pub(super) const HELD: u64 = 2;

@@ -26,7 +26,7 @@ use resources::Resources;
 
 use crate::completion::{Feed, Handler, Sink};
 use crate::engine::{Core, Membership};
-use crate::{Counter, Event, Queue, Rank, Result, Target};
+use crate::{Counter, Error, Event, Queue, Rank, Result, Target};
 
 /// Starts operations and learns of their end. One thread uses it at a time; give each its own.
 ///
@@ -84,7 +84,7 @@ impl Context {
         &self.resources.core
     }
 
-    /// Makes this context's blocking calls give up with [`Error::TimedOut`](crate::Error::TimedOut)
+    /// Makes this context's blocking calls give up with [`Error::TimedOut`]
     /// after `timeout`. By default they wait until they succeed or the peer is gone.
     ///
     /// A timeout cancels nothing. After one, a put may have written some of its bytes but has not
@@ -127,6 +127,12 @@ impl Context {
         Ok(connection.room(resources))
     }
 
+    fn sever_all(&mut self) {
+        for connection in self.connections.iter_mut().flatten() {
+            connection.sever(Error::Misuse("the context has been dropped"), &mut self.resources);
+        }
+    }
+
     #[inline]
     fn connection(&mut self, rank: Rank) -> (&mut Connection, &mut Resources) {
         let connection = self.connections[rank].get_or_insert_with(|| {
@@ -146,8 +152,11 @@ impl Drop for Context {
         if !std::thread::panicking() {
             self.flush_before_drop();
         }
-        for connection in self.connections.iter_mut().flatten() {
-            connection.close(&mut self.resources);
+        // What is still under way ends in an error, since another thread may wait for it.
+        self.sever_all();
+        if !std::thread::panicking() {
+            self.run_handlers();
+            self.sever_all();
         }
         self.core().gates.remove(self.resources.number);
     }

@@ -88,6 +88,12 @@ impl Context {
             let (connection, resources) = self.connection(rank);
             connection.sever(error, resources);
         }
+        for index in 0..self.connected.len() {
+            let rank = self.connected[index];
+            let (connection, resources) = self.connection(rank);
+            connection.check_far_ends(resources);
+            self.track(rank);
+        }
         running.inspect_err(|_| self.gate.set(NEWS, true))
     }
 
@@ -144,7 +150,7 @@ impl Context {
         }
     }
 
-    fn run_handlers(&mut self) -> usize {
+    pub(super) fn run_handlers(&mut self) -> usize {
         self.resources.local.drain_overflows();
         // Only those that are due now: a handler that posts must not keep us here.
         let due = self.resources.local.calls_due();

@@ -15,6 +15,8 @@ pub struct DeviceInfo {
     pub refusal: Option<String>,
     /// The cores next to it. Empty if the kernel does not say.
     pub cores: Vec<usize>,
+    /// Whether the kernel emulates it, as with soft-RoCE.
+    pub is_software: bool,
     /// Whether it claims 64-bit atomics.
     pub atomics: bool,
     /// The most queue pairs.

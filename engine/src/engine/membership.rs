@@ -61,6 +61,8 @@ impl Drop for Membership {
             // The threads did not come along, and the rest is the parent's.
             return std::mem::forget((core, progress, collectives, service));
         }
+        let can_wait = refuse_in_handler().is_ok()
+            && !progress.as_ref().is_some_and(ProgressThread::is_this_thread);
         let has_failed = std::thread::panicking();
         let leave = move || {
             progress.into_iter().for_each(ProgressThread::stop);
@@ -80,10 +82,10 @@ impl Drop for Membership {
             core.service_door.shut();
             drop(region);
         };
-        if refuse_in_handler().is_ok() {
+        if can_wait {
             leave();
         } else {
-            // Leaving waits for the handler that is dropping us.
+            // Leaving waits for the handler or the thread that is dropping us.
             let _ = process::spawn("tagwire-leave", leave);
         }
     }

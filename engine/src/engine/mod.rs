@@ -6,12 +6,13 @@ mod start;
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use self::core::{Core, fork_sentinel};
 pub(crate) use membership::Membership;
 use start::{Newcomer, Seams, Site};
 
-use crate::clock::SystemClock;
+use crate::clock::{Backoff, SystemClock};
 use crate::collective::Collectives;
 use crate::completion::refuse_in_handler;
 use crate::device::{Ibverbs, Provider};
@@ -179,6 +180,8 @@ impl Engine {
     }
 
     /// Exposes the caller's bytes where they lie. [`Region::deregister`] gives them back.
+    ///
+    /// With a device, on Linux before 5.12, the pages that hold them are missing in a forked child.
     pub fn register(
         &self,
         bytes: Vec<u8>,
@@ -212,9 +215,14 @@ impl Engine {
     /// Across verbs this is a local check. Within a node the first import of a region waits for the
     /// owner's service thread, which a handler may do too, and fails if the region is gone.
     pub fn import(&self, handle: Handle) -> Result<Remote> {
+        self.import_within(handle, Duration::MAX)
+    }
+
+    /// As [`Self::import`], but gives up with [`Error::TimedOut`] after `timeout`.
+    pub fn import_within(&self, handle: Handle, timeout: Duration) -> Result<Remote> {
         let core = self.core();
         let mut import = Import::new(core, handle)?;
-        let mut backoff = crate::clock::Backoff::new(None);
+        let mut backoff = Backoff::new(Some(timeout));
         loop {
             match import.step(core)? {
                 Some(remote) => return Ok(remote),
@@ -246,7 +254,7 @@ impl Engine {
 
     /// Starts a barrier or goes on with it. [`Error::WouldBlock`] until every rank has arrived.
     pub fn try_barrier(&self) -> Result<()> {
-        self.barrier(std::time::Duration::ZERO).map_err(would_block)
+        self.barrier(Duration::ZERO).map_err(would_block)
     }
 
     /// Gives every rank the bytes of every rank, in rank order. Their lengths may differ, up to 1 GiB
@@ -257,7 +265,7 @@ impl Engine {
 
     /// Starts an allgather or goes on with it. [`Error::WouldBlock`] until all bytes are here.
     pub fn try_allgather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
-        self.allgather(mine, std::time::Duration::ZERO).map_err(would_block)
+        self.allgather(mine, Duration::ZERO).map_err(would_block)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! The greetings say where each rank runs, which decides whether a device is needed. The reports
 //! say whether each could set up, so that one rank's failure is every rank's error and none hangs.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -143,9 +144,13 @@ impl Newcomer {
 
     fn set_up(&mut self, greetings: &[Greeting]) -> Result<(Arc<Core>, Context, Region)> {
         let Seams { provider, clock, oob, site, home, .. } = &mut self.seams;
+        let mut nodes = BTreeMap::new();
         let peer = |greeting: &Greeting| {
+            let next = nodes.len() as u32;
+            let node = *nodes.entry(greeting.site.node.clone()).or_insert(next);
             let is_near = greeting.site.node == site.node;
             Peer::new(
+                node,
                 is_near,
                 (is_near && greeting.site.process_namespace == site.process_namespace)
                     .then_some(greeting.site.pid),

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use borsh::{BorshDeserialize, BorshSerialize};
-pub(crate) use liveness::Liveness;
+pub(crate) use liveness::{Liveness, News};
 
 use crate::process::lock;
 use crate::{Error, Rank, Result};
@@ -29,6 +29,7 @@ pub(crate) enum Fate {
 }
 
 pub(crate) struct Peer {
+    pub node: u32,
     pub is_near: bool,
     /// Known for a process of this node and process namespace.
     pub pid: Option<u32>,
@@ -40,8 +41,8 @@ const LEFT: u8 = 1;
 const DEAD: u8 = 2;
 
 impl Peer {
-    pub(crate) fn new(is_near: bool, pid: Option<u32>) -> Self {
-        Self { is_near, pid, state: AtomicU8::new(PRESENT) }
+    pub(crate) fn new(node: u32, is_near: bool, pid: Option<u32>) -> Self {
+        Self { node, is_near, pid, state: AtomicU8::new(PRESENT) }
     }
 }
 
@@ -51,11 +52,11 @@ pub(crate) struct Job {
     gone: AtomicUsize,
     /// Whether [`Self::take_alarm`] has an error, so that waits need no lock to find out.
     is_alarmed: AtomicBool,
-    news: Mutex<News>,
+    news: Mutex<Known>,
 }
 
 #[derive(Default)]
-struct News {
+struct Known {
     ended: Option<Error>,
     deaths: Vec<Rank>,
     acknowledged: usize,
@@ -176,7 +177,7 @@ impl Job {
     }
 
     #[cold]
-    fn change<T>(&self, change: impl FnOnce(&mut News) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut Known) -> T) -> T {
         let mut news = lock(&self.news);
         let result = change(&mut news);
         let is_alarmed = news.ended.is_some()

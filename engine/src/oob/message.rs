@@ -2,16 +2,14 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::Rank;
 use crate::completion::TargetSet;
-use crate::job::Fate;
+use crate::job::News;
 use crate::region::RegionId;
 use crate::transport::verbs::{Endpoint, RemoteAddress};
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) enum Message {
-    /// Ranks that are gone. Empty, it is a heartbeat.
-    News(Vec<(Rank, Fate)>),
+    News(News),
     Question {
         number: u64,
         question: Question,
@@ -22,6 +20,10 @@ pub(crate) enum Message {
     },
     /// Closes the far end that was made for the question of this number.
     Close {
+        number: u64,
+    },
+    /// That far end has failed, which its initiator may have no way to notice.
+    Broken {
         number: u64,
     },
     /// The sender has deregistered a region that we mapped.

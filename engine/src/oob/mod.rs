@@ -23,8 +23,7 @@ pub(crate) trait OutOfBand: Send {
     fn poll(&mut self, now: Duration) -> Vec<Event>;
     /// Sleeps until `poll` has work, one of `wakers` is readable, or the time is up.
     fn sleep(&mut self, wakers: &[BorrowedFd<'_>], timeout: Duration);
-    /// Drops what is queued for a rank that is gone.
-    fn forget(&mut self, rank: Rank);
+
     /// Ends every link in good order. True once all that was sent has left.
     fn close(&mut self) -> bool;
 }

@@ -13,14 +13,12 @@ use std::time::Duration;
 use borsh::{BorshDeserialize, BorshSerialize};
 use rustix::event::{PollFd, PollFlags};
 
-use super::stream::{Address, Listener, Stream, same_secret};
+use super::stream::{Address, Listener, MOST_STRANGERS, Stream, patience, same_secret};
 use super::{Event, OutOfBand, encode};
 use crate::{Error, Rank, Result, process};
 
 const IDLE_LIMIT: Duration = Duration::from_secs(5);
-/// How long, and how many, connections may stay silent before they have shown the key.
-const STRANGER_LIMIT: Duration = Duration::from_secs(5);
-const MOST_STRANGERS: usize = 256;
+
 const LONGEST_MESSAGE: usize = 16 << 20;
 
 type Key = [u8; 16];
@@ -121,8 +119,7 @@ impl Sockets {
     fn accept(&mut self, now: Duration) {
         self.cannot_accept = false;
         for listener in &self.listeners {
-            // Bounded, so that a flood cannot keep us here or push out a peer that we just accepted.
-            for _ in 0..MOST_STRANGERS / 4 {
+            for _ in self.strangers()..MOST_STRANGERS {
                 let accepted = listener.accept().inspect_err(|_| self.cannot_accept = true);
                 let Ok(Some(stream)) = accepted else { break };
                 self.incoming.push(Incoming { stream, from: None, since: now });
@@ -130,12 +127,16 @@ impl Sockets {
         }
     }
 
+    fn strangers(&self) -> usize {
+        self.incoming.iter().filter(|link| link.from.is_none()).count()
+    }
+
     /// Returns whether the link stays open.
     fn read(&mut self, link: &mut Incoming) -> bool {
         loop {
             let limit = if link.from.is_some() { LONGEST_MESSAGE } else { size_of::<Key>() + 8 };
             match (link.stream.receive(limit), link.from) {
-                (Ok(None), _) => return true,
+                (Ok(None), from) => return from.is_some() || !link.stream.holds_files(),
                 (Ok(Some(frame)), None) => {
                     link.from = self.admit(&frame.bytes);
                     if link.from.is_none() {
@@ -222,15 +223,9 @@ impl OutOfBand for Sockets {
         let mut links = std::mem::take(&mut self.incoming);
         let mut links_ready = links_ready.iter();
         links.retain_mut(|link| links_ready.next() == Some(&false) || self.read(link));
-        let mut surplus =
-            links.iter().filter(|link| link.from.is_none()).count().saturating_sub(MOST_STRANGERS);
-        links.retain(|link| {
-            let is_dropped =
-                link.from.is_none() && (surplus > 0 || now > link.since + STRANGER_LIMIT);
-            surplus = surplus.saturating_sub(usize::from(is_dropped));
-            !is_dropped
-        });
         self.incoming = links;
+        let patience = patience(self.strangers());
+        self.incoming.retain(|link| link.from.is_some() || now <= link.since + patience);
         std::mem::take(&mut self.events)
     }
 
@@ -239,8 +234,11 @@ impl OutOfBand for Sockets {
         let streams = sending
             .filter(|stream| !stream.is_flushed())
             .chain(self.incoming.iter().map(|link| &link.stream));
-        let listeners =
-            self.listeners.iter().filter(|_| !self.cannot_accept).map(Listener::interest);
+        let listeners = self
+            .listeners
+            .iter()
+            .filter(|_| !self.cannot_accept && self.strangers() < MOST_STRANGERS)
+            .map(Listener::interest);
         let wakers = wakers.iter().map(|waker| PollFd::new(waker, PollFlags::IN));
         let mut interests: Vec<_> =
             streams.map(Stream::interest).chain(listeners).chain(wakers).collect();
@@ -248,10 +246,6 @@ impl OutOfBand for Sockets {
             &mut interests,
             if self.events.is_empty() { timeout } else { Duration::ZERO },
         );
-    }
-
-    fn forget(&mut self, rank: Rank) {
-        self.outgoing.remove(&rank);
     }
 
     fn close(&mut self) -> bool {

@@ -5,6 +5,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 use std::{fmt, iter};
 
 use rustix::event::{PollFd, PollFlags};
@@ -134,6 +135,11 @@ impl Stream {
             .push_back(Frame { bytes: prefix.chain(payload.iter().copied()).collect(), files });
     }
 
+    /// Whether descriptors have come for a frame that has not.
+    pub(crate) fn holds_files(&self) -> bool {
+        !self.received_files.is_empty()
+    }
+
     pub(crate) fn is_flushed(&self) -> bool {
         self.unsent.is_empty()
     }
@@ -150,7 +156,10 @@ impl Stream {
             let bytes = [IoSlice::new(&frame.bytes[self.sent..])];
             match net::sendmsg(&self.socket, &bytes, &mut control, SendFlags::NOSIGNAL) {
                 Ok(count) => self.sent += count,
-                Err(Errno::AGAIN | Errno::INTR) => break,
+                // Shortages pass, and dropping the link would look like our death.
+                Err(
+                    Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM | Errno::TOOMANYREFS,
+                ) => break,
                 Err(error) => return Err(error.into()),
             }
             frame.files.clear();
@@ -216,6 +225,14 @@ impl Stream {
     pub(crate) fn interest(&self) -> PollFd<'_> {
         PollFd::new(&self.socket, if self.is_flushed() { PollFlags::IN } else { PollFlags::OUT })
     }
+}
+
+/// Connections that have not shown who they are. Further ones wait in the listener's backlog.
+pub(crate) const MOST_STRANGERS: usize = 64;
+
+/// How long one of that many strangers may stay.
+pub(crate) fn patience(strangers: usize) -> Duration {
+    Duration::from_millis(if strangers < MOST_STRANGERS { 5000 } else { 500 })
 }
 
 /// Compares secrets in a time that does not depend on where they differ.

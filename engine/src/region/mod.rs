@@ -85,7 +85,8 @@ impl RegionOptions {
 /// Memory of this rank that peers may reach, and that the NIC can use without a copy.
 ///
 /// Peers may change it at any time, so it is reached by copies and atomic words, never by slices.
-/// Dropping it deregisters it; the memory is freed once nothing under way uses it.
+/// Dropping it deregisters it and frees the memory. If operations of this rank still hold it, that
+/// happens by their next flush.
 pub struct Region {
     pub(crate) view: View,
     pub(crate) pinned: Arc<Pinned>,

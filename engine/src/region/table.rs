@@ -14,6 +14,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::memory::{Exposed, Memory, Word};
 use crate::process::lock;
+use crate::transport::cross_process;
 use crate::{Error, MAX_REGIONS, Rank, Result};
 
 /// A generation that is never zero, then a slot: 48 bits.
@@ -43,9 +44,15 @@ struct State {
     free_slots: Vec<usize>,
     issued: u64,
     /// The copying words of the node's ranks, by the serial of their connection.
-    copiers: BTreeMap<u64, Word>,
+    copiers: BTreeMap<u64, Copier>,
     /// Deregistered, but a copy was under way.
     retiring: Vec<(RegionId, Arc<Memory>)>,
+}
+
+struct Copier {
+    word: Word,
+    pid: u32,
+    is_out_of_job: bool,
 }
 
 struct Entry {
@@ -63,7 +70,7 @@ pub(crate) struct Export {
 
 impl State {
     fn is_being_copied(&self, id: RegionId) -> bool {
-        self.copiers.values().any(|word| word.load(SeqCst) == id.0)
+        self.copiers.values().any(|copier| copier.word.load(SeqCst) == id.0)
     }
 }
 
@@ -105,6 +112,9 @@ impl RegionTable {
     /// Lets go of deregistered memory that nobody copies any more.
     pub(crate) fn sweep(&self) {
         let mut state = lock(&self.state);
+        state
+            .copiers
+            .retain(|_, copier| !(copier.is_out_of_job && cross_process::has_ended(copier.pid)));
         let mut retiring = std::mem::take(&mut state.retiring);
         retiring.retain(|(id, _)| state.is_being_copied(*id));
         state.retiring = retiring;
@@ -142,8 +152,13 @@ impl RegionTable {
         work(bytes.range(address.checked_sub(bytes.address())? as usize, length)?)
     }
 
-    pub(crate) fn add_copier(&self, serial: u64, word: Word) {
-        lock(&self.state).copiers.insert(serial, word);
+    pub(crate) fn add_copier(&self, serial: u64, pid: u32, word: Word) {
+        lock(&self.state).copiers.insert(serial, Copier { word, pid, is_out_of_job: false });
+    }
+
+    /// A rank that ended the job, or was only taken for dead, may be in the middle of a copy.
+    pub(crate) fn remove_copier_once_gone(&self, serial: u64) {
+        lock(&self.state).copiers.entry(serial).and_modify(|copier| copier.is_out_of_job = true);
     }
 
     pub(crate) fn remove_copier(&self, serial: u64) {

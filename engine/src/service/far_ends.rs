@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::engine::Core;
 use crate::memory::Memory;
@@ -16,6 +18,8 @@ struct FarEnd {
     destination: Destination,
     /// Ours until the peer asks for a ring; then its inlet has it.
     queue: Option<SendQueue>,
+    /// Set by the inlet.
+    has_failed: Arc<AtomicBool>,
 }
 
 /// By the peer and the number of the question that made them.
@@ -85,7 +89,10 @@ impl FarEnds {
         let endpoint = near.endpoint.clone();
         let queue = nic.connect(near, far, RequestId::owner_for(serial));
         let queue = queue.map_err(|reason| Error::ConnectionFailed { rank: key.0, reason })?;
-        self.0.insert(key, FarEnd { serial, destination, queue: Some(queue) });
+        self.0.insert(
+            key,
+            FarEnd { serial, destination, queue: Some(queue), has_failed: Arc::default() },
+        );
         Ok((Answer::Connected(endpoint), Vec::new()))
     }
 
@@ -108,6 +115,7 @@ impl FarEnds {
             copy,
             mirror,
             carries_replies,
+            end.has_failed.clone(),
         )?;
         door(core, end.destination)?.add(inlet);
         Ok(address)
@@ -131,26 +139,49 @@ impl FarEnds {
                     .try_clone()
                     .map_err(Error::system("share the service thread's waker"))?,
             );
-            core.regions.add_copier(serial, ring::copying_word(&memory));
+            // A rank that cannot name our process does not copy to it.
+            if let Some(pid) = core.job.peers[origin.rank].pid {
+                core.regions.add_copier(serial, pid, ring::copying_word(&memory));
+            }
         }
         door.add(Inlet::mapped(serial, origin, &memory));
-        self.0.insert((origin.rank, number), FarEnd { serial, destination, queue: None });
+        self.0.insert(
+            (origin.rank, number),
+            FarEnd { serial, destination, queue: None, has_failed: Arc::default() },
+        );
         Ok(files)
     }
 
-    pub(super) fn close(
-        &mut self,
-        core: &Core,
-        rank: Rank,
-        numbers: std::ops::RangeInclusive<u64>,
-    ) {
-        for (_, end) in
-            self.0.extract_if((rank, *numbers.start())..=(rank, *numbers.end()), |_, _| true)
-        {
+    /// The peer has finished with this one.
+    pub(super) fn close(&mut self, core: &Core, rank: Rank, number: u64) {
+        if let Some(end) = self.0.remove(&(rank, number)) {
             core.regions.remove_copier(end.serial);
-            if let (None, Ok(door)) = (end.queue, door(core, end.destination)) {
-                door.close(end.serial);
-            }
+            end.close(core);
+        }
+    }
+
+    /// The peer is out of the job, but its process may still run.
+    pub(super) fn close_all(&mut self, core: &Core, rank: Rank) {
+        for (_, end) in self.0.extract_if((rank, 0)..=(rank, u64::MAX), |_, _| true) {
+            core.regions.remove_copier_once_gone(end.serial);
+            end.close(core);
+        }
+    }
+
+    /// Those whose credits or replies no longer get through.
+    pub(super) fn take_broken(&self) -> Vec<(Rank, u64)> {
+        self.0
+            .iter()
+            .filter(|(_, end)| end.has_failed.swap(false, Relaxed))
+            .map(|(&key, _)| key)
+            .collect()
+    }
+}
+
+impl FarEnd {
+    fn close(self, core: &Core) {
+        if let (None, Ok(door)) = (self.queue, door(core, self.destination)) {
+            door.close(self.serial);
         }
     }
 }

@@ -16,14 +16,15 @@ use mailbox::Command;
 pub(crate) use mailbox::{Mailbox, Ticket};
 
 use crate::engine::Core;
-use crate::job::{Fate, Liveness};
+use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
+use crate::process::lock;
 use crate::transport::Arrivals;
 use crate::{Error, Progress, Rank};
 
 /// Requests come in runs, so the thread stays awake this long after one.
 const LINGER: Duration = Duration::from_micros(100);
-/// How long the last messages may take to leave.
+/// How long we wait for our neighbours to confirm that we are leaving.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(PartialEq, Eq)]
@@ -57,7 +58,7 @@ impl Service {
         Self {
             liveness: Liveness::new(
                 core.job.rank,
-                core.job.size(),
+                core.job.peers.iter().map(|peer| peer.node).collect(),
                 core.settings.peer_timeout,
                 now,
             ),
@@ -79,11 +80,13 @@ impl Service {
             match self.step() {
                 Step::Finished => return,
                 Step::Served => self.linger(),
-                Step::Idle if self.leave_by.is_some() => core.clock.pause(Duration::from_millis(1)),
+
                 Step::Idle => {
                     self.requests.arm();
                     if self.serve_requests() == 0 && !self.requests.has_more() {
-                        let timeout = self.liveness.next_beat().saturating_sub(core.clock.now());
+                        let wake_at =
+                            self.liveness.next_beat().min(self.leave_by.unwrap_or(Duration::MAX));
+                        let timeout = wake_at.saturating_sub(core.clock.now());
                         self.oob
                             .sleep(&core.service_door.descriptors().collect::<Vec<_>>(), timeout);
                         core.service_door.clear_wake_ups();
@@ -109,11 +112,10 @@ impl Service {
 
     pub(crate) fn step(&mut self) -> Step {
         let now = self.core.clock.now();
-        if let Some(deadline) = self.leave_by {
-            return if self.oob.close() || now > deadline { Step::Finished } else { Step::Idle };
-        }
         for event in self.oob.poll(now) {
             self.react(event, now);
+            // Connecting a queue pair can block, and many may be asked for at once.
+            self.liveness.beat(self.core.clock.now(), send_news(&mut *self.oob, now));
         }
         let mut departure = None;
         for command in self.core.mailbox.take() {
@@ -122,18 +124,15 @@ impl Service {
         while let Some((message, files)) = self.to_self.pop_front() {
             self.receive(self.core.job.rank, message, files, now);
         }
-        departure.inspect(|&fate| self.liveness.announce(fate));
-        let news = self.liveness.step(now, |to, news| {
-            self.oob.send(to, &encode(&Message::News(news)), Vec::new(), now)
-        });
-        for (rank, fate) in
-            news.into_iter().filter(|&(rank, _)| rank != self.core.job.rank).collect::<Vec<_>>()
-        {
+        if let Some(fate) = departure {
+            self.depart(fate, now);
+        }
+        for (rank, fate) in self.liveness.step(now, send_news(&mut *self.oob, now)) {
             self.bury(rank, fate);
         }
-        if departure.is_some() {
-            self.stop(now);
-            return self.step();
+        if let Some(deadline) = self.leave_by {
+            let is_done = (self.liveness.has_departed() || now >= deadline) && self.oob.close();
+            return if is_done || now >= deadline { Step::Finished } else { Step::Idle };
         }
         if now >= self.next_chores {
             self.next_chores = self.liveness.next_beat();
@@ -195,11 +194,9 @@ impl Service {
 
     fn receive(&mut self, from: Rank, message: Message, files: Vec<OwnedFd>, now: Duration) {
         match message {
-            Message::News(news) => {
-                news.into_iter().for_each(|(rank, fate)| self.liveness.learn(rank, fate))
-            }
+            Message::News(news) => self.liveness.receive(from, news),
             Message::Question { number, question }
-                if self.core.job.require_present(from).is_ok() =>
+                if self.leave_by.is_none() && self.core.job.require_present(from).is_ok() =>
             {
                 let (answer, files) = match self.far_ends.answer(&self.core, from, number, question)
                 {
@@ -220,8 +217,12 @@ impl Service {
                 }
             }
             Message::Close { number } => {
-                self.far_ends.close(&self.core, from, number..=number);
+                self.far_ends.close(&self.core, from, number);
                 self.tidy_inboxes();
+            }
+            Message::Broken { number } => {
+                lock(&self.core.broken_far_ends).insert(number);
+                self.core.gates.alert();
             }
             Message::Revoked(region) => self.core.imports.forget(from, region),
         }
@@ -232,8 +233,8 @@ impl Service {
         core.job.record(rank, fate);
         core.gates.alert();
         core.imports.forget_all(rank);
-        self.far_ends.close(&core, rank, 0..=u64::MAX);
-        self.oob.forget(rank);
+        self.far_ends.close_all(&core, rank);
+
         if let Err(error) = core.job.require_present(rank) {
             self.fail_questions(|asked| asked.rank == rank, |_| error.clone());
         }
@@ -253,6 +254,9 @@ impl Service {
         );
         self.core.regions.sweep();
         self.tidy_inboxes();
+        for (rank, number) in self.far_ends.take_broken() {
+            self.send(rank, Message::Broken { number }, Vec::new(), now);
+        }
         if let Some(nic) = &self.core.nic
             && let Some(event) = nic.device().fatal_event()
         {
@@ -261,12 +265,14 @@ impl Service {
     }
 
     fn tidy_inboxes(&self) {
-        if self.core.settings.progress == Progress::Caller {
-            self.core.inboxes.iter().for_each(|inbox| inbox.tidy());
-        }
+        let has_thread = self.core.settings.progress != Progress::Caller;
+        let undrained =
+            self.core.inboxes.iter().filter(|inbox| !(has_thread && inbox.has_targets()));
+        undrained.for_each(|inbox| inbox.tidy());
     }
 
-    fn stop(&mut self, now: Duration) {
+    fn depart(&mut self, fate: Fate, now: Duration) {
+        self.liveness.depart(fate);
         self.leave_by = Some(now + FAREWELL_LIMIT);
         let why = self.core.job.require_running().err().unwrap_or(Core::CLOSED);
         for command in self.core.mailbox.close(why.clone()) {
@@ -276,4 +282,8 @@ impl Service {
         }
         self.fail_questions(|_| true, |_| why.clone());
     }
+}
+
+fn send_news(oob: &mut dyn OutOfBand, now: Duration) -> impl FnMut(Rank, News) {
+    move |to, news| oob.send(to, &encode(&Message::News(news)), Vec::new(), now)
 }

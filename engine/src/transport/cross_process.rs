@@ -30,3 +30,9 @@ fn span(address: u64, length: usize) -> libc::iovec {
 fn copied(count: isize) -> io::Result<usize> {
     usize::try_from(count).map_err(|_| io::Error::last_os_error())
 }
+
+/// Whether the process has ended, even if nobody has reaped it yet.
+pub(crate) fn has_ended(pid: u32) -> bool {
+    read(pid, 0, (&mut [0][..]).into())
+        .is_err_and(|error| error.raw_os_error() == Some(libc::ESRCH))
+}

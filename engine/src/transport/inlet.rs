@@ -1,6 +1,7 @@
 //! The receiving end of a ring.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Immediate;
@@ -34,6 +35,8 @@ struct Wire {
     copy: Pinned,
     mirror: RemoteAddress,
     carries_replies: bool,
+    /// For the service thread, which tells the sender.
+    has_failed: Arc<AtomicBool>,
     credited: u64,
     receives_used: usize,
 }
@@ -51,10 +54,19 @@ impl Inlet {
         copy: Pinned,
         mirror: RemoteAddress,
         carries_replies: bool,
+        has_failed: Arc<AtomicBool>,
     ) -> Result<Self> {
         queue.post_receives(ring::UNITS as usize).map_err(Error::system("post receives"))?;
         let ring = ring::Reader::new(&copy.memory, 0);
-        let wire = Wire { queue, copy, mirror, carries_replies, credited: 0, receives_used: 0 };
+        let wire = Wire {
+            queue,
+            copy,
+            mirror,
+            carries_replies,
+            has_failed,
+            credited: 0,
+            receives_used: 0,
+        };
         Ok(Self { serial, origin, ring, wire: Some(Box::new(wire)) })
     }
 
@@ -69,10 +81,10 @@ impl Inlet {
 
     #[inline]
     pub(super) fn complete(&mut self, completion: &Completion) {
-        // After an error the sender's end fails too, and it closes this one.
-        let Some(wire) = self.wire.as_mut().filter(|_| completion.status == status::SUCCESS) else {
-            return;
-        };
+        let Some(wire) = &mut self.wire else { return };
+        if completion.status != status::SUCCESS {
+            return wire.has_failed.store(true, Relaxed);
+        }
         if !RequestId(completion.id).is_receive() {
             return wire.queue.retire(completion);
         }
@@ -132,11 +144,13 @@ impl Wire {
     fn return_credit(&mut self, position: u64) {
         // Two spans of replies, a read that orders them, and the credit.
         const MOST_REQUESTS: u64 = 4;
-        // Receives go first: a credit must never run ahead of them.
-        if self.queue.room() < MOST_REQUESTS
-            || self.queue.post_receives(self.receives_used).is_err()
-        {
+        if self.queue.room() < MOST_REQUESTS {
             return;
+        }
+        // Receives go first: a credit must never run ahead of them.
+        if self.queue.post_receives(std::mem::take(&mut self.receives_used)).is_err() {
+            self.credited = position;
+            return self.has_failed.store(true, Relaxed);
         }
         if self.carries_replies {
             for (offset, length) in ring::spans(self.credited, position) {
@@ -147,10 +161,14 @@ impl Wire {
                     remote: self.mirror.offset(offset),
                 });
             }
-            self.queue.order_writes();
         }
+        // Behind the replies, and behind the last credit.
+        self.queue.order_writes();
         self.queue.stage_word(position, self.mirror.offset(ring::CREDIT));
         self.queue.ring();
-        (self.credited, self.receives_used) = (position, 0);
+        self.credited = position;
+        if self.queue.has_failed() {
+            self.has_failed.store(true, Relaxed);
+        }
     }
 }

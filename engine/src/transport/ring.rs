@@ -119,7 +119,7 @@ impl Writer {
     /// Frees the units before `position`. One unit stays spare, for `write` to clear.
     #[inline]
     pub(crate) fn reclaim(&mut self, position: u64) {
-        self.limit = position + UNITS - 1;
+        self.limit = self.limit.max(position + UNITS - 1);
     }
 
     /// Returns the offset and length of what it wrote. `payload` may be shorter than the record says.

@@ -96,6 +96,14 @@ impl Connection {
         };
     }
 
+    pub(in crate::context) fn check_far_ends(&mut self, resources: &mut Resources) {
+        if let Some(error) =
+            self.main.far_failure(resources).or_else(|| self.service.far_failure(resources))
+        {
+            self.sever(error, resources);
+        }
+    }
+
     /// Ends everything under way with `error`. The next operation connects again.
     #[cold]
     pub(in crate::context) fn sever(&mut self, error: Error, resources: &mut Resources) {

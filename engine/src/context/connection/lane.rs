@@ -7,7 +7,7 @@ use crate::context::resources::Resources;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Message, Question};
 use crate::operation::plan::{Ending, Landing};
-use crate::process::Waker;
+use crate::process::{Waker, lock};
 use crate::service::Ticket;
 use crate::transport::verbs::{Pinned, SendQueue, Slot, Unconnected};
 use crate::transport::{Outlet, ring};
@@ -182,8 +182,15 @@ impl Lane {
         Error::ConnectionFailed { rank: self.rank, reason: format!("{cause}{}", self.route) }
     }
 
+    /// The error, if the peer has said that its end is broken.
+    pub(super) fn far_failure(&self, resources: &Resources) -> Option<Error> {
+        let is_broken = lock(&resources.core.broken_far_ends).contains(&self.far_queue?);
+        is_broken.then(|| self.failed("the peer's queue pair failed"))
+    }
+
     fn hang_up(&mut self, resources: &mut Resources) {
         self.connecting = None;
+        self.far_queue.inspect(|number| _ = lock(&resources.core.broken_far_ends).remove(number));
         resources.poller.release_later(self.queue.take().map(SendQueue::destroy));
         self.far_queue
             .take()

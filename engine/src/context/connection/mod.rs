@@ -172,7 +172,7 @@ impl Connection {
         count
     }
 
-    pub(super) fn close(&mut self, resources: &mut Resources) {
+    fn close(&mut self, resources: &mut Resources) {
         self.main.close(resources);
         self.service.close(resources);
     }

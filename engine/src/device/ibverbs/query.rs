@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr, SocketAddrV6, UdpSocket};
+use std::path::{Path, PathBuf};
 
 use super::{created, succeeded, sys};
 use crate::device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo, Raw};
@@ -62,7 +63,9 @@ impl DeviceList {
                 sys::IBV_TRANSPORT_IWARP => info.refusal = Some("iWARP is not supported".into()),
                 _ => info.refusal = Some("it has no reliable connections (EFA or usNIC)".into()),
             }
-            DeviceInfo { cores: cores_near(&name), name, ..info }
+            // Hardware has a parent on a bus.
+            let parent = PathBuf::from(format!("/sys/class/infiniband/{name}/device"));
+            DeviceInfo { cores: cores_near(&parent), is_software: !parent.exists(), name, ..info }
         };
         self.named().map(describe).collect()
     }
@@ -179,9 +182,8 @@ fn is_own_address(address: Ipv6Addr, interface: u32) -> bool {
     UdpSocket::bind(address).is_ok()
 }
 
-fn cores_near(device: &str) -> Vec<usize> {
-    let path = format!("/sys/class/infiniband/{device}/device/local_cpulist");
-    let list = std::fs::read_to_string(path).unwrap_or_default();
+fn cores_near(parent: &Path) -> Vec<usize> {
+    let list = std::fs::read_to_string(parent.join("local_cpulist")).unwrap_or_default();
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some(first.parse::<usize>().ok()?..=last.parse().ok()?)

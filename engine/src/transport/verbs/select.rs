@@ -50,13 +50,13 @@ pub(super) fn choose(
             Err(reason) => reasons.push(format!("{}: {reason}", device.name)),
         }
     }
-    // Software devices are next to no core, so hardware wins. Names keep ties the same on all nodes.
+    // Names keep ties the same on all nodes.
     let far_cores =
         |choice: &NicInfo| cores.iter().filter(|core| !choice.device.cores.contains(core)).count();
     let rank = |choice: &NicInfo| {
         (
+            choice.device.is_software,
             far_cores(choice),
-            choice.device.cores.is_empty(),
             choice.port.link == Link::Roce,
             choice.device.name.clone(),
         )
@@ -185,8 +185,12 @@ mod tests {
 
     #[test]
     fn takes_the_nearest_active_device() {
-        let mut devices =
-            [device("a", &[0, 1]), device("b", &[2, 3]), device("c", &[2, 3]), device("0", &[])];
+        let mut devices = [
+            device("a", &[0, 1]),
+            device("b", &[2, 3]),
+            device("c", &[2, 3]),
+            DeviceInfo { is_software: true, ..device("0", &[3]) },
+        ];
         let chosen = |devices: &[DeviceInfo]| {
             choose(devices, &Settings::default(), &[3], None).unwrap().device.name
         };

@@ -73,7 +73,9 @@ impl Connection {
             let Some(value) = self.change_word(path, step, plan.completion.is_some())? else {
                 return Ok(false);
             };
-            plan.completion.iter_mut().for_each(|ending| ending.event.value = value);
+            if let (true, Some(ending)) = (step.is_fetching, &mut plan.completion) {
+                ending.event.value = value;
+            }
             last_path = Some(path);
         } else if let Some(record) = plan.notice {
             let path = self.notice_path();
@@ -104,6 +106,10 @@ impl Connection {
         if uses(Path::Nic) {
             is_ready &= self.main.connect(resources)?
                 && self.main.queue.as_ref().is_some_and(|queue| queue.room() >= 2);
+        }
+        if data.is_none() && plan.word.as_ref().is_some_and(|step| self.needs_flush_first(step)) {
+            // With data, this flush follows the data instead. Two sets of one word must not swap.
+            is_ready &= self.reach(Marks { service: 0, ..self.marks() });
         }
         if uses(Path::Service) || uses(Path::Copy) {
             is_ready &= self.service.open(resources, &mut self.targets)?;
@@ -148,13 +154,16 @@ impl Connection {
         })
     }
 
+    /// Whether the fabric could place this signal before earlier writes.
+    #[inline]
+    fn needs_flush_first(&self, step: &WordStep<'_>) -> bool {
+        self.out_of_order && matches!(step.op, WordOp::Set(_)) && self.word_path(step) == Path::Nic
+    }
+
     /// What the signal must wait for, now that all data has gone by `path`.
     #[inline]
     fn order_for_signal(&self, path: Path, plan: &Plan<'_>) -> Marks {
-        let needs_flush = |step: &WordStep<'_>| {
-            self.word_path(step) != Path::Nic
-                || self.out_of_order && matches!(step.op, WordOp::Set(_))
-        };
+        let needs_flush = |step| self.word_path(step) != Path::Nic || self.needs_flush_first(step);
         match path {
             Path::Nic if plan.word.as_ref().is_some_and(needs_flush) => {
                 Marks { service: 0, ..self.marks() }

@@ -1,0 +1,84 @@
+//! `--listen` and `--connect`.
+
+use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
+
+use tagwire::{Bootstrap, Engine, Rendezvous, Settings};
+use tagwire_microbench::{Bench, Case, Op, Pair};
+
+use crate::launch::Launch;
+use crate::{objects, tagwire, verified_objects};
+
+const TOKEN: &str = "a shared secret";
+
+fn start(arguments: &str, token: &str) -> Launch {
+    Launch::start(tagwire(&format!("bench {arguments}")).env("TAGWIRE_TOKEN", token))
+}
+
+fn local_address(test: &str) -> String {
+    format!("@tagwire-bench-test-{}-{test}", std::process::id())
+}
+
+#[test]
+fn the_connector_waits_for_a_late_listener_and_chooses_the_work() {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let work = "get --mode rate --sizes 3k --iterations 70 --transport shm --json";
+    let connector = start(&format!("{work} --connect {address}"), TOKEN);
+    thread::sleep(Duration::from_millis(500));
+    let listener = start(&format!("--listen {address}"), TOKEN).finish();
+    let objects = verified_objects(&connector.finish());
+    assert_eq!((listener.code, listener.lines.len(), objects.len()), (Some(0), 0, 1));
+    assert!(objects[0]["op"] == "get" && objects[0]["size"] == 3072);
+}
+
+#[test]
+fn the_listener_outlasts_a_wrong_token_and_the_start_timeout() {
+    let address = local_address("patient");
+    let mut listen = tagwire(&format!("bench --listen {address}"));
+    let listener =
+        Launch::start(listen.env("TAGWIRE_TOKEN", TOKEN).env("TAGWIRE_START_TIMEOUT", "1s"));
+    let connect = format!("fetch-add --iterations 5 --json --connect {address}");
+    start(&connect, "another").finish().assert_failed(1, "wrong token");
+    thread::sleep(Duration::from_millis(1500));
+    assert_eq!(verified_objects(&start(&connect, TOKEN).finish()).len(), 2);
+    assert_eq!(listener.finish().code, Some(0));
+}
+
+#[test]
+fn the_listener_fails_when_the_connector_dies() {
+    let address = local_address("dies");
+    let listener = start(&format!("--listen {address}"), TOKEN);
+    let connector = start(&format!("--json --connect {address}"), TOKEN);
+    connector.read_lines(1);
+    drop(connector);
+    listener.finish().assert_failed(1, "rank 1");
+}
+
+/// A listener that takes each case for another, so that what arrives is not what it expects.
+fn mistaken_listener(address: &str, mistake: fn(Case) -> Case) -> anyhow::Result<()> {
+    let settings = Settings::default();
+    let mut rendezvous = Rendezvous::new(0, 2, address, TOKEN, settings.start_timeout)?;
+    rendezvous.allgather(settings.transport.to_string().as_bytes())?;
+    let mut pair = Pair::new(Engine::join(&mut rendezvous, settings)?)?;
+    while let Some(case) = pair.next_case()? {
+        Bench::set_up(&mut pair, mistake(case))?.follow()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn wrong_data_is_not_verified_and_fails_the_command() {
+    let one_byte_more: fn(Case) -> Case = |case| Case::new(case.op, case.mode, case.size + 1);
+    let with_a_signal: fn(Case) -> Case = |case| Case::new(Op::PutSignal, case.mode, case.size);
+    for (name, mistake) in [("byte", one_byte_more), ("signal", with_a_signal)] {
+        let address = local_address(name);
+        let work = "put --mode rate --sizes 63 --iterations 100 --json";
+        let connector = start(&format!("{work} --connect {address}"), TOKEN);
+        let listener = thread::spawn(move || mistaken_listener(&address, mistake));
+        let outcome = connector.finish();
+        outcome.assert_failed(1, "verification failed");
+        assert_eq!(objects(&outcome)[0]["verified"], false);
+        listener.join().unwrap().unwrap();
+    }
+}

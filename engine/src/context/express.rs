@@ -104,12 +104,12 @@ impl Context {
         };
         let data = Work { verb: Verb::Write, local, remote };
         let is_posted = match signal {
-            None => queue.send::<BATCH, 1>([data], false),
+            None => queue.send::<BATCH>(None, data, false),
             Some(SignalKind::Notice(record)) => {
                 let (outlet, immediate) = (main.outlet.as_mut()?, record.to_immediate()?);
                 require(targets.accepts(record) && outlet.has_credit())?;
                 outlet.ring.skip();
-                queue.send::<BATCH, 1>([Work { verb: Verb::Notify(immediate), ..data }], false)
+                queue.send::<BATCH>(None, Work { verb: Verb::Notify(immediate), ..data }, false)
             }
             Some(SignalKind::Word(place, op)) => {
                 may_signal(put.to, place)?;
@@ -124,8 +124,8 @@ impl Context {
                 };
                 let word = Work { verb: op.verb(), local, remote: place.registered_word()? };
                 match from.len() {
-                    0 => queue.send::<BATCH, 1>([word], false),
-                    _ => queue.send::<BATCH, 2>([data, word], false),
+                    0 => queue.send::<BATCH>(None, word, false),
+                    _ => queue.send::<BATCH>(Some(data), word, false),
                 }
             }
         };
@@ -195,7 +195,7 @@ impl Context {
         }
         let queue = self.existing(rank)?.main.queue.as_mut()?;
         require(queue.is_open(1))?;
-        require(queue.send::<BATCH, 1>([Work { verb, local: queue.discard(), remote }], false))
+        require(queue.send::<BATCH>(None, Work { verb, local: queue.discard(), remote }, false))
     }
 
     /// Always signalled, so that a result is known to have come even if the peer then leaves.
@@ -211,6 +211,6 @@ impl Context {
         require(queue.is_open(1) && (1..=queue.max_chunk()).contains(&into.length))?;
         *last_result = queue.posted() + 1;
         holds.keep(&into.region.pinned, *last_result);
-        require(queue.send::<BATCH, 1>([work], true))
+        require(queue.send::<BATCH>(None, work, true))
     }
 }

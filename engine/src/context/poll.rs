@@ -100,7 +100,9 @@ impl Context {
     fn poll_device(&mut self) -> usize {
         let count = self.resources.poller.poll();
         for index in 0..count {
-            let completion = self.resources.poller.polled()[index];
+            let Some(completion) = self.resources.poller.unless_superseded(index, count) else {
+                continue;
+            };
             let rank = RequestId(completion.id).owner() as Rank / 2;
             let Some(Some(connection)) = self.connections.get_mut(rank) else { continue };
             if !connection.complete(&completion, &mut self.resources) {

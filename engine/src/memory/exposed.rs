@@ -50,9 +50,11 @@ impl<'a> Exposed<'a> {
 
     #[inline(always)]
     pub(crate) fn range(self, offset: usize, length: usize) -> Option<Self> {
+        if !fits(offset, length, self.length) {
+            return None;
+        }
         // SAFETY: the range lies inside these bytes.
-        fits(offset, length, self.length)
-            .then(|| unsafe { Self::new(self.start.add(offset), length) })
+        Some(unsafe { Self::new(self.start.add(offset), length) })
     }
 
     /// A range that the engine's own layout or an earlier check guarantees.
@@ -66,6 +68,7 @@ impl<'a> Exposed<'a> {
     pub(crate) fn words<const N: usize>(self, offset: usize) -> Option<&'a [AtomicU64; N]> {
         let words = self.range(offset, N * 8)?.start.cast::<[AtomicU64; N]>();
         if !words.is_aligned() {
+            std::hint::cold_path();
             return None;
         }
         // SAFETY: in range, aligned, and atomics allow others to write.

@@ -13,5 +13,13 @@ pub(crate) use view::{View, Word};
 /// Whether `length` bytes at `offset` lie inside `size` bytes.
 #[inline(always)]
 pub(crate) fn fits(offset: usize, length: usize, size: usize) -> bool {
-    length <= size && offset <= size - length
+    // Branches, which the compiler would otherwise turn into longer flag arithmetic.
+    let Some(end) = offset.checked_add(length) else {
+        std::hint::cold_path();
+        return false;
+    };
+    if end > size {
+        std::hint::cold_path();
+    }
+    end <= size
 }

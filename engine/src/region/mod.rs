@@ -90,7 +90,8 @@ impl RegionOptions {
 pub struct Region {
     pub(crate) view: View,
     pub(crate) pinned: Arc<Pinned>,
-    pub(crate) engine: u64,
+    engine: u64,
+    local_key: u32,
     listing: Listing,
     handle: Handle,
 }
@@ -144,6 +145,7 @@ impl Region {
         };
         Ok(Self {
             view: View::of(memory),
+            local_key: pinned.keys.local,
             pinned: Arc::new(pinned),
             engine: core.key,
             listing: Listing { core: core.clone(), id },
@@ -280,11 +282,11 @@ impl Drop for Listing {
 impl<'a> Slice<'a> {
     #[inline(always)]
     pub(crate) fn of_engine(self, engine: u64) -> Option<Exposed<'a>> {
-        self.region
-            .view
-            .bytes()
-            .range(self.offset, self.length)
-            .filter(|_| self.region.engine == engine)
+        if self.region.engine != engine {
+            std::hint::cold_path();
+            return None;
+        }
+        self.region.view.bytes().range(self.offset, self.length)
     }
 
     /// Of a slice that is in range.
@@ -294,7 +296,7 @@ impl<'a> Slice<'a> {
         Local::Registered(Segment {
             address,
             length: self.length as u32,
-            key: self.region.pinned.keys.local,
+            key: self.region.local_key,
         })
     }
 

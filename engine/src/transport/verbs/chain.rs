@@ -166,20 +166,22 @@ impl Chain {
 
     /// Posts one or two requests that have local bytes. `signal` is the id for a completion of the last.
     #[inline(always)]
-    pub(super) fn post<const N: usize>(
+    pub(super) fn post(
         &mut self,
         queue_pair: &mut QueuePair,
-        works: [Work<'_>; N],
+        before: Option<Work<'_>>,
+        last: Work<'_>,
         signal: Option<u64>,
     ) -> i32 {
-        for (index, work) in works.into_iter().enumerate() {
-            self.fill(DIRECT - N + index, work, 0);
+        if let Some(before) = before {
+            self.fill(0, before, 0);
         }
+        self.fill(1, last, 0);
         if let Some(id) = signal {
-            self.signal(DIRECT - 1, id);
+            self.signal(1, id);
         }
-        // SAFETY: the slots were linked in `new`, and `works` still borrows their inline bytes.
-        unsafe { queue_pair.post_send(self.request(DIRECT - N)) }
+        // SAFETY: the slots were linked in `new`, and the arguments still borrow their inline bytes.
+        unsafe { queue_pair.post_send(self.request(usize::from(before.is_none()))) }
     }
 
     /// Adds a request to a chain that is not full.
@@ -192,7 +194,8 @@ impl Chain {
         if let Local::Inline(bytes) = work.local {
             // Through a raw pointer: a reference to all the copies would end the earlier ones' use.
             let all = (&raw mut *self.copies).cast::<u8>();
-            let length = bytes.len().min(self.inline_limit);
+            let length = bytes.len();
+            assert!(length <= self.inline_limit);
             // SAFETY: `request` checked the index, and each index has `inline_limit` bytes of its own.
             let copy = unsafe {
                 std::slice::from_raw_parts_mut(all.add(self.staged * self.inline_limit), length)

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::Nic;
 use crate::Result;
-use crate::device::work::Completion;
+use crate::device::work::{Completion, status};
 use crate::device::{Channel, CompletionQueue};
 
 struct Space {
@@ -118,6 +118,18 @@ impl Poller {
     #[inline(always)]
     pub(crate) fn polled(&self) -> &[Completion; BATCH] {
         &self.polled
+    }
+
+    /// One of `count` polled send completions, unless the next one retires it too.
+    #[inline(always)]
+    pub(crate) fn unless_superseded(&self, index: usize, count: usize) -> Option<Completion> {
+        let this = &self.polled[index];
+        let is_like = |next: &Completion| {
+            (next.id >> 32, next.status, next.queue_pair)
+                == (this.id >> 32, status::SUCCESS, this.queue_pair)
+        };
+        // A success never follows its own queue pair's error.
+        if self.polled[..count].get(index + 1).is_some_and(is_like) { None } else { Some(*this) }
     }
 
     /// Whether the last poll may have left completions behind.

@@ -94,26 +94,31 @@ impl SendQueue {
         self.open_until = 0;
     }
 
-    /// The short way to post, while the queue is open. In a batch it only stages. False if it failed.
+    /// The short way to post one request or two, while the queue is open. In a batch it only stages.
+    /// False if it failed.
     #[inline(always)]
-    pub(crate) fn send<const BATCH: bool, const N: usize>(
+    pub(crate) fn send<const BATCH: bool>(
         &mut self,
-        works: [Work<'_>; N],
+        before: Option<Work<'_>>,
+        last: Work<'_>,
         signalled: bool,
     ) -> bool {
         if BATCH {
-            works.into_iter().for_each(|work| self.append(work, 0));
+            if let Some(before) = before {
+                self.append(before, 0);
+            }
+            self.append(last, 0);
             if signalled {
-                self.signal_last(works[N - 1].verb);
+                self.signal_last(last.verb);
             }
             return true;
         }
-        self.posted += N as u64;
-        if works[N - 1].verb.has_reply() {
+        self.posted += 1 + u64::from(before.is_some());
+        if last.verb.has_reply() {
             self.last_with_reply = self.posted;
         }
-        let signal = signalled.then(|| self.next_signal(works[N - 1].verb));
-        let errno = self.chain.post(&mut self.queue_pair, works, signal);
+        let signal = if signalled { Some(self.next_signal(last.verb)) } else { None };
+        let errno = self.chain.post(&mut self.queue_pair, before, last, signal);
         self.note(errno)
     }
 
@@ -130,7 +135,8 @@ impl SendQueue {
     #[inline(always)]
     fn append(&mut self, work: Work<'_>, flags: u32) {
         if self.chain.is_full() {
-            self.ring();
+            std::hint::cold_path();
+            self.post_staged();
         }
         self.chain.stage(work, flags);
         self.posted += 1;

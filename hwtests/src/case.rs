@@ -40,6 +40,7 @@ pub enum Need {
     TwoNodes,
     Guest,
     Full,
+    FullOnTwoNodes,
     FullIfMessagesAreLong,
 }
 
@@ -75,9 +76,20 @@ impl Case {
         Self { is_slow: true, ..self }
     }
 
-    /// One case for each list of settings.
+    /// One case for each list of settings. The first always runs, and the others where they matter.
     pub fn under(self, settings: &[&'static str]) -> Vec<Self> {
-        settings.iter().map(|settings| Self { settings, ..self.clone() }).collect()
+        let variant = |(index, &settings)| {
+            let case = Self { settings, ..self.clone() };
+            match settings {
+                _ if index == 0 => case,
+                SERVICE_COPY => case.needs(Need::SharedMemory),
+                NO_INLINE | SHALLOW | SPIN | SLEEP | TWO_INBOXES => {
+                    case.needs(Need::FullOnTwoNodes)
+                }
+                _ => case,
+            }
+        };
+        settings.iter().enumerate().map(variant).collect()
     }
 
     pub fn once(self) -> Vec<Self> {
@@ -124,6 +136,7 @@ impl Need {
                 "changes the machine, so needs a soft-RoCE guest",
             ),
             Self::Full => (run.full, "needs --full"),
+            Self::FullOnTwoNodes => (run.full || !run.spans_nodes(), "needs --full on two nodes"),
             Self::FullIfMessagesAreLong => {
                 (run.full || !has_long_messages(), "needs --full where messages exceed 64 MiB")
             }

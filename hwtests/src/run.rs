@@ -55,8 +55,17 @@ impl Run {
         if self.transport == "verbs" || first != second { Transport::Verbs } else { Transport::Shm }
     }
 
-    /// How many of `what` to use. A reduction is reported.
+    /// How many of `what` to use. Only a device, which may be emulated, gets the quick count.
     pub fn count(&self, what: &str, quick: usize, full: usize) -> usize {
+        if self.uses_device() { self.reduce(what, quick, full) } else { full }
+    }
+
+    /// How many engines, contexts or jobs to make, which is slow on a device.
+    pub fn repeats(&self, what: &str) -> usize {
+        if self.uses_device() { self.reduce(what, 6, 50) } else { self.reduce(what, 100, 1000) }
+    }
+
+    fn reduce(&self, what: &str, quick: usize, full: usize) -> usize {
         if self.full {
             return full;
         }

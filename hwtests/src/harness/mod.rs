@@ -52,7 +52,7 @@ fn lead(run: &Run, cases: &[Case]) -> Outcome<bool> {
         }
     }
     if !run.full {
-        println!("counts in brackets were reduced; --full runs them all");
+        println!("reduced: any counts in brackets, and the tests that need --full");
     }
     failed.iter().for_each(|name| println!("failed: {name}"));
     let skipped = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };

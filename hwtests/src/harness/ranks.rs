@@ -78,6 +78,8 @@ impl Ranks {
                 .env("TAGWIRE_ADDRESS", &order.address)
                 .env("TAGWIRE_TOKEN", &order.token)
                 .env("TAGWIRE_TRANSPORT", &run.transport)
+                // glibc then overwrites freed memory, so that a use after free shows.
+                .env("MALLOC_PERTURB_", "165")
                 .envs(case.variables())
                 .stdin(Stdio::null())
                 .stdout(output.try_clone()?)

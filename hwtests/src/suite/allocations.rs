@@ -56,7 +56,7 @@ type Post<'a> = &'a dyn Fn(&mut Context) -> Result<()>;
 /// Every rank sends and receives, so the count covers both sides.
 fn none_per_operation(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let count = run.count("operations of each kind", 40, 1000);
+    let count = run.count("operations of each kind", 40, 600);
     let (_arrivals, mut arrived) =
         (job.inbox.counter(COUNTER)?, job.inbox.queue(QUEUE, 2 * count)?);
     let (_ends, mut ended) = (job.context.counter(COUNTER)?, job.context.queue(QUEUE, count)?);

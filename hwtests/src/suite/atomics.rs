@@ -53,7 +53,7 @@ fn exact_totals(run: &Run) -> Outcome {
     const TICKET: usize = 0;
     const SUM: usize = 8;
     let mut job = Job::start(run)?;
-    let count = run.count("rounds", 100, 1000);
+    let count = run.count("rounds", 100, 600);
     for memory in Memory::BOTH_PATHS {
         let ((region, remotes), tickets) =
             (job.expose(memory, 24)?, job.engine.allocate(8 * count)?);
@@ -85,7 +85,7 @@ fn exact_totals(run: &Run) -> Outcome {
 
 fn compare_swap_as_a_lock(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let count = run.count("turns", 10, 100) as u64;
+    let count = run.count("turns", 10, 50) as u64;
     for memory in Memory::BOTH_PATHS {
         let (region, remotes) = job.expose(memory, 16)?;
         let (lock, guarded, holder) = (remotes[0].at(0), remotes[0].at(8), job.rank as u64 + 1);

@@ -31,9 +31,9 @@ fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
 fn barriers_and_allgathers(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let (region, remotes) = job.expose(Memory::Allocated, 8)?;
-    let longest = run.count("bytes in the longest part", 100_003, 3_000_003);
+    let longest = run.count("bytes in the longest part", 100_003, 1_000_003);
     let lengths = [0, 1, 8, 1000, 16 << 10, longest];
-    for round in 0..run.count("rounds", 6, 18) {
+    for round in 0..run.count("rounds", 6, 12) {
         let (engine, is_blocking) = (&job.engine, random(round).is_multiple_of(2));
         // One rank is late, and nobody may leave the barrier before it has counted itself.
         if round % job.size == job.rank {

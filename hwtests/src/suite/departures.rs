@@ -1,11 +1,12 @@
 //! Ranks that die, end the job, or leave.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rustix::process::{getpid, kill_process};
 use tagwire::{Compare, Error, Get, Put, Rank, Signal};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, SERVICE_COPY, SLEEP};
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, Need, SERVICE_COPY, SLEEP};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::{Outcome, assert_fails};
 use crate::pattern::{assert_holds, pattern, random};
@@ -20,6 +21,7 @@ pub fn cases() -> Vec<Vec<Case>> {
             .ranks(2)
             .killing(1)
             .under(&[DEFAULTS, SERVICE_COPY]),
+        Case::new(the_link_is_cut).ranks(2).needs(Need::TwoNodes).needs(Need::Guest).once(),
         Case::new(ending_the_job).ranks(4).once(),
         Case::new(leaving_early).ranks(2).once(),
         Case::new(signalling_last_and_leaving).ranks(4).slow().under(&[DEFAULTS, CPU_ATOMICS]),
@@ -109,6 +111,30 @@ fn operations_under_way_end_once(run: &Run) -> Outcome {
     Ok(())
 }
 
+/// No socket closes, so only the silence tells.
+fn the_link_is_cut(run: &Run) -> Outcome {
+    let set_link = |state| -> Outcome {
+        assert!(Command::new("ip").args(["link", "set", "eth0", state]).status()?.success());
+        Ok(())
+    };
+    let mut job = Job::start(run)?;
+    let (region, _remotes) = job.expose(Memory::Allocated, 8)?;
+    job.greet(0)?;
+    if job.rank == 1 {
+        std::thread::sleep(Duration::from_millis(300));
+        set_link("down")?;
+    }
+    let started = Instant::now();
+    let outcome = region.wait_until(0, Compare::Equal, 1, DEATH_IS_KNOWN_WITHIN);
+    if job.rank == 1 {
+        // Rank 0 must find out by itself, not from a socket that we close.
+        std::thread::sleep(DEATH_IS_KNOWN_WITHIN.saturating_sub(started.elapsed()));
+        set_link("up")?;
+    }
+    assert_eq!(outcome, Err(Error::PeerDead { rank: 1 - job.rank }));
+    Ok(())
+}
+
 fn ending_the_job(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let (region, remotes) = job.expose(Memory::Allocated, 16)?;
@@ -144,8 +170,7 @@ fn leaving_early(run: &Run) -> Outcome {
 /// Each round is a job of its own, with no flush or barrier at its end.
 fn signalling_last_and_leaving(run: &Run) -> Outcome {
     const LENGTH: usize = 20_000;
-    let (quick, full) = if run.uses_device() { (8, 100) } else { (50, 1000) };
-    for round in 0..run.count("jobs", quick, full) {
+    for round in 0..run.repeats("jobs") {
         let mut job = Job::start(run)?;
         let (Peers { to, from }, arrivals) = (job.ring(), job.inbox.counter(0)?);
         let (region, remotes) = job.expose(Memory::BOTH_PATHS[round / 3 % 2], 8 + LENGTH)?;

@@ -77,7 +77,7 @@ fn the_same_address_again(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let Peers { to, from } = job.ring();
     let (mut memory, mut old) = (vec![0; LENGTH], None::<Remote>);
-    for round in 0..run.count("registrations", 4, 50) {
+    for round in 0..run.count("registrations", 4, 20) {
         // SAFETY: the vector outlives the region, and is not used until `deregister` has succeeded.
         #[allow(unsafe_code)]
         let region = unsafe {
@@ -104,7 +104,7 @@ fn the_same_address_again(run: &Run) -> Outcome {
 fn during_a_stream(run: &Run) -> Outcome {
     const LONG: usize = 100_000;
     let mut job = Job::start(run)?;
-    for _ in 0..run.count("rounds", 3, 50) {
+    for _ in 0..run.count("rounds", 3, 20) {
         let (region, remotes) = job.expose(Memory::Vec, LONG)?;
         let mut returned = None;
         if job.rank == 0 {

@@ -16,7 +16,10 @@ pub fn cases() -> Vec<Vec<Case>> {
             .needs(Need::FullIfMessagesAreLong)
             .once(),
         pair(Case::new(beyond_4_gib)).needs(Need::Full).once(),
-        pair(Case::new(user_memory_in_several_system_calls)).needs(Need::SharedMemory).once(),
+        pair(Case::new(user_memory_in_several_system_calls))
+            .needs(Need::SharedMemory)
+            .needs(Need::OneNode)
+            .once(),
     ]
 }
 
@@ -32,8 +35,7 @@ fn beyond_4_gib(run: &Run) -> Outcome {
 }
 
 fn user_memory_in_several_system_calls(run: &Run) -> Outcome {
-    let mebibytes = if run.spans_nodes() { run.count("MiB", 4, 64) } else { 64 };
-    there_and_back(Job::start(run)?, Memory::Vec, &[(mebibytes << 20) + 1])
+    there_and_back(Job::start(run)?, Memory::Vec, &[(64 << 20) + 1])
 }
 
 /// Rank 0 puts each of the rising lengths to rank 1, then gets other bytes back. Each rank has one

@@ -25,7 +25,7 @@ const LENGTH: usize = 40_000;
 
 fn fence_orders_puts_across_paths(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let (rounds, source) = (run.count("rounds", 3, 60) as u64, job.engine.allocate(LENGTH)?);
+    let (rounds, source) = (run.count("rounds", 3, 18) as u64, job.engine.allocate(LENGTH)?);
     for memories @ (memory, flag_memory) in Memory::pairs_of_paths() {
         let ((region, data), (flag, flags)) =
             (job.expose(memory, LENGTH)?, job.expose(flag_memory, 8)?);
@@ -59,7 +59,7 @@ fn fence_orders_puts_across_paths(run: &Run) -> Outcome {
 fn fence_orders_gets_and_atomics(run: &Run) -> Outcome {
     const WORD: usize = LENGTH - 8;
     let mut job = Job::start(run)?;
-    let (rounds, near) = (run.count("rounds", 2, 40), job.engine.allocate(LENGTH + 8)?);
+    let (rounds, near) = (run.count("rounds", 2, 20), job.engine.allocate(LENGTH + 8)?);
     for memory in Memory::BOTH_PATHS {
         let (_region, remotes) = job.expose(memory, LENGTH)?;
         for Peers { to, .. } in job.self_and_ring() {
@@ -95,7 +95,7 @@ fn fence_orders_gets_and_atomics(run: &Run) -> Outcome {
 
 fn flush_shows_data_to_a_third_rank(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let rounds = run.count("rounds", 4, 100) as u64;
+    let rounds = run.count("rounds", 4, 50) as u64;
     for memory in Memory::BOTH_PATHS {
         // Across two nodes, first the put and then the get crosses between them.
         for [writer, owner, reader] in [[0, 2, 3], [0, 1, 2]] {

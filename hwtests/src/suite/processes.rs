@@ -126,8 +126,7 @@ fn assert_returns_to(before: [usize; 4], mut poll: impl FnMut() -> tagwire::Resu
 
 fn engines_leak_nothing(run: &Run) -> Outcome {
     let before = holdings()?;
-    let (quick, full) = if run.uses_device() { (10, 200) } else { (100, 1000) };
-    for round in 0..run.count("engines", quick, full) {
+    for round in 0..run.repeats("engines") {
         let mut job = Job::start(run)?;
         // A handler that owns a region makes a cycle, which leaving must break.
         let region = job.engine.allocate(8)?;
@@ -143,8 +142,7 @@ fn contexts_leak_nothing(run: &Run) -> Outcome {
     job.greet(0)?;
     let before = holdings()?;
     job.barrier()?;
-    let (quick, full) = if run.uses_device() { (10, 200) } else { (100, 1000) };
-    for round in 0..run.count("contexts", quick, full) {
+    for round in 0..run.repeats("contexts") {
         job.context = job.engine.context()?;
         job.greet(round)?;
     }

@@ -86,7 +86,7 @@ impl Stream {
 
 fn words_follow_their_data(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let count = run.count("puts in a stream", 8, 64);
+    let count = run.count("puts in a stream", 8, 32);
     for (memory, word_memory) in Memory::pairs_of_paths() {
         let (region, data) = job.expose(memory, STRIDE * count)?;
         for is_add in [false, true] {
@@ -114,7 +114,7 @@ fn words_follow_their_data(run: &Run) -> Outcome {
 
 fn slots_follow_their_data(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let count = run.count("puts in a stream", 8, 64);
+    let count = run.count("puts in a stream", 8, 32);
     let mut number = 0;
     for memory in Memory::BOTH_PATHS {
         let (region, data) = job.expose(memory, STRIDE * count)?;

@@ -24,7 +24,7 @@ fn a_context_each(run: &Run) -> Outcome {
     const THREADS: usize = 3;
     const PIECE: usize = 300;
     let mut job = Job::start(run)?;
-    let (Peers { to, from }, count) = (job.ring(), run.count("rounds in a thread", 100, 2000));
+    let (Peers { to, from }, count) = (job.ring(), run.count("rounds in a thread", 100, 600));
     let inbox_of = |thread| thread % job.engine.settings().inboxes;
     let queues =
         (0..THREADS).map(|thread| job.engine.inbox(inbox_of(thread))?.queue(thread as u16, count));

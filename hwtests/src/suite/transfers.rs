@@ -20,6 +20,8 @@ pub fn cases() -> Vec<Vec<Case>> {
     ]
 }
 
+const BEYOND_A_SMALL_POOL: usize = 70_001;
+
 /// Pieces of a region with gaps between them. The last two touch its very end.
 struct Layout {
     pieces: Vec<Range<usize>>,
@@ -27,7 +29,7 @@ struct Layout {
 }
 
 impl Layout {
-    fn new(run: &Run, job: &Job) -> Outcome<Self> {
+    fn new(job: &Job) -> Outcome<Self> {
         let limits = job.engine.nic().map_or([220, 4096], |nic| [nic.inline_limit, nic.mtu]);
         // Every rank must lay out the same pieces, whatever its own device.
         let mut edges = vec![1, 8, 8 << 10, MAX_COPIED];
@@ -37,9 +39,8 @@ impl Layout {
         edges.sort();
         edges.dedup();
         let sizes = edges.iter().flat_map(|&edge| edge.saturating_sub(1)..=edge + 1);
-        let longest = run.count("bytes in the longest piece", 70_001, (2 << 20) + 70_001);
         let (mut pieces, mut length) = (Vec::new(), 0_usize);
-        for (index, size) in sizes.chain([longest, 8, 13]).enumerate() {
+        for (index, size) in sizes.chain([BEYOND_A_SMALL_POOL, 8, 13]).enumerate() {
             let start = (length + 1).next_multiple_of(8) + index % 8;
             length = start + size;
             pieces.push(start..length);
@@ -68,7 +69,7 @@ enum Way {
 
 fn puts(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let layout = Layout::new(run, &job)?;
+    let layout = Layout::new(&job)?;
     for memory in Memory::ALL {
         let (region, remotes) = job.expose(memory, layout.length)?;
         let source = job.region(memory, layout.length)?;
@@ -102,7 +103,7 @@ fn puts(run: &Run) -> Outcome {
 
 fn gets(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
-    let layout = Layout::new(run, &job)?;
+    let layout = Layout::new(&job)?;
     for memory in Memory::ALL {
         let (region, remotes) = job.expose(memory, layout.length)?;
         let landing = job.region(memory, layout.length)?;

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::{Event, Feed, Sink};
+use crate::memory::{load_words, store_words};
 use crate::{Error, Result, Wait};
 
 const MAX_CAPACITY: usize = 1 << 24;
@@ -89,9 +90,7 @@ impl Consumer {
                 return None;
             }
         }
-        let event = Event::from_words(
-            self.ring.slot(self.popped).each_ref().map(|word| word.load(Relaxed)),
-        );
+        let event = Event::from_words(load_words(self.ring.slot(self.popped)));
         self.popped += 1;
         // Pairs with the load in `Producer::has_room`: the slot is read before it is reused.
         self.ring.popped.0.store(self.popped, Release);
@@ -151,7 +150,7 @@ impl Producer {
     #[inline(always)]
     fn write(&mut self, event: Event) {
         let slot = self.ring.slot(self.pushed);
-        slot.iter().zip(event.to_words()).for_each(|(word, value)| word.store(value, Relaxed));
+        store_words(slot, event.to_words());
         self.pushed += 1;
         self.ring.pushed.0.store(self.pushed, Release);
     }

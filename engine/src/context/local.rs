@@ -26,7 +26,7 @@ impl LocalTargets {
     }
 
     /// None if there is no such target.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_room(&mut self, target: Target) -> Option<bool> {
         Some(match self.targets.get(target)? {
             Sink::Counter(_) => true,
@@ -35,23 +35,28 @@ impl LocalTargets {
         })
     }
 
-    #[inline]
-    pub(super) fn deliver(&mut self, mut ending: Ending, failure: Option<&Error>) {
-        if let Some(error) = failure {
-            ending.event = ending.event.failed(error);
-        }
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, ending: Ending) {
         match self.targets.get(ending.target) {
-            Some(Sink::Counter(counter)) => {
-                failure.inspect(|error| counter.fail(error));
-                counter.add(1);
-            }
+            Some(Sink::Counter(counter)) => counter.add(1),
             Some(Sink::Queue(queue)) => {
-                self.overflowing.extend(queue.push(ending.event).then_some(ending.target))
+                let began_overflow = queue.push(ending.event);
+                if began_overflow {
+                    self.overflowing.push(ending.target);
+                }
             }
             Some(Sink::Handler(_)) => self.calls.push_back(ending),
             // The post checked that it exists.
             None => {}
         }
+    }
+
+    #[cold]
+    pub(super) fn fail(&mut self, ending: Ending, error: &Error) {
+        if let Some(Sink::Counter(counter)) = self.targets.get(ending.target) {
+            counter.fail(error);
+        }
+        self.deliver(Ending { event: ending.event.failed(error), ..ending });
     }
 
     #[inline(always)]

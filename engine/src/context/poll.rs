@@ -29,7 +29,7 @@ impl Context {
     /// This context's own work.
     #[inline]
     pub(crate) fn step(&mut self) -> usize {
-        if self.attend() == Err(Error::Forked) {
+        if matches!(self.attend(), Err(Error::Forked)) {
             return 0;
         }
         if self.is_batching {
@@ -39,7 +39,9 @@ impl Context {
         if !self.busy.is_empty() {
             count += self.step_busy();
         }
-        self.advance_flushes();
+        if self.flushes.is_pending() {
+            self.advance_flushes();
+        }
         if self.resources.local.has_work() {
             count += self.run_handlers();
         }

@@ -75,7 +75,7 @@ impl Context {
     #[inline(always)]
     pub fn get(&mut self, from: Place<'_>, into: &mut [u8]) -> Result<()> {
         let into = Exposed::from(into);
-        self.express_copy(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
+        self.get_mapped(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
     }
 
     /// Adds atomically, and waits for the word's old value.
@@ -110,7 +110,7 @@ impl Context {
 
     #[inline(always)]
     fn fetch_word(&mut self, word: Place<'_>, op: WordOp) -> Result<u64> {
-        if let Some(value) = self.express_word(word, op) {
+        if let Some(value) = self.atomic_mapped(word, op) {
             return Ok(value);
         }
         let mut value = [0; 8];
@@ -125,24 +125,36 @@ impl Context {
         op: Option<WordOp>,
         buffer: Exposed<'_>,
     ) -> Result<()> {
-        /// However the call ends, no completion writes to the buffer afterwards.
+        /// Unless all results have come, sees to it that none is written to the buffer later.
         struct Loan<'a>(&'a mut Context, Rank);
 
         impl Drop for Loan<'_> {
             fn drop(&mut self) {
-                self.0.connections[self.1]
-                    .iter_mut()
-                    .for_each(|connection| connection.forget_caller());
+                if let Some(Some(connection)) = self.0.connections.get_mut(self.1) {
+                    connection.forget_caller();
+                }
             }
         }
 
-        // SAFETY: the plan never goes into the backlog, and `Loan` removes the only other copies.
+        refuse_in_handler()?;
+        // SAFETY: the view never goes into the backlog. Its only other copies are in pending
+        // requests, which have all ended if this succeeds, and which `Loan` clears if it does not.
         #[allow(unsafe_code)]
         let buffer = unsafe { View::unowned(buffer) };
-        let mut plan = Plan::into_caller(place, op, buffer, self.core().key)?;
-        let loan = Loan(self, plan.rank);
-        loan.0.finish_posting(&mut plan)?;
-        loan.0.block_on(|context| context.connection(plan.rank).0.has_results(&plan))
+        let rank = place.remote.rank;
+        let loan = Loan(self, rank);
+        let awaited = if loan.0.fetch_for_caller(place, op, &buffer).is_some() {
+            loan.0.connection(rank).0.awaited()
+        } else {
+            let mut plan = Plan::into_caller(place, op, buffer, loan.0.core().key)?;
+            loan.0.finish_posting(&mut plan)?;
+            let mut awaited = loan.0.connection(rank).0.awaited();
+            awaited.failures = plan.progress.failures;
+            awaited
+        };
+        loan.0.block_on(|context| context.connection(rank).0.has_delivered(awaited))?;
+        std::mem::forget(loan);
+        Ok(())
     }
 
     #[inline(never)]
@@ -198,7 +210,10 @@ impl Context {
     fn has_room_for_event(&mut self, plan: &Plan<'_>) -> Result<bool> {
         let Some(ending) = &plan.completion else { return Ok(true) };
         let (rank, target) = (self.core().job.rank, ending.target);
-        self.resources.local.has_room(target).ok_or(Error::UnknownTarget { rank, target })
+        self.resources
+            .local
+            .has_room(target)
+            .map_or_else(|| Err(Error::UnknownTarget { rank, target }), Ok)
     }
 
     #[inline]

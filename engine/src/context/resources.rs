@@ -69,27 +69,40 @@ impl Resources {
         }
     }
 
-    /// Ends a request. `outcome` holds its reply, unless that is in its pool slot.
-    #[inline]
-    pub(super) fn end(&mut self, pending: Pending, outcome: Result<Readable<'_>, &Error>) {
-        let Pending { slot, landing, mut completion, has_value, .. } = pending;
-        if let Ok(reply) = outcome {
-            let reply = slot
-                .as_ref()
-                .zip(self.pool.as_ref())
-                .map_or(reply, |(slot, pool)| pool.bytes(slot).into());
-            landing.inspect(|landing| landing.bytes().copy_from(reply));
-            if has_value && let Some(ending) = &mut completion {
+    #[inline(always)]
+    pub(super) fn existing_pool(&mut self) -> Option<&mut Pool> {
+        self.pool.as_mut()
+    }
+
+    /// Ends a request well. `reply` gives what came back, unless that is in its pool slot.
+    #[inline(always)]
+    pub(super) fn finish<'a>(&mut self, pending: &mut Pending, reply: impl Fn() -> Readable<'a>) {
+        match (pending.slot.take().zip(self.pool.as_mut()), &pending.landing) {
+            (Some((slot, pool)), landing) => {
+                if let Some(landing) = landing {
+                    landing.bytes().copy_from(pool.bytes(&slot).into());
+                }
+                pool.give_back(slot);
+            }
+            (None, Some(landing)) => landing.bytes().copy_from(reply()),
+            (None, None) => {}
+        }
+        if let Some(mut ending) = pending.completion {
+            if pending.has_value {
                 let mut value = [0; 8];
-                Exposed::from(&mut value[..]).copy_from(reply);
+                Exposed::from(&mut value[..]).copy_from(reply());
                 ending.event.value = u64::from_ne_bytes(value);
             }
+            self.local.deliver(ending);
         }
-        if let Some((slot, pool)) = slot.zip(self.pool.as_mut()) {
+    }
+
+    pub(super) fn fail(&mut self, pending: Pending, error: &Error) {
+        if let Some((slot, pool)) = pending.slot.zip(self.pool.as_mut()) {
             pool.give_back(slot);
         }
-        if let Some(ending) = completion {
-            self.local.deliver(ending, outcome.err());
+        if let Some(ending) = pending.completion {
+            self.local.fail(ending, error);
         }
     }
 }

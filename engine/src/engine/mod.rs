@@ -277,7 +277,7 @@ impl Engine {
         self.core().require_unforked()?;
         refuse_in_handler()?;
         let mut collectives = lock(&self.membership.collectives);
-        let collectives = collectives.as_mut().ok_or(Core::CLOSED)?;
+        let Some(collectives) = collectives.as_mut() else { return Err(Core::CLOSED) };
         wait.until(self.core(), || step(collectives))
     }
 

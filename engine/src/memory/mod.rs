@@ -5,6 +5,9 @@ mod exposed;
 mod mapping;
 mod view;
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 pub(crate) use exposed::{Exposed, Readable};
 pub(crate) use mapping::Memory;
 pub use mapping::Pages;
@@ -22,4 +25,22 @@ pub(crate) fn fits(offset: usize, length: usize, size: usize) -> bool {
         std::hint::cold_path();
     }
     end <= size
+}
+
+// By index, since the compiler does not always inline an array's iterator.
+
+#[inline(always)]
+pub(crate) fn store_words<const N: usize>(words: &[AtomicU64; N], values: [u64; N]) {
+    for index in 0..N {
+        words[index].store(values[index], Relaxed);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn load_words<const N: usize>(words: &[AtomicU64; N]) -> [u64; N] {
+    let mut values = [0; N];
+    for index in 0..N {
+        values[index] = words[index].load(Relaxed);
+    }
+    values
 }

@@ -60,8 +60,7 @@ impl Operation for Atomic<'_> {}
 impl Postable for Atomic<'_> {
     #[inline(always)]
     fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        self.labels.completion.is_none()
-            && context.express_atomic::<BATCH>(self.word, self.op, self.result).is_some()
+        context.express_atomic::<BATCH>(self.word, self.op, self.result, self.labels).is_some()
     }
 
     #[inline(always)]

@@ -28,8 +28,7 @@ impl Operation for Get<'_> {}
 impl Postable for Get<'_> {
     #[inline(always)]
     fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        self.labels.completion.is_none()
-            && context.express_get::<BATCH>(self.from, self.into).is_some()
+        context.express_get::<BATCH>(self.from, self.into, self.labels).is_some()
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Action, Bytes, Description, SignalKind, WordOp};
+use super::{Action, Bytes, Description, Labels, SignalKind, WordOp};
 use crate::memory::{Exposed, Readable, View};
 use crate::transport::Record;
 use crate::transport::verbs::{Pinned, RemoteAddress};
@@ -89,6 +89,16 @@ pub(crate) struct Ending {
     pub event: Event,
 }
 
+impl Ending {
+    #[inline(always)]
+    pub(crate) fn new(labels: Labels, rank: Rank, length: usize) -> Option<Self> {
+        let (target, user_data) = labels.completion?;
+        let mut event = Event::new(rank, labels.tag, length);
+        event.user_data = user_data;
+        Some(Self { target, event })
+    }
+}
+
 impl<'a> Plan<'a> {
     #[inline]
     fn empty(rank: Rank) -> Self {
@@ -131,11 +141,7 @@ impl<'a> Plan<'a> {
                 8
             }
         };
-        plan.completion = labels.completion.map(|(target, user_data)| {
-            let mut event = Event::new(plan.rank, labels.tag, length);
-            event.user_data = user_data;
-            Ending { target, event }
-        });
+        plan.completion = Ending::new(labels, plan.rank, length);
         Ok(plan)
     }
 
@@ -221,6 +227,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The borrowed bytes that [`Self::into_owned`] would copy.
+    #[inline]
     pub(crate) fn borrowed_length(&self) -> usize {
         match &self.transfer {
             Some(Transfer { near: Near::FromBytes(bytes), .. }) => bytes.len(),

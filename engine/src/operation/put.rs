@@ -71,7 +71,7 @@ impl Operation for Put<'_> {}
 impl Postable for Put<'_> {
     #[inline(always)]
     fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        self.labels.completion.is_none() && context.express_put::<BATCH>(self).is_some()
+        context.express_put::<BATCH>(self).is_some()
     }
 
     #[inline(always)]

@@ -309,7 +309,10 @@ impl<'a> Slice<'a> {
 
     #[inline]
     fn word(self) -> Result<&'a AtomicU64> {
-        self.bytes()?.word(0).ok_or(Error::Misaligned { offset: self.offset })
+        let Some(word) = self.bytes()?.word(0) else {
+            return Err(Error::Misaligned { offset: self.offset });
+        };
+        Ok(word)
     }
 
     pub(crate) fn check(self, engine: u64) -> Result<()> {

@@ -166,7 +166,11 @@ impl Place<'_> {
     #[inline]
     pub(crate) fn check_word(self, engine: u64, right: Rights) -> Result<()> {
         self.check(engine, 8, right)?;
-        self.registered_word().map(|_| ()).ok_or(Error::Misaligned { offset: self.offset })
+        if self.registered_word().is_some() {
+            Ok(())
+        } else {
+            Err(Error::Misaligned { offset: self.offset })
+        }
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::memory::load_words;
 use crate::operation::WordOp;
 use crate::region::{RegionId, RegionTable};
 use crate::transport::RecordKind;
@@ -22,10 +23,7 @@ pub(super) fn serve(regions: &RegionTable, request: &Delivery<'_>) {
         }
         kind => regions.access(region, address, 8, |bytes| {
             let operands = payload.words::<2>(0)?;
-            let op = WordOp::from_request(
-                kind,
-                operands.each_ref().map(|operand| operand.load(Relaxed)),
-            )?;
+            let op = WordOp::from_request(kind, load_words(operands))?;
             operands[0].store(op.apply(bytes.word(0)?), Relaxed);
             Some(())
         }),

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Record;
-use crate::memory::{Exposed, Memory, Readable, View, Word};
+use crate::memory::{Exposed, Memory, Readable, View, Word, load_words, store_words};
 
 pub(crate) const UNITS: u64 = 512;
 pub(crate) const MAX_PAYLOAD: usize = 8 << 10;
@@ -72,7 +72,7 @@ impl Ring {
     #[inline(always)]
     fn publish(&self, position: u64, record: Record) {
         let [stamp, words @ ..] = self.header(position);
-        words.iter().zip(record.to_words()).for_each(|(word, value)| word.store(value, Relaxed));
+        store_words(words, record.to_words());
         // Pairs with the load in `Reader::next`, and publishes the notification's data too.
         stamp.store(position + 1, Release);
     }
@@ -193,7 +193,7 @@ impl Reader {
         if self.position >= self.arrived || stamp.load(Acquire) != self.position + 1 {
             return None;
         }
-        let record = Record::from_words(words.each_ref().map(|word| word.load(Relaxed)))?;
+        let record = Record::from_words(load_words(words))?;
         Some(Delivery { record, reader: self })
     }
 

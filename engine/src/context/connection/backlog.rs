@@ -37,8 +37,7 @@ impl Connection {
                             break;
                         }
                         Err(error) => {
-                            plan.completion
-                                .inspect(|&ending| resources.local.deliver(ending, Some(&error)));
+                            plan.completion.inspect(|&ending| resources.local.fail(ending, &error));
                             resources.failure.get_or_insert_with(|| error.clone());
                             // Bad input is refused as it would have been at the post, and harms no other.
                             let is_bad_input = matches!(

@@ -44,20 +44,25 @@ impl Failures {
 }
 
 impl Connection {
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_posts(&mut self, resources: &mut Resources) -> bool {
-        let refusal = |lane: &Lane| {
-            Some(lane.failed(format_args!(
-                "the device refused a post: {}",
-                lane.queue.as_ref()?.failure()?
-            )))
-        };
         let has_failed = |lane: &Lane| lane.queue.as_ref().is_some_and(SendQueue::has_failed);
         let is_well = !has_failed(&self.main) && !has_failed(&self.service);
-        if !is_well && let Some(error) = refusal(&self.main).or_else(|| refusal(&self.service)) {
-            self.sever(error, resources);
+        if !is_well {
+            self.sever_for_refusal(resources);
         }
         is_well
+    }
+
+    #[cold]
+    fn sever_for_refusal(&mut self, resources: &mut Resources) {
+        let refusal = |lane: &Lane| {
+            let cause = lane.queue.as_ref()?.failure()?;
+            Some(lane.failed(format_args!("the device refused a post: {cause}")))
+        };
+        if let Some(error) = refusal(&self.main).or_else(|| refusal(&self.service)) {
+            self.sever(error, resources);
+        }
     }
 
     #[inline]
@@ -74,7 +79,7 @@ impl Connection {
         for queued in std::mem::take(&mut self.backlog) {
             match queued {
                 Queued::Operation(Plan { completion: Some(ending), .. }) => {
-                    resources.local.deliver(ending, Some(&error))
+                    resources.local.fail(ending, &error)
                 }
                 Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),
                 _ => {}
@@ -122,8 +127,12 @@ impl Connection {
         let is_loss = if has_left { has_unstarted || lacks_reply } else { !self.is_settled() };
 
         self.close(resources);
-        for pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
-            resources.end(pending, if is_loss { Err(&error) } else { Ok([][..].into()) });
+        for mut pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
+            if is_loss {
+                resources.fail(pending, &error);
+            } else {
+                resources.finish(&mut pending, || [][..].into());
+            }
         }
         self.holds.release(u64::MAX);
         (self.last_result, self.answered, self.fenced, self.asked_about) = Default::default();

@@ -26,7 +26,7 @@ pub(in crate::context) struct Pending {
 
 impl Pending {
     #[inline]
-    pub(super) fn new(number: u64) -> Self {
+    pub(in crate::context) fn new(number: u64) -> Self {
         Self { number, slot: None, landing: None, completion: None, has_value: false }
     }
 }

@@ -4,9 +4,15 @@ use super::Connection;
 use super::lane::Lane;
 use crate::context::resources::Resources;
 use crate::device::work::{Completion, status};
-use crate::operation::plan::{Landing, Plan};
-use crate::transport::verbs::RequestId;
+use crate::operation::plan::{Landing, Marks};
+use crate::transport::verbs::{RequestId, SendQueue};
 use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(in crate::context) struct Awaited {
+    marks: Marks,
+    pub failures: u64,
+}
 
 impl Connection {
     /// False if the connection failed.
@@ -38,10 +44,12 @@ impl Connection {
         if is_main {
             let retired = queue.retired();
             self.holds.release(retired);
-            while let Some(pending) = lane.pending.pop_front_if(|pending| pending.number <= retired)
+            while let Some(pending) =
+                lane.pending.front_mut().filter(|first| first.number <= retired)
             {
-                let result = queue.result(pending.number);
-                resources.end(pending, Ok(result.into()));
+                let number = pending.number;
+                resources.finish(pending, || queue.result(number).into());
+                lane.pending.pop_front();
             }
             if self.is_listed_active {
                 queue.open();
@@ -54,10 +62,13 @@ impl Connection {
         let Lane { outlet: Some(outlet), pending, .. } = &mut self.service else { return 0 };
         let (credit, before) = (outlet.ring.credit(), pending.len());
         let (stale, mut is_refused) = (Error::StaleHandle { rank: self.rank }, false);
-        while let Some(request) = pending.pop_front_if(|request| request.number < credit) {
+        while let Some(mut request) = pending.pop_front_if(|request| request.number < credit) {
             let reply = outlet.ring.reply(request.number);
             is_refused |= reply.is_none();
-            resources.end(request, reply.ok_or(&stale));
+            match reply {
+                Some(reply) => resources.finish(&mut request, || reply),
+                None => resources.fail(request, &stale),
+            }
         }
         // Only now: the replies lie in these units.
         outlet.ring.reclaim(credit);
@@ -69,15 +80,23 @@ impl Connection {
         count
     }
 
-    /// Whether the results that a blocking call has asked for with `plan` have come.
-    pub(in crate::context) fn has_results(&mut self, plan: &Plan<'_>) -> Result<bool> {
-        self.failures.nothing_lost_since(plan.progress.failures)?;
-        Ok(!self
-            .main
-            .pending
-            .iter()
-            .chain(&self.service.pending)
-            .any(|pending| matches!(pending.landing, Some(Landing::Caller(_)))))
+    /// The results that have been asked for so far.
+    #[inline]
+    pub(in crate::context) fn awaited(&self) -> Awaited {
+        Awaited {
+            marks: Marks { nic: self.last_result, ..self.marks() },
+            failures: self.failures.count,
+        }
+    }
+
+    #[inline]
+    pub(in crate::context) fn has_delivered(&mut self, awaited: Awaited) -> Result<bool> {
+        if self.failures.count != awaited.failures {
+            // Nothing is under way after a failure that lost nothing.
+            return self.failures.nothing_lost_since(awaited.failures).map(|()| true);
+        }
+        let retired = self.main.queue.as_ref().map_or(0, SendQueue::retired);
+        Ok(retired >= awaited.marks.nic && self.answered >= awaited.marks.service)
     }
 
     pub(in crate::context) fn forget_caller(&mut self) {

@@ -256,7 +256,7 @@ impl Connection {
         };
         match (pending, plan.completion) {
             (Some(pending), completion) => pending.completion = completion,
-            (None, Some(ending)) => resources.local.deliver(ending, None),
+            (None, Some(ending)) => resources.local.deliver(ending),
             (None, None) => {}
         }
     }

@@ -1,0 +1,212 @@
+//! Express operations on verbs: one work request, or two under one doorbell.
+//!
+//! If the device refuses the post, they return `None` too: the general path then reports that.
+
+use super::{may_signal, require};
+use crate::context::connection::{Connection, Pending};
+use crate::memory::{Readable, View};
+use crate::operation::plan::{Ending, Landing};
+use crate::operation::{Bytes, SignalKind, WordOp};
+use crate::transport::verbs::{Local, Verb, Work};
+use crate::{Context, MAX_COPIED, Place, Put, Slice};
+
+/// A put of a word or less that cannot go inline is left to the general path, which keeps the pool
+/// out of the code for such puts.
+const SHORTEST_POOLED: usize = 9;
+
+impl Context {
+    #[inline(always)]
+    pub(super) fn put_by_nic<const BATCH: bool>(
+        &mut self,
+        put: &Put<'_>,
+        from: Readable<'_>,
+        gate: u64,
+        ending: Option<Ending>,
+    ) -> Option<()> {
+        let (length, signal) = (from.len(), put.resolved_signal());
+        let remote = put.to.registered(length)?;
+        let Connection { main, targets, holds, .. } =
+            self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
+        let queue = main.queue.as_mut()?;
+        let has_word = matches!(signal, Some(SignalKind::Word(..)));
+        require(queue.is_open(1 + u64::from(has_word)) && (length > 0 || has_word))?;
+
+        let value;
+        let (verb, ring, word) = match signal {
+            None => (Verb::Write, None, None),
+            Some(SignalKind::Notice(record)) => {
+                let (outlet, immediate) = (main.outlet.as_mut()?, record.to_immediate()?);
+                require(targets.accepts(record) && outlet.has_credit())?;
+                (Verb::Notify(immediate), Some(&mut outlet.ring), None)
+            }
+            Some(SignalKind::Word(place, op)) => {
+                may_signal(put.to, place)?;
+                let local = if let WordOp::Set(word) = op {
+                    require(gate == place.remote.by_nic.write && queue.inline_limit() >= 8)?;
+                    value = word.to_ne_bytes();
+                    Local::Inline(value[..].into())
+                } else {
+                    require(gate == place.remote.by_nic.atomic)?;
+                    queue.discard()
+                };
+                (
+                    Verb::Write,
+                    None,
+                    Some(Work { verb: op.verb(), local, remote: place.registered_word()? }),
+                )
+            }
+        };
+
+        let (mut slot, mut is_signalled) = (None, ending.is_some());
+        let local = match put.from {
+            _ if length <= queue.inline_limit() => Local::Inline(from),
+            Bytes::Region(slice) if length <= queue.max_chunk() => {
+                holds.keep(&slice.region.pinned, queue.posted() + 1);
+                slice.registered()
+            }
+            Bytes::Borrowed(_)
+                if (SHORTEST_POOLED..=MAX_COPIED.min(queue.max_chunk())).contains(&length) =>
+            {
+                let pool = self.resources.existing_pool()?;
+                let taken = slot.insert(pool.take()?);
+                pool.bytes(taken).copy_from(from);
+                is_signalled |= pool.is_low();
+                pool.local(taken, length)
+            }
+            _ => return require(false),
+        };
+
+        if let Some(ring) = ring {
+            ring.skip();
+        }
+        let data = Work { verb, local, remote };
+        let is_posted = match word {
+            None => queue.send::<BATCH>(None, data, is_signalled),
+            Some(word) if length == 0 => queue.send::<BATCH>(None, word, is_signalled),
+            Some(word) => queue.send::<BATCH>(Some(data), word, is_signalled),
+        };
+        if slot.is_some() || ending.is_some() {
+            let completion = ending.filter(|_| is_posted);
+            main.pending.push_back(Pending { slot, completion, ..Pending::new(queue.posted()) });
+        }
+        require(is_posted)
+    }
+
+    #[inline(always)]
+    pub(super) fn get_by_nic<const BATCH: bool>(
+        &mut self,
+        from: Place<'_>,
+        into: Slice<'_>,
+        ending: Option<Ending>,
+    ) -> Option<()> {
+        let work = Work {
+            verb: Verb::Read,
+            local: into.registered(),
+            remote: from.registered(into.length)?,
+        };
+        let connection = self.connections.get_mut(from.remote.rank)?.as_deref_mut()?;
+        connection.fetch_into_region::<BATCH>(work, into, ending)
+    }
+
+    #[inline(always)]
+    pub(super) fn atomic_by_nic<const BATCH: bool>(
+        &mut self,
+        word: Place<'_>,
+        op: WordOp,
+        result: Option<Slice<'_>>,
+        ending: Option<Ending>,
+    ) -> Option<()> {
+        let (verb, remote) = (op.verb(), word.registered_word()?);
+        let connection = self.connections.get_mut(word.remote.rank)?.as_deref_mut()?;
+        let queue = connection.main.queue.as_mut()?;
+        require(queue.is_open(1))?;
+        match (result, ending) {
+            (None, None) => require(queue.send::<BATCH>(
+                None,
+                Work { verb, local: queue.discard(), remote },
+                false,
+            )),
+            (Some(into), None) => connection.fetch_into_region::<BATCH>(
+                Work { verb, local: into.registered(), remote },
+                into,
+                None,
+            ),
+            (None, completion) => {
+                let work = Work { verb, local: queue.next_result(), remote };
+                connection.fetch::<BATCH>(
+                    work,
+                    Some(Pending { completion, has_value: true, ..Pending::new(0) }),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// A get, or with `op` an atomic, whose result goes into the buffer of a call that waits for it.
+    #[inline]
+    pub(in crate::context) fn fetch_for_caller(
+        &mut self,
+        place: Place<'_>,
+        op: Option<WordOp>,
+        buffer: &View,
+    ) -> Option<()> {
+        let (gate, length) = (self.gate.load(), buffer.bytes().len());
+        let (pass, verb, remote) = match op {
+            Some(op) => (place.remote.by_nic.atomic, op.verb(), place.registered_word()?),
+            None => (place.remote.by_nic.read, Verb::Read, place.registered(length)?),
+        };
+        require(gate == pass)?;
+        let connection = self.connections.get_mut(place.remote.rank)?.as_deref_mut()?;
+        let queue = connection.main.queue.as_mut()?;
+        require(queue.is_open(1) && (1..=MAX_COPIED.min(queue.max_chunk())).contains(&length))?;
+        let mut slot = None;
+        let local = if length == 8 {
+            queue.next_result()
+        } else {
+            let pool = self.resources.existing_pool()?;
+            let taken = slot.insert(pool.take()?);
+            pool.local(taken, length)
+        };
+        let landing = Some(Landing::Caller(buffer.clone()));
+        connection.fetch::<false>(
+            Work { verb, local, remote },
+            Some(Pending { slot, landing, ..Pending::new(0) }),
+        )
+    }
+}
+
+impl Connection {
+    #[inline(always)]
+    fn fetch_into_region<const BATCH: bool>(
+        &mut self,
+        work: Work<'_>,
+        into: Slice<'_>,
+        completion: Option<Ending>,
+    ) -> Option<()> {
+        let queue = self.main.queue.as_ref()?;
+        require(queue.is_open(1) && (1..=queue.max_chunk()).contains(&into.length))?;
+        self.holds.keep(&into.region.pinned, queue.posted() + 1);
+        self.fetch::<BATCH>(
+            work,
+            completion.map(|ending| Pending { completion: Some(ending), ..Pending::new(0) }),
+        )
+    }
+
+    /// On an open queue. Always signalled, so that a result is known to have come even if the peer
+    /// then leaves.
+    #[inline(always)]
+    fn fetch<const BATCH: bool>(&mut self, work: Work<'_>, pending: Option<Pending>) -> Option<()> {
+        let queue = self.main.queue.as_mut()?;
+        self.last_result = queue.posted() + 1;
+        let is_posted = queue.send::<BATCH>(None, work, true);
+        if let Some(pending) = pending {
+            let completion = pending.completion.filter(|_| is_posted);
+            self.main.pending.push_back(Pending {
+                number: self.last_result,
+                completion,
+                ..pending
+            });
+        }
+        require(is_posted)
+    }
+}

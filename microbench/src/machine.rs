@@ -13,12 +13,6 @@ pub fn meminfo(key: &str) -> Option<usize> {
     parse_size::Config::new().with_binary().parse_size(value.trim()).ok()?.try_into().ok()
 }
 
-/// Whether the kernel emulates the RDMA device of this name.
-pub fn is_soft_roce(device: &str) -> bool {
-    fs::read_to_string(format!("/sys/class/infiniband/{device}/node_desc"))
-        .is_ok_and(|description| description.trim() == "rxe")
-}
-
 /// Refuses a case that `ranks` ranks on this machine have no memory for, before the kernel would
 /// kill one of them.
 pub fn require_memory(case: Case, ranks: usize) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tagwire::Transport;
 
 use crate::arena::Arena;
-use crate::{Mode, Op, Pair, Trip, machine};
+use crate::{Mode, Op, Pair, Trip};
 
 /// Changes when a field is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
@@ -57,7 +57,7 @@ impl Measurement {
             format_version: FORMAT_VERSION,
             op: case.op,
             transport: transport.to_string(),
-            software: device.as_deref().is_some_and(machine::is_soft_roce),
+            software: nic.is_some_and(|nic| nic.device.is_software),
             device,
             pages: arena.region.pages().to_string(),
             mode: case.mode,

@@ -63,7 +63,7 @@ impl Pair {
     }
 
     pub(crate) fn tell(&self, message: &impl Serialize) -> Result<()> {
-        self.swap(message).map(|()| ())
+        self.swap(message)
     }
 
     pub(crate) fn listen<T: DeserializeOwned>(&self) -> Result<T> {

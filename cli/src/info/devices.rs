@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use tagwire::{DeviceInfo, GidInfo, Link, PortInfo, Settings, Transport};
-use tagwire_microbench::{Size, machine};
+use tagwire_microbench::Size;
 
 use super::field;
 
@@ -38,7 +38,7 @@ pub fn choice(out: &mut String, settings: &Settings) -> fmt::Result {
 }
 
 fn describe_device(out: &mut String, device: &DeviceInfo) -> fmt::Result {
-    let kind = if machine::is_soft_roce(&device.name) { " (soft-RoCE: software)" } else { "" };
+    let kind = if device.is_software { " (soft-RoCE: software)" } else { "" };
     writeln!(out, "\nDevice {}{kind}", device.name)?;
     if let Some(reason) = &device.refusal {
         field(out, "not usable", reason)?;

@@ -82,11 +82,10 @@ impl Case {
             let case = Self { settings, ..self.clone() };
             match settings {
                 _ if index == 0 => case,
-                SERVICE_COPY => case.needs(Need::SharedMemory),
-                NO_INLINE | SHALLOW | SPIN | SLEEP | TWO_INBOXES => {
-                    case.needs(Need::FullOnTwoNodes)
-                }
-                _ => case,
+                // It adds paths to those that two nodes mix.
+                CPU_ATOMICS => case,
+                SERVICE_COPY => case.needs(Need::SharedMemory).needs(Need::FullOnTwoNodes),
+                _ => case.needs(Need::FullOnTwoNodes),
             }
         };
         settings.iter().enumerate().map(variant).collect()

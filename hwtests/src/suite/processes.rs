@@ -139,7 +139,18 @@ fn engines_leak_nothing(run: &Run) -> Outcome {
 fn contexts_leak_nothing(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let _arrivals = job.inbox.counter(0)?;
-    job.greet(0)?;
+    // Completion-queue space keeps its high-water mark, so set that above what the loop needs.
+    let mut several = Vec::new();
+    for round in 0..4 {
+        several.push(std::mem::replace(&mut job.context, job.engine.context()?));
+        job.greet(round)?;
+    }
+    drop(several);
+    job.barrier()?;
+    for _ in 0..30 {
+        job.poll()?;
+        std::thread::sleep(Duration::from_millis(10));
+    }
     let before = holdings()?;
     job.barrier()?;
     for round in 0..run.repeats("contexts") {

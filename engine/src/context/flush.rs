@@ -55,6 +55,9 @@ impl Context {
     pub fn flush(&mut self) -> Result<()> {
         refuse_in_handler()?;
         let flush = self.start_flush();
+        if self.flush_outcome(flush)? {
+            return Ok(());
+        }
         self.block_on(|context| context.flush_outcome(flush))
     }
 

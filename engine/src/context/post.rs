@@ -238,15 +238,14 @@ impl Context {
     ) -> Result<()> {
         refuse_in_handler()?;
         let mut backoff = Backoff::new(self.timeout);
-        if is_done(self)? {
-            return Ok(());
-        }
         loop {
-            let worked = self.drive() > 0;
+            // The inbox comes last, so that it never stands between a completion and the caller.
+            let own = self.step();
             if is_done(self)? {
                 return Ok(());
             }
-            backoff.pause(&*self.core().clock, worked)?;
+            let arrived = self.core().drain_for_caller(self.resources.inbox);
+            backoff.pause(&*self.core().clock, own + arrived > 0)?;
         }
     }
 

@@ -33,6 +33,7 @@ pub(crate) struct SendQueue {
     failure: i32,
     /// A word for each slot, then one for results that nobody wants.
     scratch: Pinned,
+    scratch_mask: usize,
     discard: Segment,
     anchor: RemoteAddress,
     max_chunk: usize,
@@ -41,7 +42,7 @@ pub(crate) struct SendQueue {
 
 impl SendQueue {
     pub(super) fn scratch_bytes(depth: usize) -> usize {
-        (depth + 1) * 8
+        (depth.next_power_of_two() + 1) * 8
     }
 
     pub(super) fn new(
@@ -69,7 +70,8 @@ impl SendQueue {
             depth: shape.sends as u64,
             id,
             failure: 0,
-            discard: scratch.segment(shape.sends * 8, 8),
+            discard: scratch.segment(Self::scratch_bytes(shape.sends) - 8, 8),
+            scratch_mask: shape.sends.next_power_of_two() - 1,
             scratch,
             anchor: far.anchor,
             max_chunk: near.max_message.min(far.max_message).min(1 << 30),
@@ -83,6 +85,7 @@ impl SendQueue {
         self.posted + (requests - 1) < self.open_until
     }
 
+    #[inline]
     pub(crate) fn open(&mut self) {
         let before_next_signal = self.last_signalled + self.depth / 2 - 1;
         let is_blocked = self.fence_next || self.failure != 0;
@@ -285,17 +288,20 @@ impl SendQueue {
     }
 
     /// Where the next request may leave an 8-byte result.
+    #[inline]
     pub(crate) fn next_result(&self) -> Local<'static> {
         Local::Registered(self.scratch.segment(self.scratch_offset(self.posted + 1), 8))
     }
 
     /// The result of a request that has just retired.
+    #[inline]
     pub(crate) fn result(&self, number: u64) -> Exposed<'_> {
         self.scratch.memory.bytes().part(self.scratch_offset(number), 8)
     }
 
+    #[inline]
     fn scratch_offset(&self, number: u64) -> usize {
-        (number % self.depth) as usize * 8
+        (number as usize & self.scratch_mask) * 8
     }
 
     #[inline(always)]

@@ -13,7 +13,8 @@ use crate::{Context, Counter, Event, Poster, Queue, Rank, Result, Target};
 /// Holds the completion targets that peers name in tagged puts and slot signals.
 ///
 /// Create a target before a peer uses it, such as before a barrier: a sender that names a missing
-/// one gets [`Error::UnknownTarget`]. Targets last as long as the engine.
+/// one gets [`Error::UnknownTarget`](crate::Error::UnknownTarget). Targets last as long as the
+/// engine.
 #[derive(Clone)]
 pub struct Inbox {
     core: Arc<Core>,

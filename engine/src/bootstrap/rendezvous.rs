@@ -204,6 +204,10 @@ fn knock(
     deadline: Deadline,
 ) -> io::Result<Result<Stream, String>> {
     let mut stream = Stream::connect(address)?;
+    // With nobody listening, the kernel may give us that very port and connect us to ourselves.
+    if matches!(address, Address::Tcp(target) if stream.tcp_address() == Some(*target)) {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
     let nonce = process::random().map_err(io::Error::other)?;
     let nonces = [receive(&mut stream, LONGEST_HELLO, deadline)?, nonce];
     send(

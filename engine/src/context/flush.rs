@@ -142,15 +142,30 @@ impl Context {
         }
     }
 
-    /// Gives up once nothing has moved for as long as a dead peer takes to be found.
+    /// Also finishes what handlers post meanwhile, unless they never stop.
     pub(crate) fn flush_before_drop(&mut self) {
+        const MOST_ROUNDS: usize = 1024;
+        for _ in 0..MOST_ROUNDS {
+            if !(self.flush_patiently()
+                && (self.awaits_anything() || self.resources.local.calls_due() > 0))
+            {
+                return;
+            }
+        }
+    }
+
+    /// Gives up, with false, once nothing has moved for as long as a dead peer takes to be found.
+    fn flush_patiently(&mut self) -> bool {
         let flush = self.start_flush();
         let patience = self.core().settings.peer_timeout * 2;
         let mut backoff = Backoff::new(None);
-        while self.flush_outcome(flush) == Ok(false) && backoff.idle(&*self.core().clock) < patience
-        {
+        while self.flush_outcome(flush) == Ok(false) {
             let worked = if refuse_in_handler().is_ok() { self.drive() } else { self.step() } > 0;
-            let _ = backoff.pause(&*self.core().clock, worked);
+            let clock = &*self.core().clock;
+            if backoff.pause(clock, worked).is_err() || backoff.idle(clock) > patience {
+                return false;
+            }
         }
+        self.attend().is_ok()
     }
 }

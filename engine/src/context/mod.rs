@@ -43,6 +43,8 @@ pub struct Context {
     busy: Vec<Rank>,
     flushes: flush::Rounds,
     is_batching: bool,
+    /// Its last handlers are running, and may post no more.
+    is_closing: bool,
     timeout: Option<Duration>,
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
@@ -61,6 +63,8 @@ pub struct Room {
 }
 
 impl Context {
+    const DROPPED: Error = Error::Misuse("the context has been dropped");
+
     pub(crate) fn new(core: &Arc<Core>, inbox: usize, pool_size: usize) -> Result<Self> {
         core.require_unforked()?;
         core.inbox(inbox)?;
@@ -73,6 +77,7 @@ impl Context {
             busy: Vec::new(),
             flushes: flush::Rounds::default(),
             is_batching: false,
+            is_closing: false,
             timeout: None,
             resources: Resources::new(core.clone(), number, inbox, pool_size),
             membership: None,
@@ -127,12 +132,6 @@ impl Context {
         Ok(connection.room(resources))
     }
 
-    fn sever_all(&mut self) {
-        for connection in self.connections.iter_mut().flatten() {
-            connection.sever(Error::Misuse("the context has been dropped"), &mut self.resources);
-        }
-    }
-
     #[inline]
     fn connection(&mut self, rank: Rank) -> (&mut Connection, &mut Resources) {
         let connection = self.connections[rank].get_or_insert_with(|| {
@@ -153,10 +152,12 @@ impl Drop for Context {
             self.flush_before_drop();
         }
         // What is still under way ends in an error, since another thread may wait for it.
-        self.sever_all();
+        self.is_closing = true;
+        for connection in self.connections.iter_mut().flatten() {
+            connection.sever(Self::DROPPED, &mut self.resources);
+        }
         if !std::thread::panicking() {
             self.run_handlers();
-            self.sever_all();
         }
         self.core().gates.remove(self.resources.number);
     }

@@ -197,6 +197,9 @@ impl Context {
 
     /// For handlers: what cannot be done now waits its turn in the backlog.
     pub(super) fn post_or_queue(&mut self, description: &Description<'_>) -> Result<()> {
+        if self.is_closing {
+            return Err(Self::DROPPED);
+        }
         let mut plan = Plan::new(description, self.core().key)?;
         plan.is_unattended = true;
         self.has_room_for_event(&plan)?;

@@ -1,6 +1,6 @@
 //! What every part of one engine shares.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
@@ -31,8 +31,8 @@ pub(crate) struct Core {
     pub inboxes: Box<[InboxState]>,
     pub service_door: Arc<Door>,
     pub mailbox: Mailbox,
-    /// Our connections whose far end has failed, by the number of the question that made it.
-    pub broken_far_ends: Mutex<BTreeSet<u64>>,
+    /// Whether the far end of each of our queue pairs has failed, by the question that made it.
+    pub far_queues: Mutex<BTreeMap<u64, bool>>,
     pub nic: Option<Nic>,
     /// Set once, at start-up, when every rank has reported on its device.
     pub(super) nic_atomics: AtomicBool,
@@ -71,7 +71,7 @@ impl Core {
                 .collect(),
             service_door: Arc::new(Door::new(service_waker.clone())),
             mailbox: Mailbox::new(service_waker),
-            broken_far_ends: Mutex::default(),
+            far_queues: Mutex::default(),
             settings,
             nic,
             nic_atomics: AtomicBool::new(false),

@@ -20,6 +20,8 @@ pub(crate) trait OutOfBand: Send {
     fn introduce(&mut self, ranks: &[(&[u8], bool)]) -> Result<()>;
     /// `files` reach only ranks of this node.
     fn send(&mut self, to: Rank, message: &[u8], files: Vec<OwnedFd>, now: Duration);
+    /// Sends what was queued, as far as it can. `poll` does so too.
+    fn flush(&mut self);
     fn poll(&mut self, now: Duration) -> Vec<Event>;
     /// Sleeps until `poll` has work, one of `wakers` is readable, or the time is up.
     fn sleep(&mut self, wakers: &[BorrowedFd<'_>], timeout: Duration);

@@ -201,13 +201,17 @@ impl OutOfBand for Sockets {
         }
     }
 
-    fn poll(&mut self, now: Duration) -> Vec<Event> {
+    fn flush(&mut self) {
         self.outgoing.retain(|&rank, link| {
             link.stream
                 .flush()
                 .inspect_err(|error| self.events.push(Self::failure(rank, error)))
                 .is_ok()
         });
+    }
+
+    fn poll(&mut self, now: Duration) -> Vec<Event> {
+        self.flush();
         self.end_links(|link| link.stream.is_flushed() && now > link.last_used + IDLE_LIMIT);
 
         let incoming = self.incoming.iter().map(|link| link.stream.interest());

@@ -90,6 +90,8 @@ pub(crate) struct Stream {
     unsent: VecDeque<Frame>,
     /// Of the first unsent frame.
     sent: usize,
+    /// The last send met a shortage, whose end no poll would show.
+    is_stalled: bool,
     received: Vec<u8>,
     received_files: VecDeque<OwnedFd>,
 }
@@ -97,7 +99,7 @@ pub(crate) struct Stream {
 impl Stream {
     fn new(socket: OwnedFd) -> Self {
         let (unsent, received, received_files) = Default::default();
-        Self { socket, unsent, sent: 0, received, received_files }
+        Self { socket, unsent, sent: 0, is_stalled: false, received, received_files }
     }
 
     /// Starts to connect. A TCP refusal shows in a later [`Self::flush`].
@@ -146,6 +148,7 @@ impl Stream {
 
     /// Sends as much as the socket takes.
     pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.is_stalled = false;
         while let Some(frame) = self.unsent.front_mut() {
             let files: Vec<BorrowedFd<'_>> = frame.files.iter().map(AsFd::as_fd).collect();
             let mut space: Control = [MaybeUninit::uninit(); _];
@@ -156,10 +159,12 @@ impl Stream {
             let bytes = [IoSlice::new(&frame.bytes[self.sent..])];
             match net::sendmsg(&self.socket, &bytes, &mut control, SendFlags::NOSIGNAL) {
                 Ok(count) => self.sent += count,
+                Err(Errno::AGAIN | Errno::INTR) => break,
                 // Shortages pass, and dropping the link would look like our death.
-                Err(
-                    Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM | Errno::TOOMANYREFS,
-                ) => break,
+                Err(Errno::NOBUFS | Errno::NOMEM | Errno::TOOMANYREFS) => {
+                    self.is_stalled = true;
+                    break;
+                }
                 Err(error) => return Err(error.into()),
             }
             frame.files.clear();
@@ -223,7 +228,10 @@ impl Stream {
 
     /// Ready when it can send what is queued or, with nothing queued, when something arrives.
     pub(crate) fn interest(&self) -> PollFd<'_> {
-        PollFd::new(&self.socket, if self.is_flushed() { PollFlags::IN } else { PollFlags::OUT })
+        PollFd::new(
+            &self.socket,
+            if self.is_flushed() || self.is_stalled { PollFlags::IN } else { PollFlags::OUT },
+        )
     }
 }
 
@@ -232,7 +240,7 @@ pub(crate) const MOST_STRANGERS: usize = 64;
 
 /// How long one of that many strangers may stay.
 pub(crate) fn patience(strangers: usize) -> Duration {
-    Duration::from_millis(if strangers < MOST_STRANGERS { 5000 } else { 500 })
+    Duration::from_millis(if strangers < MOST_STRANGERS { 5000 } else { 2000 })
 }
 
 /// Compares secrets in a time that does not depend on where they differ.

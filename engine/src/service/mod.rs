@@ -115,6 +115,7 @@ impl Service {
         for event in self.oob.poll(now) {
             self.react(event, now);
             // Connecting a queue pair can block, and many may be asked for at once.
+            self.oob.flush();
             self.liveness.beat(self.core.clock.now(), send_news(&mut *self.oob, now));
         }
         let mut departure = None;
@@ -221,7 +222,7 @@ impl Service {
                 self.tidy_inboxes();
             }
             Message::Broken { number } => {
-                lock(&self.core.broken_far_ends).insert(number);
+                lock(&self.core.far_queues).entry(number).and_modify(|is_broken| *is_broken = true);
                 self.core.gates.alert();
             }
             Message::Revoked(region) => self.core.imports.forget(from, region),

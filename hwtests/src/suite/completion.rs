@@ -15,6 +15,7 @@ pub fn cases() -> Vec<Vec<Case>> {
     vec![
         Case::new(every_operation_ends_once).under(&settings),
         Case::new(a_full_queue_loses_nothing).under(&[DEFAULTS, SHALLOW]),
+        Case::new(dropping_a_context_finishes_what_its_handlers_post).under(&[DEFAULTS]),
     ]
 }
 
@@ -123,5 +124,27 @@ fn a_full_queue_loses_nothing(run: &Run) -> Outcome {
     }
     job.settle()?;
     assert_eq!((queue.pop(), region.load(0)?), (None, COUNT));
+    Ok(())
+}
+
+fn dropping_a_context_finishes_what_its_handlers_post(run: &Run) -> Outcome {
+    const LINKS: u64 = 20;
+    let mut job = Job::start(run)?;
+    for memory in Memory::BOTH_PATHS {
+        let (region, remotes) = job.expose(memory, 8)?;
+        let far = remotes[(job.rank + 1) % remotes.len()].clone();
+        let mut context = job.engine.context()?;
+        let theirs = far.clone();
+        context.handler(HANDLER, move |poster, event| {
+            if event.value + 1 < LINKS {
+                let next = Atomic::fetch_add(theirs.at(WORD), 1).on_completion(HANDLER, 0);
+                poster.post(next).expect("the context is still flushing");
+            }
+        })?;
+        context.post(Atomic::fetch_add(far.at(WORD), 1).on_completion(HANDLER, 0))?;
+        drop(context);
+        job.barrier()?;
+        assert_eq!(region.load(WORD)?, LINKS);
+    }
     Ok(())
 }

@@ -86,6 +86,7 @@ impl Lane {
             };
             let ticket = resources.core.mailbox.ask(self.rank, question);
             self.far_queue = Some(ticket.number);
+            lock(&resources.core.far_queues).insert(ticket.number, false);
             self.connecting = Some(Box::new((ticket, near)));
             return Ok(());
         };
@@ -184,13 +185,13 @@ impl Lane {
 
     /// The error, if the peer has said that its end is broken.
     pub(super) fn far_failure(&self, resources: &Resources) -> Option<Error> {
-        let is_broken = lock(&resources.core.broken_far_ends).contains(&self.far_queue?);
+        let is_broken = lock(&resources.core.far_queues).get(&self.far_queue?) == Some(&true);
         is_broken.then(|| self.failed("the peer's queue pair failed"))
     }
 
     fn hang_up(&mut self, resources: &mut Resources) {
         self.connecting = None;
-        self.far_queue.inspect(|number| _ = lock(&resources.core.broken_far_ends).remove(number));
+        self.far_queue.inspect(|number| _ = lock(&resources.core.far_queues).remove(number));
         resources.poller.release_later(self.queue.take().map(SendQueue::destroy));
         self.far_queue
             .take()

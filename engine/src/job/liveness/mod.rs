@@ -192,8 +192,12 @@ impl Liveness {
         // While we were stopped ourselves, the others may have been too.
         let stopped =
             (now - std::mem::replace(&mut self.last_step, now)).saturating_sub(2 * self.interval());
-        let neighbours =
-            self.neighbours.iter_mut().map(|(rank, neighbour)| (rank, &mut neighbour.deadline));
+        // One that has confirmed our leaving sends us no more heartbeats.
+        let beating = self
+            .neighbours
+            .iter_mut()
+            .filter(|(_, neighbour)| self.own_fate.is_none() || neighbour.owes_receipt);
+        let neighbours = beating.map(|(rank, neighbour)| (rank, &mut neighbour.deadline));
         let mut silent = Vec::new();
         for (&rank, deadline) in neighbours.chain(&mut self.suspects) {
             *deadline += stopped;

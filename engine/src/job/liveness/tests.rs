@@ -153,3 +153,18 @@ fn a_job_that_was_suspended_whole_carries_on() {
     job.run_for(8);
     job.assert_everyone_knows(&[], "suspended");
 }
+
+#[test]
+fn a_leaver_that_waits_for_one_neighbour_does_not_accuse_the_others() {
+    let mut job = Job::new(12);
+    job.run_for(3);
+    job.ranks[1].depart(Fate::Left { collectives: 0 });
+    // Rank 9 answers last, after the timeout of those that answered at once.
+    job.states[9] = State::Silent;
+    for _ in 0..8 {
+        job.ranks[1].heard(9, job.now);
+        job.ranks[0].heard(9, job.now);
+        job.run_for(1);
+    }
+    assert_eq!(job.ranks[1].fates, BTreeMap::new());
+}

@@ -1,10 +1,10 @@
 //! Two nodes: node 0 chooses the cases and prints, and node 1 follows its orders.
 
-use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::time::{Duration, Instant};
+use std::net::SocketAddr;
+use std::time::Duration;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use tagwire::{Bootstrap, Rank, Rendezvous};
 
 use super::ranks::{Order, Ranks, Report};
 use crate::outcome::Outcome;
@@ -18,62 +18,60 @@ enum Message {
 }
 
 /// Node 1, as node 0 sees it.
-pub struct Follower(TcpStream);
+pub struct Follower(Link);
 
 impl Follower {
     pub fn accept(run: &Run) -> Outcome<Self> {
-        let listener = TcpListener::bind(meeting_place(run)?)?;
-        listener.set_nonblocking(true)?;
-        meet(|| Ok(listener.accept()?.0)).map(Self)
+        Link::meet(run, 0).map(Self)
     }
 
     pub fn start(&mut self, order: Order) -> Outcome {
-        send(&mut self.0, &Message::Start(order))
+        self.0.swap(&Message::Start(order))
     }
 
     pub fn finish(&mut self) -> Outcome<Vec<Report>> {
-        receive(&mut self.0)
+        self.0.swap(&())
     }
 
     pub fn dismiss(mut self, has_passed: bool) -> Outcome {
-        send(&mut self.0, &Message::End { has_passed })
+        self.0.swap(&Message::End { has_passed })
     }
 }
 
 /// Returns whether every case passed.
 pub fn follow(run: &Run) -> Outcome<bool> {
-    let place = meeting_place(run)?;
-    let mut leader = meet(|| TcpStream::connect(place))?;
+    let mut leader = Link::meet(run, 1)?;
     loop {
-        match receive(&mut leader)? {
+        match leader.swap(&())? {
             Message::Start(order) => {
                 let case = suite::find(&order.case)?;
-                send(&mut leader, &Ranks::start(run, &case, &order)?.finish()?)?;
+                leader.swap::<()>(&Ranks::start(run, &case, &order)?.finish()?)?;
             }
             Message::End { has_passed } => return Ok(has_passed),
         }
     }
 }
 
-fn meeting_place(run: &Run) -> Outcome<SocketAddr> {
-    Ok((run.address.ok_or("two nodes need --address")?, run.port).into())
-}
+/// Orders carry the jobs' tokens, so the link admits only the holder of its own.
+struct Link(Rendezvous);
 
-fn meet(attempt: impl Fn() -> io::Result<TcpStream>) -> Outcome<TcpStream> {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    loop {
-        match attempt() {
-            Ok(stream) => return Ok(stream.set_nodelay(true).map(|()| stream)?),
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(50)),
-            Err(error) => return Err(format!("the other node did not come: {error}").into()),
-        }
+impl Link {
+    /// Longer than any case's deadline.
+    const PATIENCE: Duration = Duration::from_hours(1);
+
+    fn meet(run: &Run, node: Rank) -> Outcome<Self> {
+        let place = SocketAddr::from((run.address.ok_or("two nodes need --address")?, run.port));
+        let token =
+            std::env::var("TAGWIRE_TOKEN").map_err(|_| "two nodes need the same TAGWIRE_TOKEN")?;
+        Ok(Self(Rendezvous::new(node, 2, &place.to_string(), &token, Self::PATIENCE)?))
     }
-}
 
-fn send(stream: &mut TcpStream, message: &impl BorshSerialize) -> Outcome {
-    Ok(stream.write_all(&borsh::to_vec(message)?)?)
-}
-
-fn receive<T: BorshDeserialize>(stream: &mut TcpStream) -> Outcome<T> {
-    Ok(T::deserialize_reader(stream).map_err(|error| format!("lost the other node: {error}"))?)
+    /// Gives the other node `ours`, and returns what it gave.
+    fn swap<T: BorshDeserialize>(&mut self, ours: &impl BorshSerialize) -> Outcome<T> {
+        let both = self
+            .0
+            .allgather(&borsh::to_vec(ours)?)
+            .map_err(|error| format!("lost the other node: {error}"))?;
+        Ok(borsh::from_slice(&both[1 - self.0.rank()])?)
+    }
 }

@@ -14,6 +14,7 @@ pub fn cases() -> Vec<Vec<Case>> {
     let paths = [DEFAULTS, SHALLOW, CPU_ATOMICS, OUT_OF_ORDER, SERVICE_COPY];
     vec![
         Case::new(fence_orders_puts_across_paths).under(&paths),
+        Case::new(a_fenced_operation_needs_no_later_post).ranks(2).once(),
         Case::new(fence_orders_gets_and_atomics).under(&paths),
         Case::new(flush_shows_data_to_a_third_rank).ranks(4).under(&[DEFAULTS, SERVICE_COPY]),
         Case::new(flushes_overlap).under(&[DEFAULTS, SHALLOW, SERVICE_COPY]),
@@ -179,4 +180,20 @@ fn timeouts_cancel_nothing(run: &Run) -> Outcome {
     assert_holds(&region, 0, &pattern(from, LONG), from);
     assert_eq!((counter.wait(1, ())?, queue.wait(())?.tag), (1, 9));
     Ok(())
+}
+
+/// The fence races with the reply that it waits for, and nothing is posted behind it.
+fn a_fenced_operation_needs_no_later_post(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let (_region, remotes) = job.expose(Memory::Allocated, 8)?;
+    let word = remotes[job.ring().to].at(0);
+    for round in 1..=run.count("rounds", 500, 20_000) as u64 {
+        job.context.add(word, 1)?;
+        job.context.fence()?;
+        (0..round % 600).for_each(|_| std::hint::spin_loop());
+        let mut seen = [0; 8];
+        job.context.get(word, &mut seen)?;
+        assert_eq!(u64::from_ne_bytes(seen), round);
+    }
+    Ok(job.barrier()?)
 }

@@ -135,7 +135,8 @@ impl Connection {
             }
         }
         self.holds.release(u64::MAX);
-        (self.last_result, self.answered, self.fenced, self.asked_about) = Default::default();
+        (self.last_result, self.answered, self.fenced, self.nic_waits_for, self.asked_about) =
+            Default::default();
         if is_loss {
             self.lose_work(error, resources);
         } else {

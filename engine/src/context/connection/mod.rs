@@ -46,6 +46,8 @@ pub(super) struct Connection {
     backlog: VecDeque<Queued>,
     /// What later operations must stay behind.
     fenced: Marks,
+    /// The part of that which the queue pair cannot keep its own later requests behind.
+    nic_waits_for: u64,
     flush: FlushState,
     failures: Failures,
     is_listed_active: bool,
@@ -72,6 +74,7 @@ impl Connection {
             out_of_order: core.settings.out_of_order,
             backlog: VecDeque::new(),
             fenced: Marks::default(),
+            nic_waits_for: 0,
             flush: FlushState::Idle,
             failures: Failures::default(),
             is_listed_active: false,

@@ -57,15 +57,18 @@ impl Connection {
 
     pub(super) fn fence_now(&mut self) {
         self.fenced = self.marks();
-        self.main.queue.iter_mut().for_each(SendQueue::fence);
+        if self.main.queue.as_mut().is_some_and(|queue| !queue.fence()) {
+            self.nic_waits_for = self.fenced.nic;
+        }
     }
 
-    /// Whether an express operation could pass what is fenced. Within one queue pair it cannot.
+    /// Whether an express operation could pass what is fenced.
     #[inline]
     pub(super) fn fence_holds(&self) -> bool {
         let settled = self.settled();
         self.fenced.service > settled.service
-            || (self.is_near || self.out_of_order) && self.fenced.nic > settled.nic
+            || self.nic_waits_for > settled.nic
+            || self.is_near && self.fenced.nic > settled.nic
     }
 
     /// Returns false if the connection has been idle for so long that flushes should skip it.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 
+use super::send_queue::Order;
 use super::{
     Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
 };
@@ -168,14 +169,11 @@ impl Nic {
             .route_to(far, &self.info, &self.settings)
             .and_then(|route| queue_pair.connect(&route).map_err(|error| error.to_string()))
             .map_err(|cause| format!("{cause}, from {endpoint} to {far}"))?;
-        Ok(SendQueue::new(
-            queue_pair,
-            reservation,
-            scratch,
-            owner,
-            [&endpoint, far],
-            self.settings.out_of_order,
-        ))
+        let order = Order {
+            of_writes: !self.settings.out_of_order,
+            by_fence_flag: !self.info.device.is_software,
+        };
+        Ok(SendQueue::new(queue_pair, reservation, scratch, owner, [&endpoint, far], order))
     }
 
     pub(crate) fn describe(&self, failed: &Completion) -> String {

@@ -12,6 +12,15 @@ use crate::device::QueuePair;
 use crate::device::work::{Completion, Segment, flag};
 use crate::memory::Exposed;
 
+/// What keeps one queue pair's requests in order.
+#[derive(Clone, Copy)]
+pub(super) struct Order {
+    /// Whether the fabric places writes as they were posted.
+    pub of_writes: bool,
+    /// Soft-RoCE can miss the wake-up of a fenced request, which then waits for the next post.
+    pub by_fence_flag: bool,
+}
+
 pub(crate) struct SendQueue {
     // First, so that it stops before the memory that it uses is freed.
     queue_pair: QueuePair,
@@ -26,7 +35,7 @@ pub(crate) struct SendQueue {
     flushing: u64,
     flushed: u64,
     fence_next: bool,
-    out_of_order: bool,
+    order: Order,
     depth: u64,
     id: u64,
     /// Zero, or the error number of a post that failed.
@@ -51,7 +60,7 @@ impl SendQueue {
         scratch: Pinned,
         owner: u32,
         ends: [&Endpoint; 2],
-        out_of_order: bool,
+        order: Order,
     ) -> Self {
         let (id, shape) = (RequestId::base(owner), queue_pair.shape);
         let [near, far] = ends;
@@ -66,7 +75,7 @@ impl SendQueue {
             flushing: 0,
             flushed: 0,
             fence_next: false,
-            out_of_order,
+            order,
             depth: shape.sends as u64,
             id,
             failure: 0,
@@ -208,19 +217,31 @@ impl SendQueue {
         errno == 0
     }
 
-    /// Keeps later requests behind the reads and atomics that are outstanding.
-    pub(crate) fn fence(&mut self) {
-        if self.retired < self.last_with_reply {
-            self.fence_next = true;
-            self.close();
+    /// Keeps later requests behind all earlier ones. False if the device cannot: then the caller
+    /// must hold them until a flush.
+    #[must_use]
+    pub(crate) fn fence(&mut self) -> bool {
+        if self.order.of_writes && self.retired >= self.last_with_reply {
+            return true;
         }
+        let can_flag = self.order.of_writes && self.order.by_fence_flag;
+        if can_flag {
+            self.flag_next();
+        }
+        can_flag
+    }
+
+    fn flag_next(&mut self) {
+        self.fence_next = true;
+        self.close();
     }
 
     /// Keeps later writes behind earlier ones, on a fabric that would not. Needs one slot.
     pub(crate) fn order_writes(&mut self) {
-        if self.out_of_order {
+        // A device without the flag is software, which places in order whatever the setting says.
+        if !self.order.of_writes && self.order.by_fence_flag {
             self.flush(self.posted);
-            self.fence();
+            self.flag_next();
         }
     }
 

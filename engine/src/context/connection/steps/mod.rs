@@ -147,7 +147,7 @@ impl Connection {
     /// A path keeps its own order; what is fenced on the others must have taken effect.
     #[inline]
     fn fence_allows(&mut self, path: Path) -> bool {
-        let nic = if path == Path::Nic && !self.out_of_order { 0 } else { self.fenced.nic };
+        let nic = if path == Path::Nic { self.nic_waits_for } else { self.fenced.nic };
         self.reach(Marks {
             nic,
             service: if path == Path::Service { 0 } else { self.fenced.service },

@@ -14,6 +14,12 @@ pub const SHALLOW: &str = "send_depth=16,pool_size=64k";
 pub const CPU_ATOMICS: &str = "nic_atomics=false";
 pub const OUT_OF_ORDER: &str = "out_of_order=true";
 pub const SERVICE_COPY: &str = "cross_process_copy=false";
+/// Signal sets as hardware does them, also on soft-RoCE.
+pub const NIC_SETS: [&str; 3] = [
+    "whole_word_writes=true",
+    "whole_word_writes=true,inline_limit=0",
+    "whole_word_writes=true,out_of_order=true",
+];
 pub const SPIN: &str = "progress=spin";
 pub const SLEEP: &str = "progress=sleep";
 pub const TWO_INBOXES: &str = "inboxes=2";

@@ -79,7 +79,8 @@ impl Rounds {
         let Round { above, below, .. } = &mut self.rounds[round];
         let partner = if matches!(count, Count::Emptied) { below } else { above };
         if partner.remote.is_none() {
-            partner.remote = partner.import.step(self.context.core())?;
+            partner.remote =
+                partner.import.step(self.context.core())?.map(Remote::with_counting_sets);
         }
         let Some(remote) = &partner.remote else { return Ok(false) };
         let signal = Signal::set(remote.at(round * BYTES + count as usize), value);

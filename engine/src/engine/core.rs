@@ -36,6 +36,7 @@ pub(crate) struct Core {
     pub nic: Option<Nic>,
     /// Set once, at start-up, when every rank has reported on its device.
     pub(super) nic_atomics: AtomicBool,
+    pub(super) whole_word_writes: AtomicBool,
     unforked: Word,
     numbers: AtomicU64,
 }
@@ -75,6 +76,7 @@ impl Core {
             settings,
             nic,
             nic_atomics: AtomicBool::new(false),
+            whole_word_writes: AtomicBool::new(false),
             unforked: fork_sentinel(1)?,
             numbers: AtomicU64::new(0),
         })
@@ -96,6 +98,10 @@ impl Core {
 
     pub(crate) fn uses_nic_atomics(&self) -> bool {
         self.nic_atomics.load(Relaxed)
+    }
+
+    pub(crate) fn writes_whole_words(&self) -> bool {
+        self.whole_word_writes.load(Relaxed)
     }
 
     pub(crate) fn shares_memory_with(&self, rank: Rank) -> bool {

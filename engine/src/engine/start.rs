@@ -72,6 +72,7 @@ struct Greeting {
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Report {
     has_atomics: bool,
+    writes_whole_words: bool,
     collectives: Handle,
 }
 
@@ -189,6 +190,10 @@ impl Equipped {
     pub(crate) fn report(&self) -> Vec<u8> {
         let report = self.outcome.as_ref().map(|(core, _, region)| Report {
             has_atomics: core.nic.as_ref().is_some_and(|nic| nic.info.atomics),
+            // Soft-RoCE places bytes with the kernel's `memcpy`, which may go one at a time.
+            writes_whole_words: core.nic.as_ref().is_some_and(|nic| {
+                core.settings.whole_word_writes.unwrap_or(!nic.info.device.is_software)
+            }),
             collectives: region.handle(),
         });
         encode(&report.map_err(Error::to_string))
@@ -206,6 +211,8 @@ impl Equipped {
         };
         let reports = reports?.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
         core.nic_atomics.store(reports.iter().all(|report| report.has_atomics), Relaxed);
+        core.whole_word_writes
+            .store(reports.iter().all(|report| report.writes_whole_words), Relaxed);
         let handles: Vec<_> = reports.iter().map(|report| report.collectives).collect();
         Ok((
             core.clone(),

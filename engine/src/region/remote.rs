@@ -52,6 +52,7 @@ pub struct Remote {
     pub(crate) slot: Word,
     mapping: View,
     pub(crate) data_path: Path,
+    pub(crate) set_path: Path,
     pub(crate) atomic_path: Path,
     pub(crate) relaxed: bool,
     rights: Rights,
@@ -80,6 +81,12 @@ impl Remote {
             Path::Mapped => Path::Mapped,
             _ => Path::Service,
         };
+        // A signal set must not tear, as a copy by system call can.
+        let set_path = match data_path {
+            Path::Mapped => Path::Mapped,
+            Path::Nic if core.writes_whole_words() => Path::Nic,
+            _ => Path::Service,
+        };
         let passes = |path| {
             let pass = |right, taken| {
                 if rights.contains(right) && taken == path { core.key } else { NEVER }
@@ -102,9 +109,19 @@ impl Remote {
             slot,
             mapping,
             data_path,
+            set_path,
             atomic_path,
             relaxed,
             rights,
+        }
+    }
+
+    /// For words that only count up by one, where a torn value is never above the new one: sets
+    /// take the path of data on any device.
+    pub(crate) fn with_counting_sets(self) -> Self {
+        Self {
+            set_path: if self.data_path == Path::Nic { Path::Nic } else { self.set_path },
+            ..self
         }
     }
 

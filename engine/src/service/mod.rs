@@ -128,7 +128,10 @@ impl Service {
         if let Some(fate) = departure {
             self.depart(fate, now);
         }
-        for (rank, fate) in self.liveness.step(now, send_news(&mut *self.oob, now)) {
+        let mut gone = self.liveness.step(now, send_news(&mut *self.oob, now));
+        // Causes first: ranks leave because one has died or ended the job.
+        gone.sort_by_key(|(_, fate)| matches!(fate, Fate::Left { .. } | Fate::Vanished));
+        for (rank, fate) in gone {
             self.bury(rank, fate);
         }
         if let Some(deadline) = self.leave_by {

@@ -70,6 +70,8 @@ pub struct Settings {
     pub out_of_order: bool,
     /// Whether atomics may use the device.
     pub nic_atomics: bool,
+    /// Whether the device places an aligned 8-byte write whole.
+    pub whole_word_writes: Option<bool>,
     /// Whether to try huge pages.
     pub huge_pages: bool,
     /// Whether to try `process_vm_writev` for memory that a peer cannot map.
@@ -103,6 +105,7 @@ impl Default for Settings {
             pool_size: 2 << 20,
             out_of_order: false,
             nic_atomics: true,
+            whole_word_writes: None,
             huge_pages: true,
             cross_process_copy: true,
             inboxes: 1,

@@ -151,6 +151,13 @@ pub(super) const TABLE: &[Setting] = &[
         "Atomics use the NIC if every rank's can. If false on any rank, they use the owner's CPU."
     ),
     setting!(
+        whole_word_writes,
+        show_or_auto,
+        |text| or_auto(text, switch),
+        "Whether the device places an aligned 8-byte write whole. If any rank's does not, the \
+         owner's service thread does signal sets. auto: all but soft-RoCE."
+    ),
+    setting!(
         huge_pages,
         show,
         switch,

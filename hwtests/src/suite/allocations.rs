@@ -5,13 +5,13 @@ use std::cell::Cell;
 
 use tagwire::{Atomic, Context, Get, Put, Result, Signal, Target};
 
-use crate::case::{Case, DEFAULTS, NO_INLINE, SHALLOW};
+use crate::case::{Case, DEFAULTS, NIC_SETS, NO_INLINE, SHALLOW};
 use crate::job::{Job, Memory};
 use crate::outcome::Outcome;
 use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
-    vec![Case::new(none_per_operation).under(&[DEFAULTS, NO_INLINE, SHALLOW])]
+    vec![Case::new(none_per_operation).under(&[DEFAULTS, NO_INLINE, SHALLOW, NIC_SETS[0]])]
 }
 
 struct Counting;

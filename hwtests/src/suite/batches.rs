@@ -2,7 +2,7 @@
 
 use tagwire::{Atomic, Compare, Error, Get, Put, Signal};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, SERVICE_COPY, SHALLOW};
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NIC_SETS, NO_INLINE, SERVICE_COPY, SHALLOW};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::{Outcome, assert_fails};
 use crate::pattern::{assert_holds, pattern};
@@ -12,7 +12,7 @@ pub fn cases() -> Vec<Vec<Case>> {
     let settings = [DEFAULTS, NO_INLINE, SHALLOW, CPU_ATOMICS, SERVICE_COPY];
     vec![
         Case::new(mixed_operations_to_several_peers).under(&settings),
-        Case::new(its_end_rings_the_doorbell).once(),
+        Case::new(its_end_rings_the_doorbell).under(&[NIC_SETS[0]]),
     ]
 }
 

@@ -138,6 +138,8 @@ fn the_link_is_cut(run: &Run) -> Outcome {
 fn ending_the_job(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let (region, remotes) = job.expose(Memory::Allocated, 16)?;
+    // Never dropped: a rank that hears the news later would find it stale first.
+    let region = std::mem::ManuallyDrop::new(region);
     let ended = Err(Error::JobEnded { rank: 3, status: 42 });
     let outcome = match job.rank {
         0 => job.barrier(),

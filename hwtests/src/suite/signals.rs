@@ -3,7 +3,7 @@
 use tagwire::{Compare, Put, Signal};
 
 use crate::case::{
-    CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, OUT_OF_ORDER, SERVICE_COPY, SHALLOW, SLEEP,
+    CPU_ATOMICS, Case, DEFAULTS, NIC_SETS, NO_INLINE, OUT_OF_ORDER, SERVICE_COPY, SHALLOW, SLEEP,
 };
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::Outcome;
@@ -13,7 +13,7 @@ use crate::run::Run;
 pub fn cases() -> Vec<Vec<Case>> {
     let settings = [DEFAULTS, NO_INLINE, SHALLOW, CPU_ATOMICS, OUT_OF_ORDER, SERVICE_COPY];
     vec![
-        Case::new(words_follow_their_data).under(&settings),
+        Case::new(words_follow_their_data).under(&[&settings[..], &NIC_SETS].concat()),
         Case::new(slots_follow_their_data).under(&[DEFAULTS, SHALLOW, SERVICE_COPY, SLEEP]),
     ]
 }
@@ -90,7 +90,10 @@ fn words_follow_their_data(run: &Run) -> Outcome {
     for (memory, word_memory) in Memory::pairs_of_paths() {
         let (region, data) = job.expose(memory, STRIDE * count)?;
         for is_add in [false, true] {
-            let stream = Stream { count, memory, is_add, step: WIDE_STEP };
+            // Where the setting overrules the device, only one byte changes.
+            let is_forced = job.engine.settings().whole_word_writes == Some(true);
+            let stream =
+                Stream { count, memory, is_add, step: if is_forced { 1 } else { WIDE_STEP } };
             let (word, words) = job.expose(word_memory, 3 * 8)?;
             for (turn, Peers { to, from }) in job.turns().into_iter().enumerate() {
                 if let Some(to) = to {

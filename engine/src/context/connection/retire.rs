@@ -72,7 +72,7 @@ impl Connection {
         }
         // Only now: the replies lie in these units.
         outlet.ring.reclaim(credit);
-        self.answered = credit;
+        self.answered = self.answered.max(credit);
         let count = before - pending.len();
         if is_refused {
             self.lose_work(stale, resources);

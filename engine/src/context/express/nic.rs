@@ -7,6 +7,7 @@ use crate::context::connection::{Connection, Pending};
 use crate::memory::{Readable, View};
 use crate::operation::plan::{Ending, Landing};
 use crate::operation::{Bytes, SignalKind, WordOp};
+use crate::region::Path;
 use crate::transport::verbs::{Local, Verb, Work};
 use crate::{Context, MAX_COPIED, Place, Put, Slice};
 
@@ -42,7 +43,10 @@ impl Context {
             Some(SignalKind::Word(place, op)) => {
                 may_signal(put.to, place)?;
                 let local = if let WordOp::Set(word) = op {
-                    require(gate == place.remote.by_nic.write && queue.inline_limit() >= 8)?;
+                    require(
+                        gate == place.remote.by_nic.write && place.remote.set_path == Path::Nic,
+                    )?;
+                    require(queue.inline_limit() >= 8)?;
                     value = word.to_ne_bytes();
                     Local::Inline(value[..].into())
                 } else {

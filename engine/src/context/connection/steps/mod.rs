@@ -26,12 +26,8 @@ impl Connection {
     }
 
     fn word_path(&self, step: &WordStep<'_>) -> Path {
-        match (step.op, step.far.remote.data_path) {
-            // A copy by system call could tear.
-            (WordOp::Set(_), Path::Copy) => Path::Service,
-            (WordOp::Set(_), path) => path,
-            _ => step.far.remote.atomic_path,
-        }
+        let remote = &step.far.remote;
+        if matches!(step.op, WordOp::Set(_)) { remote.set_path } else { remote.atomic_path }
     }
 
     fn notice_path(&self) -> Path {

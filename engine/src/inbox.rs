@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 
+use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
 use crate::engine::Core;
 use crate::process::{Waker, lock, try_lock};
@@ -59,6 +60,7 @@ impl Inbox {
         self.core.require_unforked()?;
         refuse_in_handler()?;
         let count = self.core.inboxes[self.number].drain();
+        turn::after_poll(count > 0);
         self.core.job.take_alarm().map(|()| count)
     }
 

@@ -3,16 +3,18 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, Timespec};
 
+use crate::clock::turn;
 use crate::{Error, Result};
 
 /// Locks through poison: users' code never unwinds past the engine's locks half-way.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    turn::before_lock(mutex);
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -71,26 +73,45 @@ impl Creator {
 }
 
 /// Wakes a thread that sleeps in [`poll`], also from another process.
-pub(crate) struct Waker(pub(crate) OwnedFd);
+///
+/// It takes a descriptor only once a thread may sleep on it.
+#[derive(Default)]
+pub(crate) struct Waker(OnceLock<OwnedFd>);
 
 impl Waker {
-    pub(crate) fn new() -> Result<Self> {
-        rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
-            .map(Self)
-            .map_err(Error::system("create an event descriptor"))
+    /// Call it before the sleeper first looks for work: earlier wake-ups are not kept.
+    pub(crate) fn open(&self) -> Result<&OwnedFd> {
+        if let Some(descriptor) = self.0.get() {
+            return Ok(descriptor);
+        }
+        let created = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
+            .map_err(Error::system("create an event descriptor"))?;
+        Ok(self.0.get_or_init(|| created))
+    }
+
+    /// For another process to make a waker from.
+    pub(crate) fn share(&self) -> Result<OwnedFd> {
+        self.open()?.try_clone().map_err(Error::system("share an event descriptor"))
     }
 
     pub(crate) fn wake(&self) {
+        turn::wake_sleepers();
         // Fails only if the count is full, which wakes the sleeper too.
-        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+        self.0.get().inspect(|descriptor| _ = rustix::io::write(descriptor, &1u64.to_ne_bytes()));
     }
 
     pub(crate) fn clear(&self) {
         // Fails only if there was nothing to clear.
-        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+        self.0.get().inspect(|descriptor| _ = rustix::io::read(descriptor, &mut [0; 8]));
     }
 
-    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    pub(crate) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.0.get().map(AsFd::as_fd)
+    }
+}
+
+impl From<OwnedFd> for Waker {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(descriptor.into())
     }
 }

@@ -3,15 +3,14 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard, Weak, mpsc};
-use std::thread::JoinHandle;
+
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags};
-
+use crate::clock::{Thread, ThreadPlan, turn};
 use crate::completion::refuse_in_handler;
 use crate::engine::{Core, Membership};
 use crate::process::{self, lock, try_lock};
-use crate::{Context, Error, Progress, Result};
+use crate::{Context, Progress, Result};
 
 /// Empty polls before the thread starts to yield its core between them.
 const SPINS: u32 = 256;
@@ -59,7 +58,7 @@ impl Drop for Shared {
 
 pub(crate) struct ProgressThread {
     core: Arc<Core>,
-    thread: JoinHandle<()>,
+    thread: Box<dyn Thread>,
     stop: Arc<AtomicBool>,
     hand_over: mpsc::Sender<Weak<Mutex<Context>>>,
 }
@@ -70,19 +69,9 @@ impl ProgressThread {
         let (stop, (hand_over, handed)) = (Arc::<AtomicBool>::default(), mpsc::channel());
         let worker =
             Worker { core: core.clone(), stop: stop.clone(), handed, contexts: Vec::new() };
-        let (report, pinned) = mpsc::channel();
-        let thread = process::spawn("tagwire-progress", move || {
-            let is_pinned = core_affinity::set_for_current(core_affinity::CoreId { id });
-            if report.send(is_pinned).is_ok() && is_pinned {
-                worker.run();
-            }
-        })?;
-        if pinned.recv() != Ok(true) {
-            return Err(Error::Setting {
-                name: "progress_core".into(),
-                reason: format!("cannot run on core {id}"),
-            });
-        }
+        let waker = Some(&*core.inboxes[0].door.waker);
+        let plan = ThreadPlan { name: "tagwire-progress", core: Some(id), waker };
+        let thread = core.clock.spawn(plan, Box::new(|| worker.run()))?;
         Ok(Self { core: core.clone(), thread, stop, hand_over })
     }
 
@@ -96,7 +85,7 @@ impl ProgressThread {
     }
 
     pub(crate) fn is_this_thread(&self) -> bool {
-        self.thread.thread().id() == std::thread::current().id()
+        self.thread.is_current()
     }
 
     fn wake(&self) {
@@ -107,8 +96,7 @@ impl ProgressThread {
     pub(crate) fn stop(self) {
         self.stop.store(true, Release);
         self.wake();
-        // Handlers' panics are caught, so there is nothing to learn from the result.
-        let _ = self.thread.join();
+        self.thread.join();
     }
 }
 
@@ -123,7 +111,9 @@ impl Worker {
     fn run(mut self) {
         let (mut empty_polls, mut idle_since) = (0, None);
         while !self.stop.load(Acquire) {
-            if self.poll() > 0 {
+            let worked = self.poll() > 0;
+            turn::after_poll(worked);
+            if worked {
                 (empty_polls, idle_since) = (0, None);
             } else if empty_polls < SPINS {
                 empty_polls += 1;
@@ -161,11 +151,9 @@ impl Worker {
             }
         }
         let doors = self.core.inboxes.iter().map(|inbox| &inbox.door);
-        let descriptors = doors.clone().flat_map(|door| door.descriptors());
-        let mut interests: Vec<_> =
-            descriptors.map(|ready| PollFd::from_borrowed_fd(ready, PollFlags::IN)).collect();
-        process::poll(
-            &mut interests,
+        let wakers: Vec<_> = doors.clone().flat_map(|door| door.descriptors()).collect();
+        self.core.clock.sleep(
+            &wakers,
             if will_be_woken { LONGEST_SLEEP } else { (idle / 8).min(LONGEST_POLLING_SLEEP) },
         );
         doors.for_each(|door| door.clear_wake_ups());

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use super::{Feed, Sink};
+use crate::clock::turn;
 use crate::{Compare, Error, Result, Wait};
 
 /// Counts notifications or ended operations, and takes slot signals. It starts at zero and wraps.
@@ -47,6 +48,7 @@ impl Counter {
     /// The count so far, failed operations included. It drives no progress.
     #[inline]
     pub fn value(&self) -> u64 {
+        turn::offer();
         self.cell.value.load(Acquire)
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::{Event, Feed, Sink};
+use crate::clock::turn;
 use crate::memory::{load_words, store_words};
 use crate::{Error, Result, Wait};
 
@@ -69,6 +70,7 @@ impl Queue {
     /// The oldest event, if there is one. It drives no progress.
     #[inline]
     pub fn pop(&mut self) -> Option<Event> {
+        turn::offer();
         self.consumer.pop()
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
 use super::Context;
-use crate::clock::Backoff;
+use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::{Error, Result};
 
@@ -81,7 +81,7 @@ impl Context {
         if flush.context != self.identity() {
             return Err(Error::Misuse("the flush was started on another context"));
         }
-        self.drive();
+        turn::after_poll(self.drive() > 0);
         self.flush_outcome(flush)
     }
 

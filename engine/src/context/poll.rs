@@ -2,6 +2,7 @@
 
 use super::Context;
 use super::gate::{HELD, NEWS};
+use crate::clock::turn;
 use crate::completion::refuse_in_handler;
 use crate::transport::verbs::RequestId;
 use crate::{Error, Rank, Result};
@@ -18,6 +19,7 @@ impl Context {
         self.core().require_unforked()?;
         refuse_in_handler()?;
         let count = self.drive();
+        turn::after_poll(count > 0);
         self.core().job.take_alarm().map(|()| count)
     }
 

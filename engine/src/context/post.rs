@@ -1,7 +1,7 @@
 //! The calls that start operations.
 
 use super::Context;
-use crate::clock::Backoff;
+use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::memory::{Exposed, View};
 use crate::operation::plan::Plan;
@@ -74,6 +74,7 @@ impl Context {
     /// Fills `into` from a peer's region, and waits for the bytes.
     #[inline(always)]
     pub fn get(&mut self, from: Place<'_>, into: &mut [u8]) -> Result<()> {
+        turn::before_post();
         let into = Exposed::from(into);
         self.get_mapped(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
     }
@@ -110,6 +111,7 @@ impl Context {
 
     #[inline(always)]
     fn fetch_word(&mut self, word: Place<'_>, op: WordOp) -> Result<u64> {
+        turn::before_post();
         if let Some(value) = self.atomic_mapped(word, op) {
             return Ok(value);
         }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::work::{self, Completion, ReceiveRequest, SendRequest};
 use super::{Access, Device, Keys, Kind, Raw, Route, Shape};
+use crate::clock::turn;
 use crate::memory::Memory;
 use crate::process::Creator;
 
@@ -113,6 +114,7 @@ impl CompletionQueue {
     /// Fills the start of `into`. A queue that has failed reads as empty and raises a device event.
     #[inline]
     pub(crate) fn poll(&self, into: &mut [Completion]) -> usize {
+        turn::offer();
         // SAFETY: the handle is live, and the buffer has room for the count given.
         let count =
             unsafe { (self.poll)(self.object.handle.0, into.len() as i32, into.as_mut_ptr()) };
@@ -169,6 +171,7 @@ impl QueuePair {
     /// The chain is well formed, and its inline segments are readable.
     #[inline(always)]
     pub(crate) unsafe fn post_send(&mut self, first: *mut SendRequest) -> i32 {
+        turn::offer();
         // SAFETY: the handle is live, and the caller vouches for the chain.
         unsafe { (self.post_send)(self.object.handle.0, first, MaybeUninit::uninit().as_mut_ptr()) }
     }

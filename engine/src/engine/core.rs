@@ -58,14 +58,14 @@ impl Core {
         clock: Arc<dyn Clock>,
         nic: Option<Nic>,
     ) -> Result<Self> {
-        let (service_waker, progress_waker) = (Arc::new(Waker::new()?), Arc::new(Waker::new()?));
+        let (service_waker, progress_waker) = <(Arc<Waker>, Arc<Waker>)>::default();
         Ok(Self {
             key: salt.wrapping_add((job.rank as u64) << 8) & !0xff | 0x80,
             job_key: (salt >> 32) as u32,
             job,
             clock,
             gates: Gates::default(),
-            regions: RegionTable::new()?,
+            regions: RegionTable::new(settings.transport != Transport::Verbs)?,
             imports: Imports::default(),
             inboxes: (0..settings.inboxes)
                 .map(|_| InboxState::new(progress_waker.clone()))

@@ -1,13 +1,13 @@
 //! A rank's place in its job: held by the engine and its contexts, and given up with the last.
 
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 
 use super::Core;
+use crate::clock::{Thread, ThreadPlan};
 use crate::collective::Collectives;
 use crate::completion::refuse_in_handler;
 use crate::job::Fate;
-use crate::process::{self, lock};
+use crate::process::lock;
 use crate::progress::ProgressThread;
 use crate::service::Service;
 use crate::{Progress, Result};
@@ -17,7 +17,7 @@ pub(crate) struct Membership {
     /// Taken only on drop, like the threads.
     pub collectives: Mutex<Option<Collectives>>,
     pub progress: Option<ProgressThread>,
-    service: Mutex<Option<JoinHandle<()>>>,
+    service: Mutex<Option<Box<dyn Thread>>>,
 }
 
 impl Membership {
@@ -26,7 +26,9 @@ impl Membership {
         collectives: Collectives,
         service: Service,
     ) -> Result<Self> {
-        let service = Mutex::new(Some(process::spawn("tagwire-service", || service.run())?));
+        let waker = Some(&*core.service_door.waker);
+        let plan = ThreadPlan { name: "tagwire-service", core: None, waker };
+        let service = Mutex::new(Some(core.clock.spawn(plan, Box::new(|| service.run()))?));
         let mut membership =
             Self { core, collectives: Mutex::new(Some(collectives)), progress: None, service };
         if membership.core.settings.progress != Progress::Caller {
@@ -44,10 +46,9 @@ impl Membership {
     }
 }
 
-fn depart(core: &Core, fate: Fate, service: Option<JoinHandle<()>>) {
+fn depart(core: &Core, fate: Fate, service: Option<Box<dyn Thread>>) {
     core.mailbox.depart(fate);
-    // The thread runs none of the user's code, so there is nothing to learn from the result.
-    let _ = service.map(JoinHandle::join);
+    service.into_iter().for_each(Thread::join);
 }
 
 impl Drop for Membership {
@@ -86,7 +87,8 @@ impl Drop for Membership {
             leave();
         } else {
             // Leaving waits for the handler or the thread that is dropping us.
-            let _ = process::spawn("tagwire-leave", leave);
+            let plan = ThreadPlan { name: "tagwire-leave", ..Default::default() };
+            let _ = self.core.clock.spawn(plan, Box::new(leave));
         }
     }
 }

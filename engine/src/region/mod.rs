@@ -18,7 +18,7 @@ pub(crate) use remote::Path;
 pub use remote::{Place, Remote};
 pub(crate) use table::{RegionId, RegionTable};
 
-use crate::clock::Backoff;
+use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::device::Access;
 use crate::device::work::Segment;
@@ -302,6 +302,7 @@ impl<'a> Slice<'a> {
 
     #[inline]
     fn bytes(self) -> Result<Exposed<'a>> {
+        turn::offer();
         let all = self.region.view.bytes();
         Error::check_range(self.offset, self.length, all.len())?;
         Ok(all.part(self.offset, self.length))

@@ -34,7 +34,8 @@ impl RegionId {
 }
 
 pub(crate) struct RegionTable {
-    slots: Arc<Memory>,
+    /// None where no rank can map it.
+    slots: Option<Memory>,
     state: Mutex<State>,
 }
 
@@ -75,11 +76,9 @@ impl State {
 }
 
 impl RegionTable {
-    pub(crate) fn new() -> Result<Self> {
-        Ok(Self {
-            slots: Arc::new(Memory::shared(MAX_REGIONS * 8, false)?),
-            state: Mutex::default(),
-        })
+    pub(crate) fn new(is_shared: bool) -> Result<Self> {
+        let slots = is_shared.then(|| Memory::shared(MAX_REGIONS * 8, false)).transpose()?;
+        Ok(Self { slots, state: Mutex::default() })
     }
 
     pub(super) fn insert(&self, memory: Arc<Memory>) -> Result<RegionId> {
@@ -106,7 +105,8 @@ impl RegionTable {
     }
 
     fn store(&self, id: RegionId, value: u64) {
-        self.slots.bytes().word(id.slot() * 8).inspect(|word| word.store(value, SeqCst));
+        let slot = self.slots.as_ref().and_then(|slots| slots.bytes().word(id.slot() * 8));
+        slot.inspect(|word| word.store(value, SeqCst));
     }
 
     /// Lets go of deregistered memory that nobody copies any more.
@@ -129,7 +129,7 @@ impl RegionTable {
         let mut state = lock(&self.state);
         let Some(entry) = state.live.get_mut(&id) else { return Ok(None) };
         entry.importers.insert(importer);
-        let files = [self.slots.file(), entry.memory.file()].into_iter().flatten();
+        let files = self.slots.iter().chain([&*entry.memory]).filter_map(Memory::file);
         let files = files.map(|file| file.try_clone_to_owned()).collect::<Result<_, _>>();
         let bytes = entry.memory.bytes();
         Ok(Some(Export {

@@ -133,12 +133,7 @@ impl FarEnds {
         let mut files = Vec::from_iter(memory.take_file());
         let memory = Arc::new(memory);
         if matches!(destination, Destination::Service) {
-            files.push(
-                door.waker
-                    .0
-                    .try_clone()
-                    .map_err(Error::system("share the service thread's waker"))?,
-            );
+            files.push(door.waker.share()?);
             // A rank that cannot name our process does not copy to it.
             if let Some(pid) = core.job.peers[origin.rank].pid {
                 core.regions.add_copier(serial, pid, ring::copying_word(&memory));

@@ -68,7 +68,7 @@ impl Door {
             .get()
             .map(|channel| channel.descriptor())
             .into_iter()
-            .chain([self.waker.descriptor()])
+            .chain(self.waker.descriptor())
     }
 
     pub(crate) fn clear_wake_ups(&self) {

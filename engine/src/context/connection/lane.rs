@@ -163,7 +163,7 @@ impl Lane {
         let missing = Error::System { action: "receive a peer's ring", errno: libc::EMFILE };
         let mut files = files.into_iter();
         let memory = Memory::attach(files.next().ok_or(missing.clone())?)?;
-        let waker = files.next().map(Waker);
+        let waker = files.next().map(Waker::from);
         let is_whole = memory.bytes().len() >= ring::BYTES
             && waker.is_some() == matches!(destination, Destination::Service);
         if is_whole { Ok(Outlet::mapped(memory, waker)) } else { Err(missing) }

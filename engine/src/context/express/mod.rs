@@ -10,6 +10,7 @@ mod nic;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Context;
+use crate::clock::turn;
 use crate::memory::Readable;
 use crate::operation::plan::Ending;
 use crate::operation::{Bytes, Labels, WordOp};
@@ -35,6 +36,7 @@ fn may_signal(data: Place<'_>, word: Place<'_>) -> Option<()> {
 impl Context {
     #[inline(always)]
     pub(crate) fn express_put<const BATCH: bool>(&mut self, put: &Put<'_>) -> Option<()> {
+        turn::before_post();
         let gate = self.gate.load();
         let from: Readable<'_> = match put.from {
             Bytes::Borrowed(bytes) => bytes.into(),
@@ -56,6 +58,7 @@ impl Context {
         into: Slice<'_>,
         labels: Labels,
     ) -> Option<()> {
+        turn::before_post();
         let gate = self.gate.load();
         let bytes = into.of_engine(gate)?;
         let ending = self.ending(labels, from, into.length)?;
@@ -74,6 +77,7 @@ impl Context {
         result: Option<Slice<'_>>,
         labels: Labels,
     ) -> Option<()> {
+        turn::before_post();
         let gate = self.gate.load();
         let old = match result {
             Some(slice) => Some(slice.of_engine(gate)?.word(0)?),

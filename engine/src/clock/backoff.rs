@@ -1,35 +1,10 @@
-//! The seam for time and sleeping.
+//! The pace of a polling loop.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// Time as the engine sees it. A simulator supplies virtual time and runs other ranks in `pause`.
-pub(crate) trait Clock: Send + Sync {
-    /// The time since an arbitrary start.
-    fn now(&self) -> Duration;
+use super::{Clock, turn};
 
-    /// Lets others run, for at least `duration`. Zero only yields.
-    fn pause(&self, duration: Duration);
-}
-
-pub(crate) struct SystemClock(Instant);
-
-impl SystemClock {
-    pub(crate) fn new() -> Self {
-        Self(Instant::now())
-    }
-}
-
-impl Clock for SystemClock {
-    fn now(&self) -> Duration {
-        self.0.elapsed()
-    }
-
-    fn pause(&self, duration: Duration) {
-        if duration.is_zero() { std::thread::yield_now() } else { std::thread::sleep(duration) }
-    }
-}
-
-/// Paces a polling loop: spins, then yields the core, then sleeps for longer and longer.
+/// Spins, then yields the core, then sleeps for longer and longer.
 pub(crate) struct Backoff {
     timeout: Option<Duration>,
     deadline: Option<Duration>,
@@ -53,6 +28,7 @@ impl Backoff {
     /// Waits a little before the next poll. Fails once the timeout has passed.
     #[inline]
     pub(crate) fn pause(&mut self, clock: &dyn Clock, worked: bool) -> crate::Result<()> {
+        turn::after_poll(worked);
         if let Some(timeout) = self.timeout {
             let now = clock.now();
             if now >= *self.deadline.get_or_insert(now.saturating_add(timeout)) {

@@ -1,0 +1,66 @@
+//! The operating system's time and threads.
+
+use std::os::fd::BorrowedFd;
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::{Clock, Thread, ThreadPlan};
+use crate::process::{self, Waker};
+use crate::{Error, Result};
+
+pub(crate) struct SystemClock(Instant);
+
+impl SystemClock {
+    pub(crate) fn new() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Clock for SystemClock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    fn pause(&self, duration: Duration) {
+        if duration.is_zero() { thread::yield_now() } else { thread::sleep(duration) }
+    }
+
+    fn sleep(&self, wakers: &[BorrowedFd<'_>], timeout: Duration) {
+        let interests = wakers.iter().map(|waker| PollFd::new(waker, PollFlags::IN));
+        process::poll(&mut interests.collect::<Vec<_>>(), timeout);
+    }
+
+    fn spawn(
+        &self,
+        plan: ThreadPlan<'_>,
+        body: Box<dyn FnOnce() + Send>,
+    ) -> Result<Box<dyn Thread>> {
+        plan.waker.map(Waker::open).transpose()?;
+        let Some(id) = plan.core else { return Ok(Box::new(process::spawn(plan.name, body)?)) };
+        let (report, pinned) = mpsc::channel();
+        let thread = process::spawn(plan.name, move || {
+            let is_pinned = core_affinity::set_for_current(core_affinity::CoreId { id });
+            if report.send(is_pinned).is_ok() && is_pinned {
+                body();
+            }
+        })?;
+        if pinned.recv() != Ok(true) {
+            let reason = format!("cannot run on core {id}");
+            return Err(Error::Setting { name: "progress_core".into(), reason });
+        }
+        Ok(Box::new(thread))
+    }
+}
+
+impl Thread for JoinHandle<()> {
+    fn is_current(&self) -> bool {
+        self.thread().id() == thread::current().id()
+    }
+
+    fn join(self: Box<Self>) {
+        let _ = JoinHandle::join(*self);
+    }
+}

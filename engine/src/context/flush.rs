@@ -36,8 +36,7 @@ impl Context {
     /// ones. It does not wait.
     #[inline]
     pub fn fence(&mut self) -> Result<()> {
-        // Not less: a get must not pass a put.
-        fence(SeqCst);
+        self.fence_cpu();
         self.attend()?;
         for index in 0..self.active.len() {
             let rank = self.active[index];
@@ -64,8 +63,7 @@ impl Context {
     /// Starts a flush without waiting for it.
     #[inline]
     pub fn start_flush(&mut self) -> Flush {
-        // Our own stores to mapped regions.
-        fence(SeqCst);
+        self.fence_cpu();
         self.flushes.wanted = self.flushes.started + 1;
         let flush = Flush { context: self.identity(), round: self.flushes.wanted };
         if self.attend().is_ok() {
@@ -83,6 +81,16 @@ impl Context {
         }
         turn::after_poll(self.drive() > 0);
         self.flush_outcome(flush)
+    }
+
+    /// Makes our own stores to mapped regions and rings take effect.
+    #[inline]
+    fn fence_cpu(&mut self) {
+        // Not less: a get must not pass a put.
+        fence(SeqCst);
+        while let Some(rank) = self.resources.unconfirmed.pop() {
+            self.connections[rank].iter_mut().for_each(|connection| connection.confirm());
+        }
     }
 
     #[inline]

@@ -136,6 +136,7 @@ impl Context {
     fn connection(&mut self, rank: Rank) -> (&mut Connection, &mut Resources) {
         let connection = self.connections[rank].get_or_insert_with(|| {
             self.connected.push(rank);
+            self.resources.unconfirmed.reserve(self.connected.len());
             Connection::new(rank, &self.resources)
         });
         (connection, &mut self.resources)

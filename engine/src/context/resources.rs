@@ -8,7 +8,7 @@ use crate::device::ThreadDomain;
 use crate::engine::Core;
 use crate::memory::{Exposed, Readable};
 use crate::transport::verbs::{Poller, Pool, QueueSpace, Role, Unconnected};
-use crate::{Error, Result};
+use crate::{Error, Rank, Result};
 
 pub(super) struct Resources {
     pub core: Arc<Core>,
@@ -19,6 +19,8 @@ pub(super) struct Resources {
     pub local: LocalTargets,
     /// The first since the last flush.
     pub failure: Option<Error>,
+    /// The ranks notified through mapped rings since the last fence or flush.
+    pub unconfirmed: Vec<Rank>,
     pub poller: Poller,
     space: QueueSpace,
     /// Made with the first queue pair, if the device has them.
@@ -37,6 +39,7 @@ impl Resources {
             inbox,
             local,
             failure,
+            unconfirmed: Vec::new(),
             poller,
             space,
             domain,

@@ -1,7 +1,7 @@
 //! Getting memory from the system, on huge pages where it has them, and giving it back.
 
 use std::alloc::Layout;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::{fmt, fs, io};
 
@@ -73,7 +73,7 @@ impl Memory {
         Some(Self { start, length, extent: layout.size(), pages: Pages::Huge, backing })
     }
 
-    /// Zeroed memory that another process can map through [`Self::file`].
+    /// Zeroed memory that another process can map through [`Self::share`].
     pub(crate) fn shared(length: usize, want_huge: bool) -> Result<Self> {
         check_size(length)?;
         let huge_page = huge_page_for(length, want_huge);
@@ -176,11 +176,10 @@ impl Memory {
         self.pages
     }
 
-    pub(crate) fn file(&self) -> Option<BorrowedFd<'_>> {
-        match &self.backing {
-            Backing::Mapping { file } => file.as_ref().map(AsFd::as_fd),
-            _ => None,
-        }
+    /// A file for another process to [attach](Self::attach), if the memory has one.
+    pub(crate) fn share(&self) -> Result<Option<OwnedFd>> {
+        let Backing::Mapping { file: Some(file) } = &self.backing else { return Ok(None) };
+        file.try_clone().map(Some).map_err(Error::system("share memory"))
     }
 
     pub(crate) fn take_file(&mut self) -> Option<OwnedFd> {

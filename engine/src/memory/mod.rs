@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use exposed::{Exposed, Readable};
 pub(crate) use mapping::Memory;
 pub use mapping::Pages;
-pub(crate) use view::{View, Word};
+pub(crate) use view::{View, Word, Words};
 
 /// Whether `length` bytes at `offset` lie inside `size` bytes.
 #[inline(always)]

@@ -44,6 +44,32 @@ impl View {
     }
 }
 
+/// The first `N` words of a memory. Their number is a constant, so indexing needs no check.
+pub(crate) struct Words<const N: usize>(View);
+
+impl<const N: usize> Words<N> {
+    /// For memory whose length the engine's own layout or an earlier check guarantees.
+    pub(crate) fn of(memory: &Arc<Memory>) -> Self {
+        assert!(memory.bytes().words::<N>(0).is_some(), "the length was checked");
+        Self(View::of(memory))
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> Exposed<'_> {
+        self.0.bytes()
+    }
+}
+
+impl<const N: usize> std::ops::Deref for Words<N> {
+    type Target = [AtomicU64; N];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        // SAFETY: `of` has checked range and alignment, and the view keeps the words mapped.
+        unsafe { self.0.start.cast().as_ref() }
+    }
+}
+
 /// One aligned word.
 #[derive(Clone)]
 pub(crate) struct Word {

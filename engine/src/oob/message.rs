@@ -59,7 +59,8 @@ pub(crate) enum Question {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) enum Answer {
     Connected(Endpoint),
-    /// A mapped ring comes as a file, followed by the service thread's waker if that is its reader.
+    /// A mapped ring comes as a file, then its reader's doorbell, then the service thread's waker
+    /// if that is its reader.
     Opened {
         ring: RemoteAddress,
         targets: Box<TargetSet>,

@@ -18,7 +18,7 @@ use rustix::net::{
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The length, then the number of descriptors.
 const PREFIX: usize = 5;
-const MOST_FILES: usize = 2;
+const MOST_FILES: usize = 3;
 type Control = [MaybeUninit<u8>; rustix::cmsg_space!(ScmRights(MOST_FILES))];
 
 #[derive(Clone, Debug)]

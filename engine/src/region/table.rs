@@ -41,14 +41,18 @@ pub(crate) struct RegionTable {
 
 #[derive(Default)]
 struct State {
-    live: BTreeMap<RegionId, Entry>,
+    /// By slot.
+    live: Vec<Option<Entry>>,
     free_slots: Vec<usize>,
     issued: u64,
-    /// The copying words of the node's ranks, by the serial of their connection.
-    copiers: BTreeMap<u64, Copier>,
+    copiers: Copiers,
     /// Deregistered, but a copy was under way.
-    retiring: Vec<(RegionId, Arc<Memory>)>,
+    retiring: BTreeMap<RegionId, Entry>,
 }
+
+/// The copying words of the node's ranks, by rank and the serial of their connection.
+#[derive(Default)]
+struct Copiers(BTreeMap<(Rank, u64), Copier>);
 
 struct Copier {
     word: Word,
@@ -57,6 +61,7 @@ struct Copier {
 }
 
 struct Entry {
+    id: RegionId,
     memory: Arc<Memory>,
     importers: BTreeSet<Rank>,
 }
@@ -70,8 +75,23 @@ pub(crate) struct Export {
 }
 
 impl State {
-    fn is_being_copied(&self, id: RegionId) -> bool {
-        self.copiers.values().any(|copier| copier.word.load(SeqCst) == id.0)
+    fn entry(&mut self, id: RegionId) -> Option<&mut Entry> {
+        self.live.get_mut(id.slot())?.as_mut().filter(|entry| entry.id == id)
+    }
+}
+
+impl Copiers {
+    /// Only its importers can copy a region, so other ranks cost nothing here.
+    fn are_copying(&self, region: &Entry) -> bool {
+        let of_rank = |&rank: &Rank| self.0.range((rank, 0)..=(rank, u64::MAX));
+        let mut copiers = region.importers.iter().flat_map(of_rank);
+        copiers.any(|(_, copier)| copier.word.load(SeqCst) == region.id.0 && !copier.is_gone())
+    }
+}
+
+impl Copier {
+    fn is_gone(&self) -> bool {
+        self.is_out_of_job && cross_process::has_ended(self.pid)
     }
 }
 
@@ -83,11 +103,14 @@ impl RegionTable {
 
     pub(super) fn insert(&self, memory: Arc<Memory>) -> Result<RegionId> {
         let mut state = lock(&self.state);
-        Error::check_limit("the number of regions", state.live.len() + 1, MAX_REGIONS)?;
         let slot = state.free_slots.pop().unwrap_or(state.live.len());
+        if slot == state.live.len() {
+            Error::check_limit("the number of regions", slot + 1, MAX_REGIONS)?;
+            state.live.push(None);
+        }
         state.issued += 1;
         let id = RegionId((state.issued % GENERATIONS + 1) * MAX_REGIONS as u64 + slot as u64);
-        state.live.insert(id, Entry { memory, importers: BTreeSet::new() });
+        state.live[slot] = Some(Entry { id, memory, importers: BTreeSet::new() });
         self.store(id, id.0);
         Ok(id)
     }
@@ -95,13 +118,16 @@ impl RegionTable {
     /// Returns the ranks that imported it. If a copy is under way, keeps the memory until it ends.
     pub(super) fn remove(&self, id: RegionId) -> BTreeSet<Rank> {
         let mut state = lock(&self.state);
-        let Some(entry) = state.live.remove(&id) else { return BTreeSet::new() };
+        let slot = state.live.get_mut(id.slot());
+        let Some(entry) = slot.and_then(|slot| slot.take_if(|entry| entry.id == id)) else {
+            return BTreeSet::new();
+        };
         self.store(id, 0);
         state.free_slots.push(id.slot());
-        if state.is_being_copied(id) {
-            state.retiring.push((id, entry.memory));
+        if !state.copiers.are_copying(&entry) {
+            return entry.importers;
         }
-        entry.importers
+        state.retiring.entry(id).or_insert(entry).importers.clone()
     }
 
     fn store(&self, id: RegionId, value: u64) {
@@ -111,32 +137,30 @@ impl RegionTable {
 
     /// Lets go of deregistered memory that nobody copies any more.
     pub(crate) fn sweep(&self) {
-        let mut state = lock(&self.state);
-        state
-            .copiers
-            .retain(|_, copier| !(copier.is_out_of_job && cross_process::has_ended(copier.pid)));
-        let mut retiring = std::mem::take(&mut state.retiring);
-        retiring.retain(|(id, _)| state.is_being_copied(*id));
-        state.retiring = retiring;
+        let State { copiers, retiring, .. } = &mut *lock(&self.state);
+        copiers.0.retain(|_, copier| !copier.is_gone());
+        retiring.retain(|_, entry| copiers.are_copying(entry));
     }
 
+    /// Once this is false, the table has let go of the memory.
     pub(super) fn is_retiring(&self, id: RegionId) -> bool {
-        self.sweep();
-        lock(&self.state).retiring.iter().any(|(retiring, _)| *retiring == id)
+        let State { copiers, retiring, .. } = &mut *lock(&self.state);
+        let is_retiring = retiring.get(&id).is_some_and(|entry| copiers.are_copying(entry));
+        if !is_retiring {
+            retiring.remove(&id);
+        }
+        is_retiring
     }
 
     pub(crate) fn export(&self, id: RegionId, importer: Rank) -> Result<Option<Export>> {
         let mut state = lock(&self.state);
-        let Some(entry) = state.live.get_mut(&id) else { return Ok(None) };
+        let Some(entry) = state.entry(id) else { return Ok(None) };
         entry.importers.insert(importer);
-        let files = self.slots.iter().chain([&*entry.memory]).filter_map(Memory::file);
-        let files = files.map(|file| file.try_clone_to_owned()).collect::<Result<_, _>>();
+        let memories = self.slots.iter().chain([&*entry.memory]);
+        let files =
+            memories.filter_map(|memory| memory.share().transpose()).collect::<Result<_>>()?;
         let bytes = entry.memory.bytes();
-        Ok(Some(Export {
-            address: bytes.address(),
-            length: bytes.len(),
-            files: files.map_err(Error::system("share a region"))?,
-        }))
+        Ok(Some(Export { address: bytes.address(), length: bytes.len(), files }))
     }
 
     /// Runs `work` on bytes of a live region, which cannot be deregistered meanwhile.
@@ -147,22 +171,29 @@ impl RegionTable {
         length: usize,
         work: impl FnOnce(Exposed<'_>) -> Option<T>,
     ) -> Option<T> {
-        let state = lock(&self.state);
-        let bytes = state.live.get(&id)?.memory.bytes();
+        let mut state = lock(&self.state);
+        let bytes = state.entry(id)?.memory.bytes();
         work(bytes.range(address.checked_sub(bytes.address())? as usize, length)?)
     }
 
-    pub(crate) fn add_copier(&self, serial: u64, pid: u32, word: Word) {
-        lock(&self.state).copiers.insert(serial, Copier { word, pid, is_out_of_job: false });
+    pub(crate) fn add_copier(&self, rank: Rank, serial: u64, pid: u32, word: Word) {
+        lock(&self.state)
+            .copiers
+            .0
+            .insert((rank, serial), Copier { word, pid, is_out_of_job: false });
     }
 
     /// A rank that ended the job, or was only taken for dead, may be in the middle of a copy.
-    pub(crate) fn remove_copier_once_gone(&self, serial: u64) {
-        lock(&self.state).copiers.entry(serial).and_modify(|copier| copier.is_out_of_job = true);
+    pub(crate) fn remove_copier_once_gone(&self, rank: Rank, serial: u64) {
+        lock(&self.state)
+            .copiers
+            .0
+            .entry((rank, serial))
+            .and_modify(|copier| copier.is_out_of_job = true);
     }
 
-    pub(crate) fn remove_copier(&self, serial: u64) {
-        lock(&self.state).copiers.remove(&serial);
+    pub(crate) fn remove_copier(&self, rank: Rank, serial: u64) {
+        lock(&self.state).copiers.0.remove(&(rank, serial));
     }
 }
 

@@ -131,12 +131,13 @@ impl FarEnds {
         let (door, serial) = (door(core, destination)?, core.next_number());
         let mut memory = Memory::shared(ring::BYTES, false)?;
         let mut files = Vec::from_iter(memory.take_file());
+        files.extend(door.open_doorbell()?.share()?);
         let memory = Arc::new(memory);
         if matches!(destination, Destination::Service) {
             files.push(door.waker.share()?);
             // A rank that cannot name our process does not copy to it.
             if let Some(pid) = core.job.peers[origin.rank].pid {
-                core.regions.add_copier(serial, pid, ring::copying_word(&memory));
+                core.regions.add_copier(origin.rank, serial, pid, ring::copying_word(&memory));
             }
         }
         door.add(Inlet::mapped(serial, origin, &memory));
@@ -150,7 +151,7 @@ impl FarEnds {
     /// The peer has finished with this one.
     pub(super) fn close(&mut self, core: &Core, rank: Rank, number: u64) {
         if let Some(end) = self.0.remove(&(rank, number)) {
-            core.regions.remove_copier(end.serial);
+            core.regions.remove_copier(rank, end.serial);
             end.close(core);
         }
     }
@@ -158,7 +159,7 @@ impl FarEnds {
     /// The peer is out of the job, but its process may still run.
     pub(super) fn close_all(&mut self, core: &Core, rank: Rank) {
         for (_, end) in self.0.extract_if((rank, 0)..=(rank, u64::MAX), |_, _| true) {
-            core.regions.remove_copier_once_gone(end.serial);
+            core.regions.remove_copier_once_gone(rank, end.serial);
             end.close(core);
         }
     }

@@ -1,120 +1,37 @@
-//! All the inlets of one receiver: an inbox, or the service thread.
+//! One receiver, an inbox or the service thread: what tells it where to look, and its sleep.
 
-use std::os::fd::BorrowedFd;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 
-use super::Inlet;
+use super::door::{Change, Door};
+use super::doorbell::Doorbell;
 use super::ring::Delivery;
-use super::verbs::{Nic, Poller, QueueSpace, RequestId, Reservation};
-use crate::device::Channel;
-use crate::process::{Waker, lock};
-use crate::{Error, Rank, Result};
+use super::roster::Roster;
+use super::verbs::{Poller, RequestId};
+use crate::Rank;
 
-/// Where the service thread hands inlets to a receiver without waiting for whoever drains it.
-pub(crate) struct Door {
-    changes: Mutex<Vec<Change>>,
-    changed: AtomicBool,
-    space: Mutex<QueueSpace>,
-    channel: OnceLock<Arc<Channel>>,
-    pub waker: Arc<Waker>,
-}
-
-enum Change {
-    Add(Inlet),
-    Close { serial: u64 },
-}
-
-impl Door {
-    pub(crate) fn new(waker: Arc<Waker>) -> Self {
-        let (changes, changed, space, channel) = Default::default();
-        Self { changes, changed, space, channel, waker }
-    }
-
-    pub(crate) fn reserve(&self, nic: &Nic, entries: usize) -> Result<Reservation> {
-        let mut space = lock(&self.space);
-        if self.channel.get().is_none() {
-            let channel =
-                Channel::new(nic.device()).map_err(Error::system("create a completion channel"))?;
-            self.channel.get_or_init(|| Arc::new(channel));
-        }
-        space.reserve(nic, entries, self.channel.get())
-    }
-
-    pub(crate) fn add(&self, inlet: Inlet) {
-        self.push(Change::Add(inlet));
-    }
-
-    pub(crate) fn close(&self, serial: u64) {
-        self.push(Change::Close { serial });
-    }
-
-    fn push(&self, change: Change) {
-        let mut changes = lock(&self.changes);
-        changes.push(change);
-        self.changed.store(true, Release);
-        self.waker.wake();
-    }
-
-    /// Forgets inlets that nobody took.
-    pub(crate) fn shut(&self) {
-        lock(&self.changes).clear();
-    }
-
-    /// What to sleep on after [`Arrivals::arm`].
-    pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.channel
-            .get()
-            .map(|channel| channel.descriptor())
-            .into_iter()
-            .chain(self.waker.descriptor())
-    }
-
-    pub(crate) fn clear_wake_ups(&self) {
-        self.waker.clear();
-        self.channel.get().inspect(|channel| channel.clear());
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Open,
-    /// The sender is done, but completions may still be queued.
-    Closing,
-    /// Only what is in the ring is left.
-    Closed,
-}
-
-struct Entry {
-    inlet: Inlet,
-    /// What its completions carry.
-    owner: u32,
-    state: State,
-    is_watched: bool,
-    /// An earlier connection from the same context must be emptied first.
-    waits_its_turn: bool,
-}
+/// The drains in a round of [`Roster::cool`].
+const ROUND: u32 = 64;
 
 pub(crate) struct Arrivals {
     door: Arc<Door>,
-    /// Sorted by owner.
-    entries: Vec<Entry>,
-    /// Indices of the entries to look at in every drain. Idle verbs inlets cost nothing.
-    watched: Vec<usize>,
-    unfinished_closes: usize,
+    roster: Roster,
+    /// The door's, once there is a mapped ring.
+    doorbell: Option<Doorbell>,
+    drains: u32,
     poller: Poller,
+    /// The indices of verbs inlets, by what their completions carry.
+    by_owner: BTreeMap<u32, usize>,
+    /// The owners whose senders are done, but whose completions may still be queued.
+    closing: Vec<u32>,
 }
 
 impl Arrivals {
     pub(crate) fn new(door: Arc<Door>) -> Self {
-        Self {
-            door,
-            entries: Vec::new(),
-            watched: Vec::new(),
-            unfinished_closes: 0,
-            poller: Poller::default(),
-        }
+        let (roster, doorbell, drains, poller, by_owner, closing) = Default::default();
+        Self { door, roster, doorbell, drains, poller, by_owner, closing }
     }
 
     /// Offers what has arrived to `take`, which may decline a record to hold up its sender.
@@ -124,124 +41,87 @@ impl Arrivals {
         if self.poller.is_in_use() {
             self.poll_device();
         }
-        let mut count = 0;
-        self.watched.retain(|&index| {
-            let entry = &mut self.entries[index];
-            if !entry.waits_its_turn {
-                count += entry.inlet.deliver(&mut take);
+        if let Some(doorbell) = &self.doorbell {
+            self.drains = self.drains.wrapping_add(1);
+            if self.drains.is_multiple_of(ROUND) {
+                self.roster.cool();
             }
-            entry.is_watched = entry.inlet.needs_watching();
-            entry.is_watched
-        });
-        if self.unfinished_closes > 0 {
-            self.remove_finished();
+            if doorbell.has_rung() {
+                self.answer_doorbell();
+            }
         }
-        count
+        self.roster.deliver(&mut take)
+    }
+
+    #[cold]
+    fn answer_doorbell(&mut self) {
+        self.doorbell.iter().flat_map(Doorbell::answer).for_each(|bit| self.roster.answer(bit));
     }
 
     fn poll_device(&mut self) {
-        let closing_before = self.unfinished_closes;
+        let closing_before = self.closing.len();
         let count = self.poller.poll();
         // A completion may be for an inlet that came through the door during the poll.
         self.admit();
         for completion in &self.poller.polled()[..count] {
-            let owner = RequestId(completion.id).owner();
-            let Ok(index) = self.entries.binary_search_by_key(&owner, |entry| entry.owner) else {
-                continue;
-            };
-            let entry = &mut self.entries[index];
-            entry.inlet.complete(completion);
-            if !std::mem::replace(&mut entry.is_watched, true) {
-                self.watched.push(index);
+            let index = self.by_owner.get(&RequestId(completion.id).owner());
+            if let Some(inlet) = index.and_then(|&index| self.roster.watch(index)) {
+                inlet.complete(completion);
             }
         }
-        if closing_before > 0 && closing_before == self.unfinished_closes && !self.poller.has_more()
-        {
-            for entry in self.entries.iter_mut().filter(|entry| entry.state == State::Closing) {
-                entry.state = State::Closed;
-                self.poller.release_later(entry.inlet.disconnect());
+        if closing_before > 0 && !self.poller.has_more() {
+            for owner in self.closing.drain(..closing_before) {
+                let inlet = self.by_owner.remove(&owner).and_then(|index| self.roster.close(index));
+                self.poller.release_later(inlet.and_then(|inlet| inlet.disconnect()));
             }
-            self.reindex();
         }
     }
 
     #[inline]
     fn admit(&mut self) {
-        if self.door.changed.load(Acquire) {
+        if self.door.has_changes() {
             self.apply_changes();
         }
     }
 
     #[cold]
     fn apply_changes(&mut self) {
-        let changes = {
-            let mut changes = lock(&self.door.changes);
-            self.door.changed.store(false, Release);
-            std::mem::take(&mut *changes)
-        };
-        for change in changes {
+        for change in self.door.take_changes() {
             match change {
-                Change::Add(inlet) => {
-                    inlet.reservation().inspect(|reservation| self.poller.watch(reservation));
-                    let owner = RequestId::owner_for(inlet.serial);
-                    let place = self.entries.partition_point(|entry| entry.owner < owner);
-                    let entry = Entry {
-                        inlet,
-                        owner,
-                        state: State::Open,
-                        is_watched: true,
-                        waits_its_turn: false,
-                    };
-                    self.entries.insert(place, entry);
-                }
-                Change::Close { serial } => {
-                    for entry in
-                        self.entries.iter_mut().filter(|entry| entry.inlet.serial == serial)
-                    {
-                        let is_wired = entry.inlet.reservation().is_some();
-                        entry.state = if is_wired { State::Closing } else { State::Closed };
-                        self.unfinished_closes += 1;
+                Change::Add(inlet) => match inlet.reservation() {
+                    Some(reservation) => {
+                        self.poller.watch(reservation);
+                        let owner = RequestId::owner_for(inlet.serial);
+                        self.by_owner.insert(owner, self.roster.add(inlet));
                     }
-                }
+                    None => {
+                        self.doorbell = self.door.doorbell().map(Doorbell::new);
+                        self.roster.add(inlet);
+                    }
+                },
+                Change::Close { serial } => match self.roster.end(serial) {
+                    Some((index, inlet)) if inlet.is_mapped() => _ = self.roster.close(index),
+                    Some(_) => self.closing.push(RequestId::owner_for(serial)),
+                    None => {}
+                },
             }
-        }
-        self.reindex();
-    }
-
-    #[cold]
-    fn remove_finished(&mut self) {
-        let before = self.entries.len();
-        self.entries.retain(|entry| entry.state != State::Closed || !entry.inlet.is_empty());
-        if self.entries.len() < before {
-            self.unfinished_closes -= before - self.entries.len();
-            self.reindex();
-        }
-    }
-
-    fn reindex(&mut self) {
-        let closing = self.entries.iter().filter(|entry| entry.state != State::Open);
-        let closing: Vec<_> =
-            closing.map(|entry| (entry.inlet.origin, entry.inlet.serial)).collect();
-        self.watched.clear();
-        for (index, entry) in self.entries.iter_mut().enumerate() {
-            let Inlet { origin, serial, .. } = entry.inlet;
-            entry.waits_its_turn =
-                closing.iter().any(|older| older.0 == origin && older.1 < serial);
-            entry.is_watched = entry.inlet.needs_watching();
-            self.watched.extend(entry.is_watched.then_some(index));
         }
     }
 
     /// Whether something can arrive, or become deliverable, with no wake-up.
     pub(crate) fn needs_polling(&self) -> bool {
-        !self.watched.is_empty()
+        self.roster.needs_polling()
     }
 
     /// Asks the device, and senders that have our waker, to wake us. Drain once more before sleeping.
     pub(crate) fn arm(&mut self) {
         self.admit();
         self.poller.arm();
-        self.watched.iter().for_each(|&index| self.entries[index].inlet.announce_sleep());
+        // A sender that has called is no longer asked to.
+        if self.doorbell.as_ref().is_some_and(Doorbell::has_rung) {
+            self.answer_doorbell();
+        }
+        self.roster.ask_for_calls();
         // Pairs with the fence in `Outlet::send`.
         fence(SeqCst);
     }
@@ -249,5 +129,67 @@ impl Arrivals {
     /// Whether the last drain may have left completions in the device.
     pub(crate) fn has_more(&self) -> bool {
         self.poller.has_more()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Memory;
+    use crate::transport::{Inlet, Origin, Outlet, Record, RecordKind, doorbell, ring};
+
+    fn connect(door: &Door, serial: u64, context: u64) -> Outlet {
+        let ring = Arc::new(Memory::private(ring::BYTES, false).unwrap());
+        let outlet = Outlet::mapped(&ring, door.open_doorbell().unwrap(), None);
+        door.add(Inlet::mapped(serial, Origin { rank: 0, context }, &ring));
+        outlet
+    }
+
+    fn notify(outlet: &mut Outlet, tag: u64) {
+        let record = Record { kind: RecordKind::Tag, target: 0, payload: 0, tag, length: 0 };
+        let _ = outlet.notify_mapped(record);
+    }
+
+    fn tags(arrivals: &mut Arrivals) -> Vec<u64> {
+        let mut tags = Vec::new();
+        arrivals.drain(|_, delivery| {
+            tags.push(delivery.record.tag);
+            true
+        });
+        tags
+    }
+
+    fn idle(arrivals: &mut Arrivals) {
+        (0..8 * ROUND).for_each(|_| _ = arrivals.drain(|_, _| false));
+    }
+
+    #[test]
+    fn idle_rings_are_let_go_and_still_deliver_in_the_next_drain() {
+        let door = Arc::new(Door::new(Arc::default()));
+        let mut arrivals = Arrivals::new(door.clone());
+        let count = doorbell::BITS as u64 + 2;
+        let mut outlets: Vec<_> = (0..count).map(|serial| connect(&door, serial, serial)).collect();
+        for sender in [0, 63, 64, count - 3, count - 1, 0] {
+            idle(&mut arrivals);
+            assert!(arrivals.roster.watched() <= 1 && arrivals.needs_polling());
+            notify(&mut outlets[sender as usize], sender);
+            assert_eq!(tags(&mut arrivals), [sender]);
+        }
+    }
+
+    #[test]
+    fn held_up_records_are_kept_in_sight_and_in_order_across_connections() {
+        let door = Arc::new(Door::new(Arc::default()));
+        let mut arrivals = Arrivals::new(door.clone());
+        let _other = connect(&door, 0, 8);
+        notify(&mut connect(&door, 1, 7), 0);
+        door.close(1);
+        notify(&mut connect(&door, 2, 7), 1);
+        // Removing the other ring moves the newer connection in front of the older.
+        door.close(0);
+        idle(&mut arrivals);
+        assert_eq!(tags(&mut arrivals), [0, 1]);
+        door.close(2);
+        assert!(tags(&mut arrivals).is_empty() && !arrivals.needs_polling());
     }
 }

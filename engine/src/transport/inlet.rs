@@ -15,7 +15,7 @@ use crate::{Error, Rank, Result};
 const CREDIT_STEP: u64 = ring::UNITS / 4;
 
 /// The context at the other end.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin {
     pub rank: Rank,
     pub context: u64,
@@ -121,17 +121,25 @@ impl Inlet {
         self.ring.next().is_none()
     }
 
-    /// Whether it needs looking at even if no completion comes.
+    /// Whether it needs looking at even if no completion comes. A mapped ring gets none.
     #[inline]
     pub(super) fn needs_watching(&self) -> bool {
         let position = self.ring.position;
-        self.wire
-            .as_ref()
-            .is_none_or(|wire| position < self.ring.arrived || wire.owes_credit(position))
+        position < self.ring.arrived
+            || self.wire.as_ref().is_some_and(|wire| wire.owes_credit(position))
     }
 
-    pub(super) fn announce_sleep(&self) {
-        self.ring.sleeping().store(1, Relaxed);
+    pub(super) fn is_mapped(&self) -> bool {
+        self.ring.arrived == u64::MAX
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.ring.position
+    }
+
+    /// Has the sender ring this bit of the doorbell after its next record.
+    pub(super) fn ask_for_call(&self, bit: usize) {
+        self.ring.ask_for_call(bit);
     }
 }
 

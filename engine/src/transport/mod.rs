@@ -6,13 +6,17 @@
 
 mod arrivals;
 pub(crate) mod cross_process;
+mod door;
+pub(crate) mod doorbell;
 mod inlet;
 mod outlet;
 mod record;
 pub(crate) mod ring;
+mod roster;
 pub(crate) mod verbs;
 
-pub(crate) use arrivals::{Arrivals, Door};
+pub(crate) use arrivals::Arrivals;
+pub(crate) use door::Door;
 pub(crate) use inlet::{Inlet, Origin};
 pub(crate) use outlet::Outlet;
 pub(crate) use record::{Immediate, Record, RecordKind};

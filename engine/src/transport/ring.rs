@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Record;
-use crate::memory::{Exposed, Memory, Readable, View, Word, load_words, store_words};
+use crate::memory::{Exposed, Memory, Readable, Word, Words, load_words, store_words};
 
 pub(crate) const UNITS: u64 = 512;
 pub(crate) const MAX_PAYLOAD: usize = 8 << 10;
@@ -18,8 +18,8 @@ const HEADER: usize = 32;
 
 /// The reader's position.
 pub(super) const CREDIT: usize = 0;
-/// Set by a reader that is about to sleep.
-const SLEEPING: usize = 64;
+/// Set by a reader that is about to stop looking: the doorbell's bit to ring, plus one.
+const CALL: usize = 64;
 /// The region that the writer is copying to or from by system call.
 const COPYING: usize = 128;
 const BODY: usize = 192;
@@ -56,17 +56,17 @@ pub(crate) fn copying_word(memory: &Arc<Memory>) -> Word {
     Word::new(memory, COPYING).expect("a ring has its header")
 }
 
-struct Ring(View);
+struct Ring(Words<{ BYTES / 8 }>);
 
 impl Ring {
     #[inline(always)]
     fn word(&self, offset: usize) -> &AtomicU64 {
-        self.0.bytes().word(offset).expect("a ring has its header")
+        &self.0[offset / 8]
     }
 
     #[inline(always)]
     fn header(&self, position: u64) -> &[AtomicU64; 4] {
-        self.0.bytes().words(offset(position)).expect("a ring has all its units")
+        self.0[offset(position) / 8..].first_chunk().expect("a ring has all its units")
     }
 
     #[inline(always)]
@@ -94,7 +94,7 @@ pub(crate) struct Writer {
 impl Writer {
     pub(super) fn new(memory: &Arc<Memory>) -> Self {
         let mut writer =
-            Self { ring: Ring(View::of(memory)), position: 0, limit: 0, dirty_until: 0 };
+            Self { ring: Ring(Words::of(memory)), position: 0, limit: 0, dirty_until: 0 };
         writer.reclaim(0);
         writer
     }
@@ -150,8 +150,14 @@ impl Writer {
         (word & REFUSED == 0).then(|| self.ring.payload(position, (word >> 32) as usize).into())
     }
 
-    pub(super) fn sleeping(&self) -> &AtomicU64 {
-        self.ring.word(SLEEPING)
+    #[inline(always)]
+    pub(super) fn owes_call(&self) -> bool {
+        self.ring.word(CALL).load(Relaxed) != 0
+    }
+
+    /// The doorbell's bit to ring.
+    pub(super) fn take_call(&self) -> usize {
+        self.ring.word(CALL).swap(0, Relaxed).wrapping_sub(1) as usize
     }
 
     pub(crate) fn copying(&self) -> &AtomicU64 {
@@ -184,7 +190,7 @@ impl Delivery<'_> {
 
 impl Reader {
     pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
-        Self { ring: Ring(View::of(memory)), position: 0, arrived }
+        Self { ring: Ring(Words::of(memory)), position: 0, arrived }
     }
 
     #[inline(always)]
@@ -215,8 +221,8 @@ impl Reader {
         self.ring.word(CREDIT).store(self.position, Release);
     }
 
-    pub(super) fn sleeping(&self) -> &AtomicU64 {
-        self.ring.word(SLEEPING)
+    pub(super) fn ask_for_call(&self, bit: usize) {
+        self.ring.word(CALL).store(bit as u64 + 1, Relaxed);
     }
 }
 

@@ -25,6 +25,9 @@ impl Connection {
         while failure.is_none()
             && let Some(first) = backlog.front_mut()
         {
+            if !matches!(first, Queued::Operation(_)) {
+                self.fence_cpu();
+            }
             match first {
                 Queued::Fence => self.fence_now(),
                 Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),

@@ -1,6 +1,7 @@
 //! One queue pair and one ring towards a peer, each made on first use by asking its service thread.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crate::completion::TargetSet;
 use crate::context::resources::Resources;
@@ -10,7 +11,7 @@ use crate::operation::plan::{Ending, Landing};
 use crate::process::{Waker, lock};
 use crate::service::Ticket;
 use crate::transport::verbs::{Pinned, SendQueue, Slot, Unconnected};
-use crate::transport::{Outlet, ring};
+use crate::transport::{Outlet, doorbell, ring};
 use crate::{Error, Rank, Result};
 
 /// A request whose end needs something done.
@@ -162,11 +163,17 @@ impl Lane {
     fn map_ring(files: Vec<std::os::fd::OwnedFd>, destination: Destination) -> Result<Outlet> {
         let missing = Error::System { action: "receive a peer's ring", errno: libc::EMFILE };
         let mut files = files.into_iter();
-        let memory = Memory::attach(files.next().ok_or(missing.clone())?)?;
+        let mut attach = |length| {
+            let memory = files.next().map(Memory::attach).transpose()?;
+            memory
+                .filter(|memory| memory.bytes().len() >= length)
+                .map(Arc::new)
+                .ok_or(missing.clone())
+        };
+        let (ring, doorbell) = (attach(ring::BYTES)?, attach(doorbell::BYTES)?);
         let waker = files.next().map(Waker::from);
-        let is_whole = memory.bytes().len() >= ring::BYTES
-            && waker.is_some() == matches!(destination, Destination::Service);
-        if is_whole { Ok(Outlet::mapped(memory, waker)) } else { Err(missing) }
+        let is_whole = waker.is_some() == matches!(destination, Destination::Service);
+        if is_whole { Ok(Outlet::mapped(&ring, &doorbell, waker)) } else { Err(missing) }
     }
 
     fn abandon_ring(&mut self, resources: &Resources) {

@@ -1,10 +1,14 @@
 //! Fence and flush on one connection, as marks in its two asynchronous paths.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
 use super::Connection;
 use super::backlog::Queued;
 use super::lane::PROBE;
 use crate::context::resources::Resources;
 use crate::operation::plan::Marks;
+use crate::transport::Outlet;
 use crate::transport::verbs::SendQueue;
 
 #[derive(Clone, Copy)]
@@ -45,6 +49,18 @@ impl Connection {
         let on_nic = marks.nic <= PROBE
             || self.main.queue.as_mut().is_none_or(|queue| queue.flush(marks.nic));
         on_nic && self.answered >= marks.service
+    }
+
+    /// See [`Outlet::confirm`].
+    #[inline]
+    pub(in crate::context) fn confirm(&mut self) {
+        self.main.outlet.iter_mut().for_each(Outlet::confirm);
+    }
+
+    /// For a fence or flush that has waited in the backlog: the context's own came too early.
+    pub(super) fn fence_cpu(&mut self) {
+        fence(SeqCst);
+        self.confirm();
     }
 
     pub(in crate::context) fn fence(&mut self) {

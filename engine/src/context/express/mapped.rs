@@ -39,7 +39,9 @@ impl Context {
                 let outlet = main.outlet.as_mut()?;
                 require(targets.accepts(record) && outlet.has_credit())?;
                 to.copy_from(from);
-                outlet.notify_mapped(Record { length: from.len() as u64, ..record });
+                if outlet.notify_mapped(Record { length: from.len() as u64, ..record }) {
+                    self.resources.unconfirmed.push(put.to.remote.rank);
+                }
             }
         }
         Some(())

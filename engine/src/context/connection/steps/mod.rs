@@ -77,7 +77,7 @@ impl Connection {
             let path = self.notice_path();
             if !(self.reach(plan.progress.signal_after)
                 && self.fence_allows(path)
-                && self.notify(record))
+                && self.notify(record, resources))
             {
                 return Ok(false);
             }
@@ -205,7 +205,7 @@ impl Connection {
     }
 
     #[inline]
-    fn notify(&mut self, record: Record) -> bool {
+    fn notify(&mut self, record: Record, resources: &mut Resources) -> bool {
         let Some(outlet) = &mut self.main.outlet else { return false };
         let queue = self.main.queue.as_mut().filter(|_| !self.is_near);
         if !outlet.has_credit() || queue.as_ref().is_some_and(|queue| queue.room() == 0) {
@@ -222,6 +222,9 @@ impl Connection {
                     local: Local::Nothing,
                     remote: queue.anchor(),
                 });
+            }
+            (None, _) => {
+                resources.unconfirmed.extend(outlet.notify_mapped(record).then_some(self.rank))
             }
             (queue, _) => outlet.send(record, [][..].into(), queue),
         }

@@ -1,0 +1,105 @@
+//! The side of a receiver that other threads reach.
+
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::verbs::{Nic, QueueSpace, Reservation};
+use super::{Inlet, doorbell};
+use crate::device::Channel;
+use crate::memory::Memory;
+use crate::process::{Waker, lock};
+use crate::{Error, Result};
+
+/// Where the service thread hands inlets to a receiver without waiting for whoever drains it.
+pub(crate) struct Door {
+    changes: Mutex<Vec<Change>>,
+    /// Written under the lock, which also orders the changes themselves.
+    changed: AtomicBool,
+    space: Mutex<QueueSpace>,
+    channel: OnceLock<Arc<Channel>>,
+    /// Made for the first mapped ring.
+    doorbell: OnceLock<Arc<Memory>>,
+    pub waker: Arc<Waker>,
+}
+
+pub(super) enum Change {
+    Add(Inlet),
+    Close { serial: u64 },
+}
+
+impl Door {
+    pub(crate) fn new(waker: Arc<Waker>) -> Self {
+        let (changes, changed, space, channel, doorbell) = Default::default();
+        Self { changes, changed, space, channel, doorbell, waker }
+    }
+
+    pub(crate) fn reserve(&self, nic: &Nic, entries: usize) -> Result<Reservation> {
+        let mut space = lock(&self.space);
+        if self.channel.get().is_none() {
+            let channel =
+                Channel::new(nic.device()).map_err(Error::system("create a completion channel"))?;
+            self.channel.get_or_init(|| Arc::new(channel));
+        }
+        space.reserve(nic, entries, self.channel.get())
+    }
+
+    /// Call it before adding a mapped inlet, whose sender needs it.
+    pub(crate) fn open_doorbell(&self) -> Result<&Arc<Memory>> {
+        if let Some(memory) = self.doorbell() {
+            return Ok(memory);
+        }
+        let created = Memory::shared(doorbell::BYTES, false)?;
+        Ok(self.doorbell.get_or_init(|| Arc::new(created)))
+    }
+
+    pub(super) fn doorbell(&self) -> Option<&Arc<Memory>> {
+        self.doorbell.get()
+    }
+
+    pub(crate) fn add(&self, inlet: Inlet) {
+        self.push(Change::Add(inlet));
+    }
+
+    pub(crate) fn close(&self, serial: u64) {
+        self.push(Change::Close { serial });
+    }
+
+    fn push(&self, change: Change) {
+        let mut changes = lock(&self.changes);
+        changes.push(change);
+        self.changed.store(true, Relaxed);
+        self.waker.wake();
+    }
+
+    #[inline(always)]
+    pub(super) fn has_changes(&self) -> bool {
+        self.changed.load(Relaxed)
+    }
+
+    pub(super) fn take_changes(&self) -> Vec<Change> {
+        let mut changes = lock(&self.changes);
+        self.changed.store(false, Relaxed);
+        std::mem::take(&mut *changes)
+    }
+
+    /// Forgets inlets that nobody took.
+    pub(crate) fn shut(&self) {
+        lock(&self.changes).clear();
+    }
+
+    /// What to sleep on after [`Arrivals::arm`](super::Arrivals::arm).
+    pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.channel
+            .get()
+            .map(|channel| channel.descriptor())
+            .into_iter()
+            .chain(self.waker.descriptor())
+    }
+
+    pub(crate) fn clear_wake_ups(&self) {
+        self.waker.clear();
+        self.channel.get().inspect(|channel| channel.clear());
+    }
+}

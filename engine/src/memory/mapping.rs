@@ -108,6 +108,17 @@ impl Memory {
         Ok(memory)
     }
 
+    /// Makes attached memory that we only read show zeros from now on, in this mapping alone.
+    pub(crate) fn detach(&self) {
+        assert!(matches!(self.backing, Backing::Mapping { .. }));
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+        // SAFETY: it replaces our own mapping in one step, which to a reader is a peer's write.
+        // Being read-only it needs no memory, so the kernel has no cause to refuse.
+        unsafe {
+            libc::mmap(self.start.as_ptr().cast(), self.extent, libc::PROT_READ, flags, -1, 0)
+        };
+    }
+
     /// A page that reads as zeros in a forked child.
     pub(crate) fn wiped_on_fork() -> Result<Self> {
         let memory = Self::private(8, false)?;

@@ -38,10 +38,8 @@ impl Imports {
     /// Makes the regions of a rank that is gone stale, so that operations on them fail.
     pub(crate) fn forget_all(&self, rank: Rank) {
         let owner = lock(&self.0).remove(&rank);
-        owner
-            .iter()
-            .flat_map(|owner| owner.regions.values())
-            .for_each(|region| region.slot.store(0, SeqCst));
+        // Only for us: other ranks that map the table may not know yet, or know better.
+        owner.inspect(|owner| owner.table.detach());
     }
 
     fn find(&self, core: &Core, contents: Contents) -> Option<Result<Remote>> {

@@ -1,11 +1,12 @@
 //! Steps that our own CPU takes, within a node. They have taken effect when they return.
 
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::fence;
 
-use super::Connection;
-use crate::Result;
+use super::{Connection, Resources};
 use crate::operation::plan::{Transfer, WordStep};
 use crate::transport::cross_process;
+use crate::{Error, Result};
 
 /// Bounds how long one copy can hold up the owner's deregistration.
 const LONGEST_SYSTEM_COPY: usize = 64 << 20;
@@ -56,4 +57,13 @@ pub(super) fn change_mapped(step: &WordStep<'_>) -> Result<u64> {
         result.bytes().copy_from(value.to_ne_bytes()[..].into());
     }
     Ok(value)
+}
+
+/// A rank's regions turn stale when it goes, which may be just after a post has found it present.
+#[cold]
+pub(super) fn blame_owner(error: Error, resources: &Resources) -> Error {
+    let Error::StaleHandle { rank } = error else { return error };
+    // Its fate is recorded before `Imports::forget_all` blanks its table.
+    fence(Acquire);
+    resources.core.job.require_present(rank).err().unwrap_or(error)
 }

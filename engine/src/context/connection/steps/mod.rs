@@ -40,6 +40,11 @@ impl Connection {
         plan: &mut Plan<'_>,
         resources: &mut Resources,
     ) -> Result<bool> {
+        self.take_steps(plan, resources).map_err(|error| cpu::blame_owner(error, resources))
+    }
+
+    #[inline(always)]
+    fn take_steps(&mut self, plan: &mut Plan<'_>, resources: &mut Resources) -> Result<bool> {
         if plan.progress.steps > 0 {
             self.failures.none_since(plan.progress.failures)?;
         } else if self.prepare(plan, resources)? {

@@ -31,6 +31,7 @@ mod progress;
 mod region;
 mod service;
 mod settings;
+mod sync;
 mod transport;
 mod wait;
 

@@ -1,11 +1,11 @@
 //! A completion target that only counts. In an inbox it is also a signal slot.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use super::{Feed, Sink};
 use crate::clock::turn;
+use crate::sync::AtomicU64;
 use crate::{Compare, Error, Result, Wait};
 
 /// Counts notifications or ended operations, and takes slot signals. It starts at zero and wraps.
@@ -23,8 +23,13 @@ pub(crate) struct Cell {
 
 impl Cell {
     #[inline(always)]
+    fn get(&self) -> u64 {
+        self.value.load(Acquire)
+    }
+
+    #[inline(always)]
     pub(crate) fn set(&self, value: u64) {
-        // Pairs with `Counter::value`: the data that this announces is visible to its reader.
+        // Pairs with `get`: the data that this announces is visible to its reader.
         self.value.store(value, Release);
     }
 
@@ -49,7 +54,7 @@ impl Counter {
     #[inline]
     pub fn value(&self) -> u64 {
         turn::offer();
-        self.cell.value.load(Acquire)
+        self.cell.get()
     }
 
     /// Waits until the count is at least `count`, and returns it.
@@ -71,5 +76,28 @@ impl Counter {
     ) -> Result<u64> {
         let count = self.feed.wait(wait.into(), || compare.filter(self.value(), value))?;
         self.cell.failure.get().cloned().map_or(Ok(count), Err)
+    }
+}
+
+#[cfg(tagwire_loom)]
+mod models {
+    use super::*;
+    use crate::sync::{check, load_data};
+
+    #[test]
+    fn a_count_publishes_its_data() {
+        check(|| {
+            let (cell, data) = <(Arc<Cell>, Arc<[AtomicU64; 2]>)>::default();
+            let (counted, announced) = (cell.clone(), data.clone());
+            let reader = loom::thread::spawn(move || {
+                announced[..counted.get() as usize].iter().all(|word| load_data(word) == 1)
+            });
+            for word in data.iter() {
+                word.store(1, Relaxed);
+                cell.add(1);
+            }
+            assert!(reader.join().unwrap());
+            assert_eq!(cell.get(), 2);
+        });
     }
 }

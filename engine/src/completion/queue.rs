@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::{Event, Feed, Sink};
 use crate::clock::turn;
 use crate::memory::{load_words, store_words};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
 use crate::{Error, Result, Wait};
 
 const MAX_CAPACITY: usize = 1 << 24;
@@ -53,18 +53,20 @@ pub(crate) struct Producer {
     overflow: VecDeque<Event>,
 }
 
+fn ends(capacity: usize) -> (Producer, Consumer) {
+    let slots = (0..capacity.next_power_of_two()).map(|_| Default::default()).collect();
+    let (pushed, popped, is_abandoned) = Default::default();
+    let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots });
+    let producer =
+        Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
+    (producer, Consumer { ring, popped: 0, known_pushed: 0 })
+}
+
 impl Queue {
     pub(crate) fn new(feed: Feed, capacity: usize) -> Result<(Self, Sink)> {
         Error::check_limit("the queue's capacity", capacity, MAX_CAPACITY)?;
-        let slots = (0..capacity.next_power_of_two()).map(|_| Default::default()).collect();
-        let (pushed, popped, is_abandoned) = Default::default();
-        let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots });
-        let producer =
-            Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
-        Ok((
-            Self { consumer: Consumer { ring, popped: 0, known_pushed: 0 }, feed },
-            Sink::Queue(producer),
-        ))
+        let (producer, consumer) = ends(capacity);
+        Ok((Self { consumer, feed }, Sink::Queue(producer)))
     }
 
     /// The oldest event, if there is one. It drives no progress.
@@ -155,5 +157,48 @@ impl Producer {
         store_words(slot, event.to_words());
         self.pushed += 1;
         self.ring.pushed.0.store(self.pushed, Release);
+    }
+}
+
+#[cfg(tagwire_loom)]
+mod models {
+    use super::*;
+    use crate::sync::check;
+
+    fn event(tag: u64) -> Event {
+        Event::new(1, tag, 8)
+    }
+
+    #[test]
+    fn events_arrive_whole_and_in_order_through_reuse_and_overflow() {
+        check(|| {
+            let (mut producer, mut consumer) = ends(2);
+            let feeder = loom::thread::spawn(move || {
+                (0..4).for_each(|tag| _ = producer.push(event(tag)));
+                producer.drain_overflow();
+                producer
+            });
+            let mut events = Vec::from_iter((0..3).filter_map(|_| consumer.pop()));
+            let mut producer = feeder.join().unwrap();
+            while let Some(event) = consumer.pop() {
+                events.push(event);
+                producer.drain_overflow();
+            }
+            producer.drain_overflow();
+            events.extend(std::iter::from_fn(|| consumer.pop()));
+            assert_eq!(events, [0, 1, 2, 3].map(event));
+        });
+    }
+
+    #[test]
+    fn an_abandoned_queue_is_overwritten_only_after_its_last_pop() {
+        check(|| {
+            let (mut producer, mut consumer) = ends(1);
+            producer.push(event(0));
+            let taker = loom::thread::spawn(move || consumer.pop());
+            producer.try_push(event(1));
+            assert_eq!(taker.join().unwrap(), Some(event(0)));
+            assert!((2..4).all(|tag| producer.try_push(event(tag))));
+        });
     }
 }

@@ -4,13 +4,12 @@
 //! forked child it reads as zero.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::Result;
 use crate::engine::fork_sentinel;
 use crate::memory::Word;
-use crate::process::lock;
+use crate::sync::{Mutex, lock};
 
 /// Set by the service thread: a rank is gone, or a connection's far end has failed.
 pub(super) const NEWS: u64 = 1;
@@ -28,9 +27,12 @@ impl Gate {
     #[inline]
     pub(super) fn set(&self, flag: u64, is_on: bool) {
         if (self.load() & flag != 0) != is_on {
-            // Acquires what `Gates::alert` announced.
-            let _ =
-                if is_on { self.0.fetch_or(flag, AcqRel) } else { self.0.fetch_and(!flag, AcqRel) };
+            // Clearing acquires what `Gates::alert` announced.
+            let _ = if is_on {
+                self.0.fetch_or(flag, Relaxed)
+            } else {
+                self.0.fetch_and(!flag, Acquire)
+            };
         }
     }
 }
@@ -54,5 +56,33 @@ impl Gates {
         for gate in lock(&self.0).values() {
             gate.fetch_or(NEWS, Release);
         }
+    }
+}
+
+#[cfg(tagwire_loom)]
+mod models {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::sync::{AtomicBool, check};
+
+    const KEY: u64 = 0x80;
+
+    #[test]
+    fn news_is_seen_or_stays_flagged() {
+        check(|| {
+            let (gates, news) = <(Arc<Gates>, Arc<AtomicBool>)>::default();
+            let (gate, told) = (gates.add(0, KEY).unwrap(), news.clone());
+            let service = loom::thread::spawn(move || {
+                told.store(true, Relaxed);
+                gates.alert();
+            });
+            // As `Context::take_news` does.
+            gate.set(NEWS, false);
+            let is_seen = news.load(Relaxed);
+            gate.set(HELD, true);
+            service.join().unwrap();
+            assert!(gate.load() == KEY | HELD | NEWS || is_seen && gate.load() == KEY | HELD);
+        });
     }
 }

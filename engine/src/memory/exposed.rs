@@ -9,9 +9,9 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU64;
 
 use super::fits;
+use crate::sync::AtomicU64;
 
 /// Bytes that may be read and written for `'a`, also by others at the same time.
 #[derive(Clone, Copy)]
@@ -143,6 +143,11 @@ static MEMMOVE: Move = libc::memmove;
 /// `from` is readable and `to` is writable for `length` bytes.
 #[inline(always)]
 unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
+    #[cfg(tagwire_loom)]
+    if length > 0 {
+        // SAFETY: the caller vouches for the ranges.
+        return unsafe { crate::sync::copy(to, from, length) };
+    }
     #[cfg(target_arch = "x86_64")]
     if length == 8 {
         // SAFETY: the caller vouches for eight bytes on each side; `mov` needs no alignment.

@@ -151,6 +151,11 @@ impl Memory {
         let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
         let start =
             start.ok_or_else(io::Error::last_os_error).map_err(Error::system("map memory"))?;
+        #[cfg(tagwire_loom)]
+        // SAFETY: the mapping is new, and no model attaches another's.
+        unsafe {
+            crate::sync::adopt(start, length)
+        };
         Ok(Self { start, length, extent, pages: Pages::Plain, backing: Backing::Mapping { file } })
     }
 

@@ -5,9 +5,9 @@ mod exposed;
 mod mapping;
 mod view;
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::sync::{AtomicU64, load_data};
 pub(crate) use exposed::{Exposed, Readable};
 pub(crate) use mapping::Memory;
 pub use mapping::Pages;
@@ -40,7 +40,7 @@ pub(crate) fn store_words<const N: usize>(words: &[AtomicU64; N], values: [u64; 
 pub(crate) fn load_words<const N: usize>(words: &[AtomicU64; N]) -> [u64; N] {
     let mut values = [0; N];
     for index in 0..N {
-        values[index] = words[index].load(Relaxed);
+        values[index] = load_data(&words[index]);
     }
     values
 }

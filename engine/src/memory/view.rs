@@ -2,9 +2,9 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use super::{Exposed, Memory};
+use crate::sync::AtomicU64;
 
 #[derive(Clone)]
 pub(crate) struct View {
@@ -87,8 +87,10 @@ impl Word {
         Some(Self { word: memory.bytes().word(offset)?.into(), _owner: Some(memory.clone()) })
     }
 
-    pub(crate) fn of_static(word: &'static AtomicU64) -> Self {
-        Self { word: word.into(), _owner: None }
+    /// A word that belongs to no memory, and that nobody may write.
+    pub(crate) fn zero() -> Self {
+        static ZERO: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        Self { word: NonNull::from(&ZERO).cast(), _owner: None }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Atomics on 64-bit words, and what each means to the CPU, the NIC and the service thread.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::{Action, Description, Labels, Operation, Postable, label_methods};
+use crate::sync::AtomicU64;
 use crate::transport::RecordKind;
 use crate::transport::verbs::Verb;
 use crate::{Context, Place, Region, Rights, Slice};

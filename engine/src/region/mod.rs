@@ -8,7 +8,6 @@ mod table;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use handle::Contents;
@@ -25,6 +24,7 @@ use crate::device::work::Segment;
 use crate::engine::Core;
 use crate::memory::{Exposed, Memory, View};
 use crate::oob::Message;
+use crate::sync::AtomicU64;
 use crate::transport::verbs::{Local, Pinned};
 use crate::{Compare, Error, Pages, Refused, Result, Transport, Wait};
 

@@ -1,7 +1,6 @@
 //! A peer's region, with everything that an operation on it needs worked out in advance.
 
 use std::fmt;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Contents, RegionId, Rights};
@@ -33,7 +32,6 @@ pub(crate) struct Passes {
 }
 
 const NEVER: u64 = u64::MAX;
-static NO_SLOT: AtomicU64 = AtomicU64::new(0);
 
 /// An imported region, or part of one: the far side of every operation.
 ///
@@ -73,7 +71,7 @@ impl Remote {
         let (data_path, slot, mapping) = match near {
             Some((slot, Some(mapping))) => (Path::Mapped, slot, mapping),
             Some((slot, None)) => (Path::Copy, slot, View::EMPTY),
-            None => (Path::Nic, Word::of_static(&NO_SLOT), View::EMPTY),
+            None => (Path::Nic, Word::zero(), View::EMPTY),
         };
         // The NIC's atomics are not atomic against the CPU's, so a job uses one kind throughout.
         let atomic_path = match data_path {

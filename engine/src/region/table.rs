@@ -7,13 +7,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::memory::{Exposed, Memory, Word};
-use crate::process::lock;
+use crate::sync::{AtomicU64, Mutex, fence, lock};
 use crate::transport::cross_process;
 use crate::{Error, MAX_REGIONS, Rank, Result};
 
@@ -30,6 +30,21 @@ impl RegionId {
 
     pub(super) fn word_in(self, table: &Arc<Memory>) -> Option<Word> {
         Word::new(table, self.slot() * 8)
+    }
+
+    /// Runs `copy` unless the region is gone. Its owner keeps the memory until `copy` has returned.
+    pub(crate) fn guard_copy<T>(
+        self,
+        slot: &AtomicU64,
+        copying: &AtomicU64,
+        copy: impl FnOnce() -> T,
+    ) -> Option<T> {
+        // Either store tells `Copiers::are_copying` that the copy before it is over.
+        copying.store(self.0, Release);
+        fence(SeqCst);
+        let copied = (slot.load(Relaxed) == self.0).then(copy);
+        copying.store(0, Release);
+        copied
     }
 }
 
@@ -85,7 +100,7 @@ impl Copiers {
     fn are_copying(&self, region: &Entry) -> bool {
         let of_rank = |&rank: &Rank| self.0.range((rank, 0)..=(rank, u64::MAX));
         let mut copiers = region.importers.iter().flat_map(of_rank);
-        copiers.any(|(_, copier)| copier.word.load(SeqCst) == region.id.0 && !copier.is_gone())
+        copiers.any(|(_, copier)| copier.word.load(Acquire) == region.id.0 && !copier.is_gone())
     }
 }
 
@@ -123,6 +138,8 @@ impl RegionTable {
             return BTreeSet::new();
         };
         self.store(id, 0);
+        // Pairs with the fence in `RegionId::guard_copy`.
+        fence(SeqCst);
         state.free_slots.push(id.slot());
         if !state.copiers.are_copying(&entry) {
             return entry.importers;
@@ -132,7 +149,7 @@ impl RegionTable {
 
     fn store(&self, id: RegionId, value: u64) {
         let slot = self.slots.as_ref().and_then(|slots| slots.bytes().word(id.slot() * 8));
-        slot.inspect(|word| word.store(value, SeqCst));
+        slot.inspect(|word| word.store(value, Relaxed));
     }
 
     /// Lets go of deregistered memory that nobody copies any more.
@@ -202,5 +219,38 @@ impl Drop for RegionTable {
         self.sweep();
         // Leaked rather than freed under a peer's copy.
         std::mem::forget(std::mem::take(&mut lock(&self.state).retiring));
+    }
+}
+
+#[cfg(tagwire_loom)]
+mod models {
+    use super::*;
+    use crate::sync::{check, load_data};
+
+    #[test]
+    fn no_copy_touches_a_region_that_the_table_has_let_go() {
+        check(|| {
+            let word = || {
+                let memory = Arc::new(Memory::private(8, false).unwrap());
+                (Word::new(&memory, 0).unwrap(), memory)
+            };
+            let table = Arc::new(RegionTable::new(true).unwrap());
+            let ((data, memory), (copying, _)) = (word(), word());
+            let [id, other] = [memory, word().1].map(|memory| table.insert(memory).unwrap());
+            table.export(id, 1).unwrap();
+            table.add_copier(1, 0, std::process::id(), copying.clone());
+            let (shared, written) = (table.clone(), data.clone());
+            let copier = loom::thread::spawn(move || {
+                let slot = |id: RegionId| shared.slots.as_ref()?.bytes().word(id.slot() * 8);
+                id.guard_copy(slot(id).unwrap(), &copying, || written.store(1, Relaxed));
+                other.guard_copy(slot(other).unwrap(), &copying, || {}).unwrap();
+            });
+            table.remove(id);
+            if !table.is_retiring(id) {
+                load_data(&data);
+            }
+            copier.join().unwrap();
+            assert!(!table.is_retiring(id));
+        });
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
 
 use super::door::{Change, Door};
 use super::doorbell::Doorbell;
@@ -11,9 +10,10 @@ use super::ring::Delivery;
 use super::roster::Roster;
 use super::verbs::{Poller, RequestId};
 use crate::Rank;
+use crate::sync::{fence, shrunk};
 
 /// The drains in a round of [`Roster::cool`].
-const ROUND: u32 = 64;
+pub(super) const ROUND: u32 = shrunk(64, 2) as u32;
 
 pub(crate) struct Arrivals {
     door: Arc<Door>,

@@ -1,15 +1,15 @@
 //! The side of a receiver that other threads reach.
 
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use super::verbs::{Nic, QueueSpace, Reservation};
 use super::{Inlet, doorbell};
 use crate::device::Channel;
 use crate::memory::Memory;
-use crate::process::{Waker, lock};
+use crate::process::Waker;
+use crate::sync::{AtomicBool, Mutex, lock};
 use crate::{Error, Result};
 
 /// Where the service thread hands inlets to a receiver without waiting for whoever drains it.

@@ -9,6 +9,8 @@ pub(crate) mod cross_process;
 mod door;
 pub(crate) mod doorbell;
 mod inlet;
+#[cfg(tagwire_loom)]
+mod models;
 mod outlet;
 mod record;
 pub(crate) mod ring;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{compiler_fence, fence};
+use std::sync::atomic::compiler_fence;
 
 use super::doorbell::Doorbell;
 use super::verbs::{Pinned, RemoteAddress, SendQueue, Verb, Work};
 use super::{Immediate, Record, ring};
 use crate::memory::{Memory, Readable};
 use crate::process::Waker;
+use crate::sync::fence;
 
 pub(crate) struct Outlet {
     pub ring: ring::Writer,

@@ -5,14 +5,14 @@
 //! wrapping. The reader's position is the writer's credit. A reply overwrites its request's payload.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Record;
 use crate::memory::{Exposed, Memory, Readable, Word, Words, load_words, store_words};
+use crate::sync::{AtomicU64, shrunk};
 
-pub(crate) const UNITS: u64 = 512;
-pub(crate) const MAX_PAYLOAD: usize = 8 << 10;
+pub(crate) const UNITS: u64 = shrunk(512, 4);
+pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
 const UNIT: usize = 64;
 const HEADER: usize = 32;
 

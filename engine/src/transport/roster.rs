@@ -11,14 +11,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
 
 use super::ring::Delivery;
 use super::{Inlet, Origin, doorbell};
 use crate::Rank;
+use crate::sync::fence;
 
 /// The rounds without a record after which a ring's sender is asked to call.
-const PATIENCE: u8 = 3;
+pub(super) const PATIENCE: u8 = 3;
 
 struct Entry {
     inlet: Inlet,

@@ -1,11 +1,10 @@
 //! Express operations on mapped regions: loads and stores.
 
-use std::sync::atomic::AtomicU64;
-
 use super::{may_signal, require};
 use crate::context::connection::Connection;
 use crate::memory::{Exposed, Readable};
 use crate::operation::{SignalKind, WordOp};
+use crate::sync::AtomicU64;
 use crate::transport::Record;
 use crate::{Context, Place, Put};
 

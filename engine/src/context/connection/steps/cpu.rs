@@ -1,6 +1,6 @@
 //! Steps that our own CPU takes, within a node. They have taken effect when they return.
 
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 
 use super::{Connection, Resources};
@@ -21,16 +21,13 @@ impl Connection {
         let (Some(outlet), Some(pid)) = (&self.service.outlet, self.pid) else { return Ok(None) };
         let length = left.min(LONGEST_SYSTEM_COPY);
         let (remote, address) = (&transfer.far.remote, transfer.address().address);
-        // See `RegionTable` for why this order keeps the memory from being freed under the copy.
-        outlet.ring.copying().store(remote.id.0, SeqCst);
-        let copied = (remote.slot.load(SeqCst) == remote.id.0).then(|| {
+        let copied = remote.id.guard_copy(&remote.slot, outlet.ring.copying(), || {
             match (transfer.source(length), transfer.landing(length)) {
                 (Some(source), _) => cross_process::write(pid, address, source),
                 (_, landing) => landing
                     .map_or(Ok(0), |landing| cross_process::read(pid, address, landing.bytes())),
             }
         });
-        outlet.ring.copying().store(0, Release);
         match copied.ok_or_else(|| remote.stale())? {
             Ok(copied @ 1..) => Ok(Some(copied)),
             _ => {

@@ -44,6 +44,9 @@ struct Hello {
 /// Rank 0's answer to a hello, once all have come or the start has failed.
 type Verdict = Result<Proof, String>;
 
+/// Rank 0's answer in an allgather. The error names the rank that it lost.
+type Gathered = Result<Vec<Vec<u8>>, String>;
+
 struct Stranger {
     stream: Stream,
     nonce: Nonce,
@@ -114,22 +117,25 @@ impl Bootstrap for Rendezvous {
 
     fn allgather(&mut self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         let deadline = Deadline::after(self.timeout);
-        let lost = |rank: Rank| {
-            move |error| Error::Bootstrap(format!("lost rank {rank} during start-up: {error}"))
-        };
-        let mut all = vec![mine.to_vec()];
-        for (&rank, link) in &mut self.links {
-            if rank == 0 {
-                return send(link, &all[0], deadline)
-                    .and_then(|()| receive(link, LONGEST_MESSAGE, deadline))
-                    .map_err(lost(0));
-            }
-            all.push(receive(link, LONGEST_MESSAGE, deadline).map_err(lost(rank))?);
+        let lost = |rank: Rank| move |error| format!("lost rank {rank} during start-up: {error}");
+        if let Some(link) = self.links.get_mut(&0) {
+            // If rank 0 has hung up, it may have said why first.
+            let _ = send(link, &mine, deadline);
+            let answer: Gathered =
+                receive(link, LONGEST_MESSAGE, deadline).map_err(lost(0)).flatten();
+            return answer.map_err(Error::Bootstrap);
         }
-        self.links
+        let theirs = self
+            .links
             .iter_mut()
-            .try_for_each(|(&rank, link)| send(link, &all, deadline).map_err(lost(rank)))?;
-        Ok(all)
+            .map(|(&rank, link)| receive(link, LONGEST_MESSAGE, deadline).map_err(lost(rank)));
+        let all: Gathered = std::iter::once(Ok(mine.to_vec())).chain(theirs).collect();
+        for link in self.links.values_mut() {
+            // One that has gone must not keep the rest from their answer. The next allgather finds
+            // it, or the heartbeats do.
+            let _ = send(link, &all, deadline);
+        }
+        all.map_err(Error::Bootstrap)
     }
 }
 

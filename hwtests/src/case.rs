@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tagwire::Rank;
 
+use crate::guest;
 use crate::outcome::Outcome;
 use crate::run::Run;
 
@@ -46,6 +47,7 @@ pub enum Need {
     TwoNodes,
     Guest,
     Full,
+    FullOnADevice,
     FullOnTwoNodes,
     FullIfMessagesAreLong,
 }
@@ -136,11 +138,9 @@ impl Need {
             Self::SharedMemory => (run.transport != "verbs", "needs shared memory"),
             Self::OneNode => (!run.spans_nodes(), "runs on one node"),
             Self::TwoNodes => (run.spans_nodes(), "needs two nodes"),
-            Self::Guest => (
-                std::env::var_os("SOFT_ROCE_GUEST").is_some_and(|value| value == "1"),
-                "changes the machine, so needs a soft-RoCE guest",
-            ),
+            Self::Guest => (guest::is_here(), "changes the machine, so needs a soft-RoCE guest"),
             Self::Full => (run.full, "needs --full"),
+            Self::FullOnADevice => (run.full || !run.uses_device(), "needs --full on a device"),
             Self::FullOnTwoNodes => (run.full || !run.spans_nodes(), "needs --full on two nodes"),
             Self::FullIfMessagesAreLong => {
                 (run.full || !has_long_messages(), "needs --full where messages exceed 64 MiB")

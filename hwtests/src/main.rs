@@ -1,12 +1,16 @@
 //! One multi-process suite for shared memory, soft-RoCE and real NICs. See `docs/testing.md`.
 
 mod case;
+mod child;
+mod guest;
 mod harness;
 mod job;
+mod meddler;
 mod outcome;
 mod pattern;
 mod run;
 mod suite;
+mod traffic;
 
 use std::process::ExitCode;
 

@@ -45,6 +45,21 @@ impl Run {
         self.transport == "verbs" || self.spans_nodes()
     }
 
+    /// This process's rank, before it has an engine to ask.
+    pub fn rank(&self) -> Rank {
+        number_from_harness("TAGWIRE_RANK")
+    }
+
+    pub fn size(&self) -> usize {
+        number_from_harness("TAGWIRE_SIZE")
+    }
+
+    /// Whether this is the rank that acts for its node.
+    pub fn is_first_on_node(&self) -> bool {
+        let node = |rank| self.node_of(rank, self.size());
+        self.rank().checked_sub(1).map(node) != Some(node(self.rank()))
+    }
+
     /// The lower half of the ranks runs on node 0.
     pub fn node_of(&self, rank: Rank, size: usize) -> u8 {
         u8::from(self.spans_nodes() && rank >= size.div_ceil(2))
@@ -72,4 +87,9 @@ impl Run {
         println!("{REDUCED}{quick} of {full} {what}");
         quick
     }
+}
+
+fn number_from_harness(variable: &str) -> usize {
+    let number = std::env::var(variable).ok().and_then(|text| text.parse().ok());
+    number.expect("the harness sets it for each rank")
 }

@@ -14,6 +14,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use tagwire::Rank;
 
 use crate::case::Case;
+use crate::guest;
 use crate::outcome::Outcome;
 use crate::run::Run;
 
@@ -107,6 +108,11 @@ impl Ranks {
             }
         }
         reports.sort_by_key(|report| report.rank);
+        for report in &mut reports {
+            if let Err(failure) = guest::restore(&report.output) {
+                report.fault = Some(failure.to_string());
+            }
+        }
         Ok(reports)
     }
 }

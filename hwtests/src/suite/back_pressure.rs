@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use tagwire::{Error, Put};
+use tagwire::{Atomic, Error, Get, Put, Transport};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, SHALLOW, SLEEP};
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, Need, SHALLOW, SLEEP};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::Outcome;
 use crate::pattern::{assert_holds, pattern};
@@ -19,6 +19,10 @@ pub fn cases() -> Vec<Vec<Case>> {
             CPU_ATOMICS,
             SLEEP,
         ]),
+        Case::new(a_failure_among_full_queues)
+            .ranks(4)
+            .needs(Need::Device)
+            .under(&[SHALLOW, DEFAULTS]),
         Case::new(room_is_never_overstated).under(&[DEFAULTS, SHALLOW]),
         Case::new(a_post_that_times_out_does_not_signal).ranks(2).once(),
     ]
@@ -38,14 +42,70 @@ fn polling_only_when_refused(run: &Run) -> Outcome {
     }
     job.settle()?;
     assert_holds(&region, 0, &pattern(from, region.len()), from);
+
+    // A put that went twice would not show, but an add does.
+    let ((sum, sums), adds) = (job.expose(Memory::Allocated, 8)?, count as u64 / 10);
+    (0..adds).try_for_each(|_| job.insist(Atomic::fetch_add(sums[to].at(0), 1)))?;
+    job.settle()?;
+    assert_eq!(sum.load(0)?, adds);
     Ok(())
 }
 
+/// A queue pair that fails reports all its requests at once, while the others' are still unpolled.
+fn a_failure_among_full_queues(run: &Run) -> Outcome {
+    const LENGTH: usize = 4096;
+    const MOST: usize = 4096;
+    let mut job = Job::start(run)?;
+    let (mut ended, near) = (job.context.queue(0, MOST)?, job.engine.allocate(LENGTH)?);
+    let (_live, living) = job.expose(Memory::Allocated, LENGTH)?;
+    let (gone, stale) = job.expose(Memory::Allocated, LENGTH)?;
+    gone.deregister()?;
+    let is_far = |&rank: &usize| job.engine.transport_to(rank) == Ok(Transport::Verbs);
+    let (peers, failing) = (Vec::from_iter((0..job.size).filter(is_far)), job.rank ^ 2);
+    peers.iter().try_for_each(|&peer| job.context.connect(peer))?;
+    job.barrier()?;
+
+    let mut accepted = Vec::new();
+    let others = peers.into_iter().filter(|&peer| peer != failing);
+    for peer in others.chain([failing]) {
+        let (depth, before) = (job.context.room(peer)?.requests, accepted.len());
+        let first = if peer == failing { &stale[peer] } else { &living[peer] };
+        let mut places = std::iter::once(first).chain(std::iter::repeat(&living[peer]));
+        // A batch keeps the bad request from the device while the queue fills behind it.
+        let refusal = job.context.batch(|batch| {
+            places.try_for_each(|far| {
+                let get = Get::new(far.at(0), &near).on_completion(0, accepted.len() as u64);
+                batch.try_post(get).map(|()| accepted.push(peer))
+            })
+        });
+        assert_eq!(refusal, Err(Error::WouldBlock));
+        assert!(accepted.len() - before + 1 >= depth, "refused before the queue was full");
+    }
+    // Lets every completion arrive before the first poll.
+    job.engine.barrier(())?;
+    std::thread::sleep(Duration::from_millis(200));
+    let mut events = Vec::new();
+    for _ in &accepted {
+        events.push(ended.wait(&mut job.context)?);
+    }
+    events.sort_by_key(|event| event.user_data);
+    let failure = Err(Error::StaleHandle { rank: failing });
+    for ((event, &peer), number) in events.iter().zip(&accepted).zip(0..) {
+        let result = if peer == failing { failure.clone() } else { Ok(()) };
+        assert_eq!((event.user_data, event.rank, event.result()), (number, peer, result));
+    }
+    assert_eq!((job.context.flush(), ended.pop()), (failure, None));
+    job.context.get(living[failing].at(0), &mut [0; 8])?;
+    job.greet(0)
+}
+
 fn flooding_a_sleeping_target(run: &Run) -> Outcome {
+    const MOST_IN_FLIGHT: usize = 511;
+    const CAPACITY: usize = 8;
     let mut job = Job::start(run)?;
     let count = run.count("tagged puts from each sender", 1300, 5120);
     let nap = Duration::from_millis(run.count("ms asleep", 200, 2000) as u64);
-    let mut queue = job.inbox.queue(0, 8)?;
+    let mut queue = job.inbox.queue(0, CAPACITY)?;
     let (region, remotes) = job.expose(Memory::Allocated, 8 * count * job.size)?;
     let offset = |rank, index| 8 * (rank * count + index);
     // Every seventh tag is too wide for the immediate.
@@ -71,6 +131,7 @@ fn flooding_a_sleeping_target(run: &Run) -> Outcome {
             while let Err(error) = job.context.try_post(put) {
                 assert_eq!(error, Error::WouldBlock);
                 if !was_held_up && job.context.room(0)?.notifications == 0 {
+                    assert!(index <= MOST_IN_FLIGHT + CAPACITY, "{index} were accepted and stored");
                     // Only notifications wait for the target to poll.
                     job.context.fetch_add(remotes[0].at(0), 1)?;
                     job.settle()?;

@@ -1,12 +1,12 @@
 //! Ranks that die, end the job, or leave.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{getpid, kill_process};
 use tagwire::{Compare, Error, Get, Put, Rank, Signal};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, Need, SERVICE_COPY, SLEEP};
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, Need, SERVICE_COPY, SHALLOW, SLEEP};
+use crate::child::{self, kill_self};
+use crate::guest;
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::{Outcome, assert_fails};
 use crate::pattern::{assert_holds, pattern, random};
@@ -14,6 +14,7 @@ use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
     let both_services = "cross_process_copy=false,nic_atomics=false";
+    let in_guests = |case: Case| case.needs(Need::TwoNodes).needs(Need::Guest);
     vec![
         Case::new(a_leaf_is_killed).ranks(4).killing(3).under(&[DEFAULTS, both_services]),
         Case::new(the_root_is_killed).ranks(4).killing(0).under(&[DEFAULTS, SLEEP]),
@@ -21,7 +22,9 @@ pub fn cases() -> Vec<Vec<Case>> {
             .ranks(2)
             .killing(1)
             .under(&[DEFAULTS, SERVICE_COPY]),
-        Case::new(the_link_is_cut).ranks(2).needs(Need::TwoNodes).needs(Need::Guest).once(),
+        // QEMU halts a guest that sends much to a port that is down.
+        in_guests(Case::new(a_port_goes_down)).under(&[SHALLOW]),
+        in_guests(Case::new(the_link_is_cut)).once(),
         Case::new(ending_the_job).ranks(4).once(),
         Case::new(leaving_early).ranks(2).once(),
         Case::new(signalling_last_and_leaving).ranks(4).slow().under(&[DEFAULTS, CPU_ATOMICS]),
@@ -30,11 +33,12 @@ pub fn cases() -> Vec<Vec<Case>> {
 
 pub const DEATH_IS_KNOWN_WITHIN: Duration = Duration::from_secs(10);
 
-/// Waits first, so that the others are past the last barrier and at their work.
+/// Long enough for the others to be past the last barrier and at their work.
+const PAUSE: Duration = Duration::from_millis(300);
+
 pub fn die() -> Outcome {
-    std::thread::sleep(Duration::from_millis(300));
-    kill_process(getpid(), rustix::process::Signal::KILL)?;
-    unreachable!("SIGKILL cannot be caught")
+    std::thread::sleep(PAUSE);
+    kill_self()
 }
 
 fn a_leaf_is_killed(run: &Run) -> Outcome {
@@ -111,27 +115,70 @@ fn operations_under_way_end_once(run: &Run) -> Outcome {
     Ok(())
 }
 
-/// No socket closes, so only the silence tells.
+enum Cut {
+    PortOfNode1,
+    Wire,
+}
+
+fn a_port_goes_down(run: &Run) -> Outcome {
+    lose_the_other_node(run, Cut::PortOfNode1)
+}
+
 fn the_link_is_cut(run: &Run) -> Outcome {
-    let set_link = |state| -> Outcome {
-        assert!(Command::new("ip").args(["link", "set", "eth0", state]).status()?.success());
-        Ok(())
-    };
+    lose_the_other_node(run, Cut::Wire)
+}
+
+/// No socket closes, so only the silence tells. One rank only waits, one is in a barrier, and the
+/// second of each node streams across the link. Afterwards each goes on with its neighbour.
+fn lose_the_other_node(run: &Run, cut: Cut) -> Outcome {
+    const LENGTH: usize = 5000;
     let mut job = Job::start(run)?;
-    let (region, _remotes) = job.expose(Memory::Allocated, 8)?;
-    job.greet(0)?;
-    if job.rank == 1 {
-        std::thread::sleep(Duration::from_millis(300));
-        set_link("down")?;
+    let (region, remotes) = job.expose(Memory::Allocated, 16 + LENGTH)?;
+    let (neighbour, opposite) = (job.rank ^ 1, job.rank ^ 2);
+    let (near, far, lost) =
+        (&remotes[neighbour], &remotes[opposite], [opposite & !1, opposite | 1]);
+    let loses_port = matches!(cut, Cut::PortOfNode1) && run.node == Some(1);
+    job.context.connect(opposite)?;
+    job.barrier()?;
+    if run.is_first_on_node() {
+        std::thread::sleep(PAUSE);
+        match cut {
+            Cut::Wire => guest::impair_link("loss 100%")?,
+            _ if loses_port => guest::change("ip link set eth0 down", "ip link set eth0 up")?,
+            _ => {}
+        }
     }
-    let started = Instant::now();
-    let outcome = region.wait_until(0, Compare::Equal, 1, DEATH_IS_KNOWN_WITHIN);
-    if job.rank == 1 {
-        // Rank 0 must find out by itself, not from a socket that we close.
-        std::thread::sleep(DEATH_IS_KNOWN_WITHIN.saturating_sub(started.elapsed()));
-        set_link("up")?;
+    // A stream stalls at the cut, so its rank keeps the time for both of its node.
+    let mut last_accepted = None;
+    let outcome = match job.rank {
+        0 => job.inbox.counter(0)?.wait(1, ()).map(|_| ()),
+        2 => job.barrier(),
+        _ => std::iter::repeat_with(|| job.context.put(far.at(8), &[1; 8]))
+            .try_for_each(|posted| posted.map(|()| last_accepted = Some(Instant::now()))),
+    };
+    // The device may give up before the heartbeats are missed.
+    assert_fails!(
+        outcome,
+        Error::PeerDead { rank } | Error::ConnectionFailed { rank, .. } if lost.contains(rank),
+    );
+    while job.engine.acknowledge_deaths().len() < lost.len() {
+        std::thread::sleep(Duration::from_millis(10));
     }
-    assert_eq!(outcome, Err(Error::PeerDead { rank: 1 - job.rank }));
+    for rank in lost {
+        assert_eq!(job.context.put(remotes[rank].at(8), &[1]), Err(Error::PeerDead { rank }));
+    }
+
+    // An add goes through the owner's port, even within a node.
+    let signal = if loses_port { Signal::set } else { Signal::add };
+    job.context.put_signal(near.at(16), &pattern(job.rank, LENGTH), signal(near.at(0), 1))?;
+    region.wait_until(0, Compare::Equal, 1, &mut job.context)?;
+    assert_holds(&region, 16, &pattern(neighbour, LENGTH), neighbour);
+    if !run.is_first_on_node() {
+        let taken = last_accepted.ok_or("the stream never ran")?.elapsed();
+        assert!(taken < DEATH_IS_KNOWN_WITHIN, "told after {taken:?}");
+        // The other node must find out by itself, not from a socket once the link is back.
+        std::thread::sleep(DEATH_IS_KNOWN_WITHIN - taken);
+    }
     Ok(())
 }
 
@@ -146,7 +193,7 @@ fn ending_the_job(run: &Run) -> Outcome {
         1 => region.wait_until(8, Compare::NotEqual, 0, ()).map(|_| ()),
         2 => std::iter::repeat_with(|| job.context.put(remotes[1].at(0), &[1; 8])).collect(),
         _ => {
-            std::thread::sleep(Duration::from_millis(300));
+            std::thread::sleep(PAUSE);
             job.engine.end_job(42)?;
             job.barrier()
         }
@@ -169,27 +216,32 @@ fn leaving_early(run: &Run) -> Outcome {
     Ok(())
 }
 
-/// Each round is a job of its own, with no flush or barrier at its end.
+/// Each round is a job of new processes, with no flush or barrier at its end.
 fn signalling_last_and_leaving(run: &Run) -> Outcome {
-    const LENGTH: usize = 20_000;
     for round in 0..run.repeats("jobs") {
-        let mut job = Job::start(run)?;
-        let (Peers { to, from }, arrivals) = (job.ring(), job.inbox.counter(0)?);
-        let (region, remotes) = job.expose(Memory::BOTH_PATHS[round / 3 % 2], 8 + LENGTH)?;
-        let rank = job.rank;
-        let dawdle =
-            |step| std::thread::sleep(Duration::from_micros(random((rank, round, step)) % 3000));
-        let (word, bytes) = (remotes[to].at(0), pattern((job.rank, round), LENGTH));
-        let signal =
-            [Signal::set(word, 1), Signal::add(word, 1), Signal::add_to_slot(0, 1)][round % 3];
-        dawdle(0);
-        job.context.post(Put::new(remotes[to].at(8), &bytes).signal(signal))?;
-        match round % 3 {
-            2 => arrivals.wait(1, &mut job.context)?,
-            _ => region.wait_until(0, Compare::Equal, 1, &mut job.context)?,
-        };
-        assert_holds(&region, 8, &pattern((from, round), LENGTH), round);
-        dawdle(1);
+        let status = child::wait_for(child::spawn(|| signal_and_leave(run, round)))?;
+        assert_eq!(status.exit_status(), Some(0), "round {round}");
     }
+    Ok(())
+}
+
+fn signal_and_leave(run: &Run, round: usize) -> Outcome {
+    const LENGTH: usize = 20_000;
+    let mut job = Job::start(run)?;
+    let (Peers { to, from }, arrivals) = (job.ring(), job.inbox.counter(0)?);
+    let (region, remotes) = job.expose(Memory::BOTH_PATHS[round / 3 % 2], 8 + LENGTH)?;
+    let rank = job.rank;
+    let dawdle =
+        |step| std::thread::sleep(Duration::from_micros(random((rank, round, step)) % 3000));
+    let (word, bytes) = (remotes[to].at(0), pattern((job.rank, round), LENGTH));
+    let signal = [Signal::set(word, 1), Signal::add(word, 1), Signal::add_to_slot(0, 1)][round % 3];
+    dawdle(0);
+    job.context.post(Put::new(remotes[to].at(8), &bytes).signal(signal))?;
+    match round % 3 {
+        2 => arrivals.wait(1, &mut job.context)?,
+        _ => region.wait_until(0, Compare::Equal, 1, &mut job.context)?,
+    };
+    assert_holds(&region, 8, &pattern((from, round), LENGTH), round);
+    dawdle(1);
     Ok(())
 }

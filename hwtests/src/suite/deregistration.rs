@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 use tagwire::{Atomic, Error, Get, Put, RegionOptions, Remote, Signal, Transport};
 
 use crate::case::{CPU_ATOMICS, Case, DEFAULTS, SERVICE_COPY};
@@ -73,16 +74,31 @@ fn stale_handles_fail(run: &Run) -> Outcome {
     Ok(job.barrier()?)
 }
 
+/// New pages. Unless `address` is null, they take the place of those there in one step, so that no
+/// other thread can be given the address in between.
+///
+/// # Safety
+/// `address` is null, or came from here and is no longer in use.
+#[allow(unsafe_code)]
+unsafe fn map_at(address: *mut u8) -> Outcome<NonNull<[u8]>> {
+    let place = if address.is_null() { MapFlags::empty() } else { MapFlags::FIXED };
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | place);
+    // SAFETY: the caller vouches for what is replaced.
+    let start = unsafe { mmap_anonymous(address.cast(), LENGTH, access, flags)? };
+    Ok(NonNull::slice_from_raw_parts(NonNull::new(start.cast()).ok_or("mapped at 0")?, LENGTH))
+}
+
+#[allow(unsafe_code)]
 fn the_same_address_again(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let Peers { to, from } = job.ring();
-    let (mut memory, mut old) = (vec![0; LENGTH], None::<Remote>);
+    let (mut address, mut old) = (std::ptr::null_mut(), None::<Remote>);
     for round in 0..run.count("registrations", 4, 20) {
-        // SAFETY: the vector outlives the region, and is not used until `deregister` has succeeded.
-        #[allow(unsafe_code)]
-        let region = unsafe {
-            job.engine.register_raw(NonNull::from(&mut memory[..]), RegionOptions::default())?
-        };
+        // SAFETY: the last round's region has been deregistered.
+        let memory = unsafe { map_at(address)? };
+        address = memory.as_ptr().cast();
+        // SAFETY: the pages are neither used nor replaced until `deregister` has succeeded.
+        let region = unsafe { job.engine.register_raw(memory, RegionOptions::default())? };
         let far = job.engine.exchange(&region, ())?.swap_remove(to);
         job.context.put(far.at(0), &pattern((job.rank, round), LENGTH))?;
         job.context.flush()?;
@@ -93,7 +109,8 @@ fn the_same_address_again(run: &Run) -> Outcome {
         job.barrier()?;
         let handle = region.handle();
         assert_eq!(region.deregister()?, None);
-        assert_same(&memory, &pattern((from, round), LENGTH), round);
+        // SAFETY: the pages are mapped, and ours alone again.
+        assert_same(unsafe { memory.as_ref() }, &pattern((from, round), LENGTH), round);
         if job.engine.transport_to(job.rank)? == Transport::Shm {
             assert_fails!(job.engine.import(handle), Error::StaleHandle { .. });
         }

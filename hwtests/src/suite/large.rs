@@ -15,6 +15,7 @@ pub fn cases() -> Vec<Vec<Case>> {
             .needs(Need::Device)
             .needs(Need::FullIfMessagesAreLong)
             .once(),
+        pair(Case::new(beyond_2_gib)).needs(Need::Full).once(),
         pair(Case::new(beyond_4_gib)).needs(Need::Full).once(),
         pair(Case::new(user_memory_in_several_system_calls))
             .needs(Need::SharedMemory)
@@ -28,6 +29,10 @@ fn around_max_message(run: &Run) -> Outcome {
     let own = job.engine.nic().ok_or("no device")?.port.max_message;
     let limit = job.gather(own as u64)?[0] as usize;
     there_and_back(job, Memory::Allocated, &[limit - 1, limit, limit + 1])
+}
+
+fn beyond_2_gib(run: &Run) -> Outcome {
+    there_and_back(Job::start(run)?, Memory::Allocated, &[(2 << 30) + 1])
 }
 
 fn beyond_4_gib(run: &Run) -> Outcome {

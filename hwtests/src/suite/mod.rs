@@ -11,11 +11,15 @@ mod departures;
 mod deregistration;
 mod handlers;
 mod large;
+mod leftovers;
+mod network;
 mod ordering;
 mod pages;
 mod processes;
+mod scale;
 mod signals;
 mod start_up;
+mod strangers;
 mod tags;
 mod threads;
 mod transfers;
@@ -42,8 +46,12 @@ pub fn cases() -> Vec<Case> {
         departures::cases,
         processes::cases,
         start_up::cases,
+        strangers::cases,
         allocations::cases,
         pages::cases,
+        leftovers::cases,
+        network::cases,
+        scale::cases,
     ];
     topics.iter().flat_map(|topic| topic()).flatten().collect()
 }

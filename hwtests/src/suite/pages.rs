@@ -1,4 +1,4 @@
-//! Huge pages, and the limit on locked memory.
+//! Huge pages, and a system that is short of memory or grants few rights.
 
 use std::fs;
 
@@ -6,6 +6,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use tagwire::{Engine, Error, Pages, Region, Settings, Solo, Transport};
 
 use crate::case::{Case, Need};
+use crate::guest;
 use crate::job::{Job, Memory};
 use crate::outcome::{Outcome, assert_fails};
 use crate::pattern::{assert_holds, pattern};
@@ -16,30 +17,21 @@ pub fn cases() -> Vec<Vec<Case>> {
     vec![
         in_guest(Case::new(regions_and_the_pool_get_huge_pages)).once(),
         in_guest(Case::new(too_few_huge_pages_fall_back)).once(),
+        Case::new(a_tiny_dev_shm).needs(Need::Guest).once(),
         Case::new(the_locked_memory_limit).needs(Need::Device).once(),
+        Case::new(one_rank_may_lock_only_64_kib).ranks(2).needs(Need::Device).once(),
         Case::new(unprivileged_ranks).once(),
     ]
 }
 
 const HUGE_PAGE: usize = 2 << 20;
-const NR_HUGEPAGES: &str = "/proc/sys/vm/nr_hugepages";
 
-/// Reserved huge pages. It holds the number to go back to.
-struct Reservation(String);
-
-impl Reservation {
-    fn new(pages: usize) -> Outcome<Self> {
-        let reservation = Self(fs::read_to_string(NR_HUGEPAGES)?);
-        fs::write(NR_HUGEPAGES, pages.to_string())?;
-        assert_eq!(fs::read_to_string(NR_HUGEPAGES)?.trim().parse(), Ok(pages));
-        Ok(reservation)
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        fs::write(NR_HUGEPAGES, &self.0).expect("it was writable before");
-    }
+pub fn reserve_huge_pages(pages: usize) -> Outcome {
+    const FILE: &str = "/proc/sys/vm/nr_hugepages";
+    let before = fs::read_to_string(FILE)?;
+    guest::change(&format!("echo {pages} >{FILE}"), &format!("echo {} >{FILE}", before.trim()))?;
+    assert_eq!(fs::read_to_string(FILE)?.trim().parse(), Ok(pages));
+    Ok(())
 }
 
 /// The addresses of the mappings that the kernel backs with reserved huge pages.
@@ -81,7 +73,7 @@ fn check(job: &mut Job, region: &Region, is_huge: bool) -> Outcome {
 }
 
 fn regions_and_the_pool_get_huge_pages(run: &Run) -> Outcome {
-    let _reservation = Reservation::new(8)?;
+    reserve_huge_pages(8)?;
     let mut job = on_shared_memory()?;
     for memory in [Memory::Allocated, Memory::Private] {
         let region = job.region(memory, HUGE_PAGE + 1)?;
@@ -101,7 +93,7 @@ fn regions_and_the_pool_get_huge_pages(run: &Run) -> Outcome {
 }
 
 fn too_few_huge_pages_fall_back(run: &Run) -> Outcome {
-    let _reservation = Reservation::new(1)?;
+    reserve_huge_pages(1)?;
     for mut job in [on_shared_memory()?, Job::start(run)?] {
         let too_large = job.region(Memory::Allocated, HUGE_PAGE + 1)?;
         // The attempt must have given back what it got. This leaves none for the pool.
@@ -109,6 +101,23 @@ fn too_few_huge_pages_fall_back(run: &Run) -> Outcome {
         check(&mut job, &fitting, true)?;
         check(&mut job, &too_large, false)?;
     }
+    Ok(())
+}
+
+fn a_tiny_dev_shm(run: &Run) -> Outcome {
+    const LENGTH: usize = 8 << 20;
+    if run.is_first_on_node() {
+        guest::change("mount -t tmpfs -o size=1m tmpfs /dev/shm", "umount /dev/shm")?;
+    }
+    let mut settings = Settings::from_env()?;
+    settings.transport = Transport::Auto;
+    let mut job = Job::of(Engine::start_with(settings)?)?;
+    let (region, remotes) = job.expose(Memory::Allocated, LENGTH)?;
+    let neighbour = job.rank ^ 1;
+    assert_eq!(job.engine.transport_to(neighbour)?, Transport::Shm);
+    job.context.put(remotes[neighbour].at(0), &pattern(job.rank, LENGTH))?;
+    job.settle()?;
+    assert_holds(&region, 0, &pattern(neighbour, LENGTH), neighbour);
     Ok(())
 }
 
@@ -122,11 +131,17 @@ fn give_up_root() {
     }
 }
 
+const TOO_MUCH: usize = 16 << 20;
+
+fn limit_locked_memory(bytes: u64) -> Outcome {
+    setrlimit(Resource::Memlock, Rlimit { current: Some(bytes), maximum: Some(bytes) })?;
+    give_up_root();
+    Ok(())
+}
+
 fn the_locked_memory_limit(run: &Run) -> Outcome {
     const LIMIT: u64 = 4 << 20;
-    const TOO_MUCH: usize = 16 << 20;
-    setrlimit(Resource::Memlock, Rlimit { current: Some(LIMIT), maximum: Some(LIMIT) })?;
-    give_up_root();
+    limit_locked_memory(LIMIT)?;
     let mut job = Job::start(run)?;
     assert_fails!(
         job.engine.allocate(TOO_MUCH),
@@ -138,9 +153,30 @@ fn the_locked_memory_limit(run: &Run) -> Outcome {
     job.greet(0)
 }
 
+/// How far a rank gets on so little depends on the device, but its peer must hear of the end.
+fn one_rank_may_lock_only_64_kib(run: &Run) -> Outcome {
+    const LIMIT: u64 = 64 << 10;
+    if run.rank() == 1 {
+        limit_locked_memory(LIMIT)?;
+    }
+    let outcome = Engine::start().and_then(|engine| {
+        let region = engine.register(vec![0; TOO_MUCH], Default::default())?;
+        engine.exchange(&region, ())
+    });
+    let message = outcome.err().ok_or("the limit had no effect")?.to_string();
+    let facts =
+        if run.rank() == 1 { &["cannot pin", "65536", "ulimit -l"][..] } else { &["rank 1"] };
+    assert!(facts.iter().all(|fact| message.contains(fact)), "{message}");
+    Ok(())
+}
+
 /// The kernel denies these ranks a copy to each other, so the engine must find another path.
 fn unprivileged_ranks(run: &Run) -> Outcome {
     give_up_root();
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-    Job::start(run)?.greet(0)
+    let mut job = Job::start(run)?;
+    let neighbour = job.gather(std::process::id().into())?[job.rank ^ 1];
+    let denial = fs::File::open(format!("/proc/{neighbour}/mem")).err().map(|error| error.kind());
+    assert_eq!(denial, Some(std::io::ErrorKind::PermissionDenied));
+    job.greet(0)
 }

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tagwire::{Compare, Engine, Error, Settings, Signal, Solo};
 
 use super::departures::{DEATH_IS_KNOWN_WITHIN, die};
 use crate::case::{Case, DEFAULTS, SERVICE_COPY, SLEEP, SPIN};
+use crate::child::{fork, wait_for};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::{Outcome, assert_fails};
 use crate::pattern::{assert_holds, pattern};
@@ -27,15 +28,6 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(ranks_on_one_core_advance).under(&[SPIN]),
         Case::new(idle_threads_sleep).under(&[SLEEP]),
     ]
-}
-
-/// None in the child.
-#[allow(unsafe_code)]
-fn fork() -> Option<Pid> {
-    // SAFETY: glibc keeps malloc usable in a child, and the engine promises the same of itself.
-    let pid = unsafe { libc::fork() };
-    assert!(pid >= 0, "cannot fork");
-    Pid::from_raw(pid)
 }
 
 fn fork_and_spawn_during_traffic(run: &Run) -> Outcome {
@@ -55,8 +47,7 @@ fn fork_and_spawn_during_traffic(run: &Run) -> Outcome {
                     // Drops everything, and exits with 0.
                     return Ok(());
                 };
-                let (_, status) = waitpid(Some(child), WaitOptions::empty())?.ok_or("no child")?;
-                assert_eq!(status.exit_status(), Some(0));
+                assert_eq!(wait_for(child)?.exit_status(), Some(0));
             } else {
                 assert!(Command::new("true").status()?.success());
             }

@@ -1,12 +1,15 @@
 //! Starts that must fail, at every rank and with a reason.
 
 use std::env;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tagwire::{Engine, Error, Rank, Rendezvous, Settings, Transport};
+use tagwire::{Engine, Error, Rendezvous, Settings, Transport};
 
+use super::departures::DEATH_IS_KNOWN_WITHIN;
 use crate::case::{Case, Need};
+use crate::child::kill_self;
 use crate::job::Job;
+use crate::meddler::{GREETINGS, Meddler, REPORTS};
 use crate::outcome::{Outcome, assert_fails};
 use crate::run::Run;
 
@@ -14,14 +17,12 @@ pub fn cases() -> Vec<Vec<Case>> {
     vec![
         Case::new(a_wrong_token_is_turned_away).ranks(2).once(),
         Case::new(conflicting_settings).once(),
+        Case::new(another_wire_version).once(),
+        Case::new(a_rank_is_killed_half_way).ranks(4).killing(1).once(),
         Case::new(a_nonsense_setting).ranks(1).once(),
         Case::new(verbs_never_falls_back).once(),
         Case::new(shm_refuses_two_nodes).needs(Need::TwoNodes).once(),
     ]
-}
-
-fn own_rank() -> Outcome<Rank> {
-    Ok(env::var("TAGWIRE_RANK")?.parse()?)
 }
 
 fn start_with(change: impl FnOnce(&mut Settings)) -> tagwire::Result<Engine> {
@@ -31,7 +32,7 @@ fn start_with(change: impl FnOnce(&mut Settings)) -> tagwire::Result<Engine> {
 }
 
 fn a_wrong_token_is_turned_away(run: &Run) -> Outcome {
-    if own_rank()? == 1 {
+    if run.rank() == 1 {
         let address = env::var("TAGWIRE_ADDRESS")?;
         assert_fails!(
             Rendezvous::new(1, 2, &address, "not the token", Duration::from_secs(30)),
@@ -42,12 +43,53 @@ fn a_wrong_token_is_turned_away(run: &Run) -> Outcome {
     Ok(Job::start(run)?.barrier()?)
 }
 
-fn conflicting_settings(_: &Run) -> Outcome {
-    let inboxes = if own_rank()? == 1 { 2 } else { 1 };
+/// Asserts that the start failed over a difference between rank 1 and this rank, or rank 0.
+#[track_caller]
+fn assert_differs(outcome: tagwire::Result<Engine>, what: &str, run: &Run) {
+    let ranks = [1, if run.rank() == 1 { 0 } else { run.rank() }];
     assert_fails!(
-        start_with(|settings| settings.inboxes = inboxes),
-        Error::Bootstrap(reason) if reason.contains("TAGWIRE_INBOXES"),
+        outcome,
+        Error::Bootstrap(reason) if reason.contains(what)
+            && ranks.iter().all(|rank| reason.contains(&format!("at rank {rank}"))),
     );
+}
+
+fn conflicting_settings(run: &Run) -> Outcome {
+    let conflicts = [
+        ("transport", ["auto", "verbs"]),
+        ("out_of_order", ["false", "true"]),
+        ("inboxes", ["1", "2"]),
+        ("peer_timeout", ["6s", "7s"]),
+    ];
+    let job_wide = Settings::TABLE.iter().filter(|setting| setting.job_wide);
+    assert_eq!(job_wide.count(), conflicts.len(), "a job-wide setting is not tried");
+    for (name, values) in conflicts {
+        let mut settings = Settings::from_env()?;
+        settings.set(name, values[usize::from(run.rank() == 1)])?;
+        let variable = format!("TAGWIRE_{}", name.to_uppercase());
+        assert_differs(Engine::start_with(settings), &variable, run);
+    }
+    Ok(())
+}
+
+/// A greeting starts with the version. To rank 1 the others' seem changed, and to them rank 1's.
+fn another_wire_version(run: &Run) -> Outcome {
+    let meddle = |exchange, bytes: &mut [u8]| {
+        bytes[3] ^= u8::from(exchange == GREETINGS && run.rank() == 1);
+    };
+    assert_differs(Meddler::meet(run.rank(), run.size(), meddle)?.start(), "wire version", run);
+    Ok(())
+}
+
+fn a_rank_is_killed_half_way(run: &Run) -> Outcome {
+    let meddle = |exchange, _: &mut [u8]| {
+        if exchange == REPORTS && run.rank() == 1 {
+            kill_self()
+        }
+    };
+    let (meddler, started) = (Meddler::meet(run.rank(), run.size(), meddle)?, Instant::now());
+    assert_fails!(meddler.start(), Error::Bootstrap(reason) if reason.contains("lost rank 1"));
+    assert!(started.elapsed() < DEATH_IS_KNOWN_WITHIN, "told after {:?}", started.elapsed());
     Ok(())
 }
 
@@ -60,8 +102,8 @@ fn a_nonsense_setting(_: &Run) -> Outcome {
 }
 
 /// Only rank 0 is told to use a missing device, and no other may hang or go on.
-fn verbs_never_falls_back(_: &Run) -> Outcome {
-    let rank = own_rank()?;
+fn verbs_never_falls_back(run: &Run) -> Outcome {
+    let rank = run.rank();
     let outcome = start_with(|settings| {
         settings.transport = Transport::Verbs;
         settings.device =

@@ -16,6 +16,7 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(puts).under(&[DEFAULTS, NO_INLINE, SHALLOW, SERVICE_COPY]),
         Case::new(gets).under(&[DEFAULTS, SHALLOW, SERVICE_COPY]),
         Case::new(sub_range_handles).under(&[DEFAULTS, SERVICE_COPY]),
+        Case::new(zero_lengths).under(&[DEFAULTS, SERVICE_COPY]),
         Case::new(empty_and_relaxed_regions).once(),
     ]
 }
@@ -156,6 +157,32 @@ fn sub_range_handles(run: &Run) -> Outcome {
             image[4093..][..LENGTH].copy_from_slice(&pattern(from, LENGTH));
             assert_holds(&region, 0, &image, (memory, from));
         }
+    }
+    Ok(())
+}
+
+fn zero_lengths(run: &Run) -> Outcome {
+    const LENGTH: usize = 4096;
+    let mut job = Job::start(run)?;
+    let (slot, ended) = (job.inbox.counter(0)?, job.context.counter(0)?);
+    let ((word, words), mut rounds) = (job.expose(Memory::Allocated, 8)?, 0);
+    for memory in Memory::ALL {
+        let ((region, remotes), to) = (job.expose(memory, LENGTH)?, job.ring().to);
+        region.write(0, &pattern(job.rank, LENGTH))?;
+        job.barrier()?;
+        for offset in [0, 1, LENGTH] {
+            let (far, near) = (remotes[to].at(offset), region.slice(offset, 0));
+            job.context.post(Get::new(far, near).on_completion(0, 0))?;
+            let put = Put::new(far, near).on_completion(0, 0);
+            job.context.post(put)?;
+            job.context.post(put.signal(Signal::add(words[to].at(0), 1)))?;
+            job.context.post(put.signal(Signal::add_to_slot(0, 1)))?;
+            rounds += 1;
+        }
+        job.settle()?;
+        slot.wait(rounds, &mut job.context)?;
+        assert_eq!((ended.value(), word.load(0)?, slot.value()), (4 * rounds, rounds, rounds));
+        assert_holds(&region, 0, &pattern(job.rank, LENGTH), memory);
     }
     Ok(())
 }

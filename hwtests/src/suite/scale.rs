@@ -1,0 +1,26 @@
+//! Far more ranks than cores.
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use crate::case::{Case, Need};
+use crate::job::Job;
+use crate::outcome::Outcome;
+use crate::run::Run;
+use crate::traffic::all_to_all;
+
+pub fn cases() -> Vec<Vec<Case>> {
+    vec![
+        Case::new(all_to_all_on_two_cores).ranks(12).once(),
+        Case::new(all_to_all_on_two_cores).ranks(64).slow().needs(Need::FullOnADevice).once(),
+    ]
+}
+
+fn all_to_all_on_two_cores(run: &Run) -> Outcome {
+    let (allowed, mut two) = (sched_getaffinity(None)?, CpuSet::new());
+    (0..CpuSet::MAX_CPU)
+        .filter(|&core| allowed.is_set(core))
+        .take(2)
+        .for_each(|core| two.set(core));
+    sched_setaffinity(None, &two)?;
+    all_to_all(&mut Job::start(run)?, &[8, 300, 5000])
+}

@@ -47,7 +47,6 @@ pub enum Need {
     TwoNodes,
     Guest,
     Full,
-    FullOnADevice,
     FullOnTwoNodes,
     FullIfMessagesAreLong,
 }
@@ -140,7 +139,6 @@ impl Need {
             Self::TwoNodes => (run.spans_nodes(), "needs two nodes"),
             Self::Guest => (guest::is_here(), "changes the machine, so needs a soft-RoCE guest"),
             Self::Full => (run.full, "needs --full"),
-            Self::FullOnADevice => (run.full || !run.uses_device(), "needs --full on a device"),
             Self::FullOnTwoNodes => (run.full || !run.spans_nodes(), "needs --full on two nodes"),
             Self::FullIfMessagesAreLong => {
                 (run.full || !has_long_messages(), "needs --full where messages exceed 64 MiB")

@@ -9,9 +9,12 @@ use crate::run::Run;
 use crate::traffic::all_to_all;
 
 pub fn cases() -> Vec<Vec<Case>> {
+    let on = |ranks| Case::new(all_to_all_on_two_cores).ranks(ranks).slow();
     vec![
-        Case::new(all_to_all_on_two_cores).ranks(12).once(),
-        Case::new(all_to_all_on_two_cores).ranks(64).slow().needs(Need::FullOnADevice).once(),
+        on(12).once(),
+        on(64).needs(Need::SharedMemory).needs(Need::OneNode).once(),
+        // Two emulated cores can keep a service thread waiting beyond the usual timeout.
+        on(64).needs(Need::Device).needs(Need::Full).under(&["peer_timeout=2m"]),
     ]
 }
 

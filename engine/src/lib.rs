@@ -32,6 +32,8 @@ mod region;
 mod service;
 mod settings;
 mod sync;
+#[cfg(feature = "simulator")]
+pub mod simulator;
 mod transport;
 mod wait;
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Event;
+use crate::process::panic_message;
 use crate::{Context, Error, Poster, Result, Target};
 
 thread_local! {
@@ -14,6 +15,11 @@ thread_local! {
 #[inline]
 pub(crate) fn refuse_in_handler() -> Result<()> {
     if IN_HANDLER.get() { Err(Error::InHandler) } else { Ok(()) }
+}
+
+#[inline]
+pub(crate) fn replace_in_handler(is_in_handler: bool) -> bool {
+    IN_HANDLER.replace(is_in_handler)
 }
 
 type Function = dyn FnMut(&mut Poster<'_>, Event) + Send;
@@ -28,15 +34,11 @@ impl Handler {
     /// A panic is caught, and reported by the engine's next wait or progress call.
     #[inline]
     pub(crate) fn run(&mut self, target: Target, event: Event, context: &mut Context) {
-        let was_in_handler = IN_HANDLER.replace(true);
+        let was_in_handler = replace_in_handler(true);
         let outcome = catch_unwind(AssertUnwindSafe(|| self.0(&mut Poster::new(context), event)));
-        IN_HANDLER.set(was_in_handler);
+        replace_in_handler(was_in_handler);
         if let Err(panic) = outcome {
-            let text = panic
-                .downcast_ref::<&str>()
-                .copied()
-                .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-            let message = text.unwrap_or("(no message)").to_owned();
+            let message = panic_message(&*panic).to_owned();
             context.core().job.notify(Error::HandlerPanicked { target, message });
         }
     }

@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 pub use counter::Counter;
 pub use event::Event;
+#[cfg(feature = "simulator")]
+pub(crate) use handler::replace_in_handler;
 pub(crate) use handler::{Handler, refuse_in_handler};
 pub use queue::Queue;
 pub(crate) use target_set::TargetSet;

@@ -33,6 +33,24 @@ pub struct DeviceInfo {
     pub ports: Vec<PortInfo>,
 }
 
+/// A device's transport protocol. RoCE carries InfiniBand's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    InfiniBand,
+    Iwarp,
+    Other,
+}
+
+impl Protocol {
+    pub(crate) fn refusal(self) -> Option<String> {
+        match self {
+            Self::InfiniBand => None,
+            Self::Iwarp => Some("iWARP is not supported".into()),
+            Self::Other => Some("it has no reliable connections (EFA or usNIC)".into()),
+        }
+    }
+}
+
 /// One port of a device.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

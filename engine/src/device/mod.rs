@@ -16,10 +16,12 @@ use std::os::fd::RawFd;
 use std::sync::Arc;
 
 pub(crate) use ibverbs::Ibverbs;
+pub(crate) use info::Protocol;
 pub use info::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub(crate) use objects::{Channel, CompletionQueue, QueuePair, Registration, ThreadDomain};
 
 use crate::Rights;
+use crate::memory::Memory;
 
 /// Lists and opens devices.
 pub(crate) trait Provider {
@@ -32,13 +34,8 @@ pub(crate) trait Provider {
 /// Each `unsafe` method needs live handles of the right kind that this device made.
 pub(crate) trait Device: Send + Sync {
     /// The memory must stay mapped until the registration is destroyed.
-    unsafe fn register(
-        &self,
-        start: *mut u8,
-        length: usize,
-        access: Access,
-    ) -> io::Result<(Raw, Keys)>;
-    fn create_channel(&self) -> io::Result<(Raw, RawFd)>;
+    unsafe fn register(&self, memory: &Arc<Memory>, access: Access) -> io::Result<(Raw, Keys)>;
+    fn create_channel(&self) -> io::Result<(Raw, Option<RawFd>)>;
     fn create_thread_domain(&self) -> Option<Raw>;
     unsafe fn create_completion_queue(
         &self,
@@ -61,6 +58,7 @@ pub(crate) trait Device: Send + Sync {
     /// Acknowledges the device's events, and describes one that it cannot recover from.
     fn fatal_event(&self) -> Option<String>;
     fn describe_status(&self, status: u32) -> String;
+    fn locked_memory_limit(&self) -> Option<u64>;
 }
 
 /// A device's handle for one of its objects.

@@ -49,9 +49,8 @@ impl Registration {
         memory: &Arc<Memory>,
         access: Access,
     ) -> io::Result<Self> {
-        let start = memory.bytes().start().as_ptr();
         // SAFETY: the registration holds the memory, which is made to be written by others.
-        let (handle, keys) = unsafe { device.register(start, memory.extent(), access) }?;
+        let (handle, keys) = unsafe { device.register(memory, access) }?;
         let object = Object::new(device, Kind::Registration, handle);
         Ok(Self { _object: object, keys, _memory: memory.clone() })
     }
@@ -60,7 +59,7 @@ impl Registration {
 /// Becomes readable when an armed completion queue gets an entry.
 pub(crate) struct Channel {
     object: Object,
-    descriptor: RawFd,
+    descriptor: Option<RawFd>,
 }
 
 impl Channel {
@@ -69,9 +68,9 @@ impl Channel {
         Ok(Self { object: Object::new(device, Kind::Channel, handle), descriptor })
     }
 
-    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+    pub(crate) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         // SAFETY: the descriptor is open until the channel is destroyed.
-        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
+        self.descriptor.map(|descriptor| unsafe { BorrowedFd::borrow_raw(descriptor) })
     }
 
     pub(crate) fn clear(&self) {

@@ -97,14 +97,14 @@ pub(crate) struct ReceiveRequest {
 pub(crate) struct Completion {
     pub id: u64,
     pub status: u32,
-    opcode: u32,
+    pub opcode: u32,
     pub vendor_error: u32,
     /// Defined for receives only.
     pub length: u32,
     /// Big-endian.
     pub immediate: u32,
     pub queue_pair: u32,
-    unused: [u32; 4],
+    pub unused: [u32; 4],
 }
 
 pub(crate) type PostSend =

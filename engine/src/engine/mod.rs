@@ -10,7 +10,8 @@ use std::time::Duration;
 
 pub(crate) use self::core::{Core, fork_sentinel};
 pub(crate) use membership::Membership;
-use start::{Newcomer, Seams, Site};
+use start::Newcomer;
+pub(crate) use start::{Seams, Site};
 
 use crate::clock::{Backoff, SystemClock};
 use crate::collective::Collectives;
@@ -70,7 +71,7 @@ impl Engine {
         if rank >= size {
             return Err(Error::UnknownRank { rank, size });
         }
-        let mut allgather = |mine: Vec<u8>| {
+        let allgather = |mine: Vec<u8>| {
             let all = bootstrap.allgather(&mine)?;
             let is_whole = all.len() == size && all[rank] == mine;
             is_whole.then_some(all).ok_or(Error::Misuse(
@@ -85,11 +86,21 @@ impl Engine {
             home,
             salt: u64::from_ne_bytes(process::random()?),
         };
+        Self::join_through(seams, rank, settings, allgather)
+    }
+
+    pub(crate) fn join_through<All: AsRef<[Vec<u8>]>>(
+        seams: Seams,
+        rank: Rank,
+        settings: Settings,
+        mut allgather: impl FnMut(Vec<u8>) -> Result<All>,
+    ) -> Result<Self> {
         let newcomer = Newcomer { rank, settings, seams };
         let greetings = allgather(newcomer.greeting())?;
-        let equipped = newcomer.equip(&greetings)?;
+        let equipped = newcomer.equip(greetings.as_ref())?;
         let reports = allgather(equipped.report());
-        let (core, collectives, service) = equipped.finish(reports)?;
+        let (core, collectives, service) =
+            equipped.finish(reports.as_ref().map(All::as_ref).map_err(Error::clone))?;
         Ok(Self { membership: Arc::new(Membership::start(core, collectives, service)?) })
     }
 

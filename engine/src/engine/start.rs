@@ -3,7 +3,7 @@
 //! The greetings say where each rank runs, which decides whether a device is needed. The reports
 //! say whether each could set up, so that one rank's failure is every rank's error and none hangs.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::job::{Job, Peer};
 use crate::oob::{OutOfBand, encode};
 use crate::service::Service;
 use crate::transport::verbs::Nic;
-use crate::{Context, Error, Handle, Rank, Region, Result, Settings, Transport};
+use crate::{Context, Error, Handle, Rank, Region, Result, Setting, Settings, Transport};
 
 /// Covers everything that ranks exchange: messages, records, immediates and handles.
 const WIRE_VERSION: u32 = 1;
@@ -38,8 +38,9 @@ pub(crate) struct Seams {
 /// Where a process runs.
 #[derive(Clone, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Site {
-    /// The kernel's boot and the network namespace, which is how far an abstract socket reaches.
-    node: (String, u64),
+    /// A digest of the kernel's boot and the network namespace, which is how far an abstract socket
+    /// reaches.
+    node: [u8; 32],
     process_namespace: u64,
     pid: u32,
 }
@@ -52,18 +53,28 @@ impl Site {
             };
             let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
             Ok::<_, std::io::Error>(Self {
-                node: (boot, namespace("net")?),
+                node: hmac_sha256::Hash::hash(&encode(&(boot, namespace("net")?))),
                 process_namespace: namespace("pid")?,
                 pid: std::process::id(),
             })
         };
         read().map_err(Error::system("identify this node from /proc"))
     }
+
+    #[cfg(feature = "simulator")]
+    pub(crate) fn of_simulated_node(node: usize) -> Self {
+        Self {
+            node: hmac_sha256::Hash::hash(&encode(&node)),
+            process_namespace: 0,
+            pid: std::process::id(),
+        }
+    }
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Greeting {
-    job_wide_settings: Vec<String>,
+    /// Their values as text, one to a line.
+    job_wide_settings: String,
     site: Site,
     contact: Vec<u8>,
     salt: u64,
@@ -93,11 +104,18 @@ pub(crate) struct Equipped {
     outcome: Result<(Arc<Core>, Context, Region)>,
 }
 
+fn job_wide() -> impl Iterator<Item = &'static Setting> {
+    Settings::TABLE.iter().filter(|setting| setting.job_wide)
+}
+
 impl Newcomer {
+    fn job_wide_settings(&self) -> String {
+        job_wide().map(|setting| setting.value(&self.settings) + "\n").collect()
+    }
+
     pub(crate) fn greeting(&self) -> Vec<u8> {
-        let job_wide = Settings::TABLE.iter().filter(|setting| setting.job_wide);
         let greeting = Greeting {
-            job_wide_settings: job_wide.map(|setting| setting.value(&self.settings)).collect(),
+            job_wide_settings: self.job_wide_settings(),
             site: self.seams.site.clone(),
             contact: self.seams.oob.contact(),
             salt: self.seams.salt,
@@ -107,14 +125,17 @@ impl Newcomer {
 
     /// Fails only where every rank does.
     pub(crate) fn equip(mut self, greetings: &[Vec<u8>]) -> Result<Equipped> {
-        let greetings =
-            greetings.iter().enumerate().map(|(rank, bytes)| self.read_greeting(rank, bytes));
+        let ours = self.job_wide_settings();
+        let greetings = greetings
+            .iter()
+            .enumerate()
+            .map(|(rank, bytes)| self.read_greeting(rank, bytes, &ours));
         let greetings = greetings.collect::<Result<Vec<_>>>()?;
         let outcome = self.set_up(&greetings);
         Ok(Equipped { oob: self.seams.oob, outcome })
     }
 
-    fn read_greeting(&self, rank: Rank, mut bytes: &[u8]) -> Result<Greeting> {
+    fn read_greeting(&self, rank: Rank, mut bytes: &[u8], settings: &str) -> Result<Greeting> {
         let differs = |what: &str, theirs: &str, ours: &str| {
             Error::Bootstrap(format!(
                 "{what} is {theirs} at rank {rank} and {ours} at rank {}",
@@ -130,25 +151,23 @@ impl Newcomer {
             ));
         }
         let greeting: Greeting = borsh::from_slice(bytes).map_err(garbled(rank))?;
-        for (setting, theirs) in Settings::TABLE
-            .iter()
-            .filter(|setting| setting.job_wide)
-            .zip(&greeting.job_wide_settings)
-        {
-            let ours = setting.value(&self.settings);
-            if *theirs != ours {
-                return Err(differs(&setting.variable(), theirs, &ours));
-            }
+        if greeting.job_wide_settings != settings {
+            let mut values =
+                job_wide().zip(greeting.job_wide_settings.lines().zip(settings.lines()));
+            return Err(match values.find(|(_, (theirs, ours))| theirs != ours) {
+                Some((setting, (theirs, ours))) => differs(&setting.variable(), theirs, ours),
+                None => garbled(rank)(std::io::ErrorKind::InvalidData.into()),
+            });
         }
         Ok(greeting)
     }
 
     fn set_up(&mut self, greetings: &[Greeting]) -> Result<(Arc<Core>, Context, Region)> {
         let Seams { provider, clock, oob, site, home, .. } = &mut self.seams;
-        let mut nodes = BTreeMap::new();
+        let mut nodes = HashMap::new();
         let peer = |greeting: &Greeting| {
             let next = nodes.len() as u32;
-            let node = *nodes.entry(greeting.site.node.clone()).or_insert(next);
+            let node = *nodes.entry(greeting.site.node).or_insert(next);
             let is_near = greeting.site.node == site.node;
             Peer::new(
                 node,
@@ -202,7 +221,7 @@ impl Equipped {
     /// `reports` is an error if they could not be exchanged; our own failure says more then.
     pub(crate) fn finish(
         self,
-        reports: Result<Vec<Vec<u8>>>,
+        reports: Result<&[Vec<u8>]>,
     ) -> Result<(Arc<Core>, Collectives, Service)> {
         let (core, context, region) = self.outcome?;
         let read = |(rank, bytes): (Rank, &Vec<u8>)| {

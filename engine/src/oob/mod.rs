@@ -12,6 +12,9 @@ pub(crate) use sockets::Sockets;
 
 use crate::{Rank, Result};
 
+/// A link that has carried nothing for this long is closed.
+pub(crate) const IDLE_LIMIT: Duration = Duration::from_secs(5);
+
 /// Ordered messages between any two ranks. Nothing here blocks except [`Self::sleep`].
 pub(crate) trait OutOfBand: Send {
     /// How to reach this rank. Only members of the job may learn it.

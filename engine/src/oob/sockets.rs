@@ -14,10 +14,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use rustix::event::{PollFd, PollFlags};
 
 use super::stream::{Address, Listener, MOST_STRANGERS, Stream, patience, same_secret};
-use super::{Event, OutOfBand, encode};
+use super::{Event, IDLE_LIMIT, OutOfBand, encode};
 use crate::{Error, Rank, Result, process};
-
-const IDLE_LIMIT: Duration = Duration::from_secs(5);
 
 const LONGEST_MESSAGE: usize = 16 << 20;
 

@@ -93,7 +93,7 @@ impl Door {
     pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.channel
             .get()
-            .map(|channel| channel.descriptor())
+            .and_then(|channel| channel.descriptor())
             .into_iter()
             .chain(self.waker.descriptor())
     }

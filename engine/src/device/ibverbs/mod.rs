@@ -13,11 +13,13 @@ use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
 use ibverbs_sys as sys;
+use rustix::process::{Resource, getrlimit};
 
 use super::{
     Access, Device, DeviceInfo, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape, work,
 };
 use crate::Rights;
+use crate::memory::Memory;
 use crate::process::Creator;
 use query::{DeviceList, OpenContext};
 
@@ -69,12 +71,8 @@ impl Drop for OpenDevice {
 }
 
 impl Device for OpenDevice {
-    unsafe fn register(
-        &self,
-        start: *mut u8,
-        length: usize,
-        access: Access,
-    ) -> io::Result<(Raw, Keys)> {
+    unsafe fn register(&self, memory: &Arc<Memory>, access: Access) -> io::Result<(Raw, Keys)> {
+        let (start, length) = (memory.bytes().start().as_ptr(), memory.extent());
         let mut flags = access_flags(access.rights);
         if access.relaxed {
             flags |= sys::ibv_access_flags::IBV_ACCESS_RELAXED_ORDERING.0;
@@ -92,14 +90,14 @@ impl Device for OpenDevice {
         }
     }
 
-    fn create_channel(&self) -> io::Result<(Raw, RawFd)> {
+    fn create_channel(&self) -> io::Result<(Raw, Option<RawFd>)> {
         // SAFETY: the context is open, and the channel is read only once it exists.
         unsafe {
             let channel = sys::ibv_create_comp_channel(self.context.raw());
             let handle = created(channel)?;
             make_non_blocking((*channel).fd)
                 .inspect_err(|_| self.destroy(Kind::Channel, handle))?;
-            Ok((handle, (*channel).fd))
+            Ok((handle, Some((*channel).fd)))
         }
     }
 
@@ -220,6 +218,10 @@ impl Device for OpenDevice {
     fn describe_status(&self, status: u32) -> String {
         // SAFETY: it returns a static string for any value.
         unsafe { CStr::from_ptr(sys::ibv_wc_status_str(status)) }.to_string_lossy().into_owned()
+    }
+
+    fn locked_memory_limit(&self) -> Option<u64> {
+        getrlimit(Resource::Memlock).current
     }
 }
 

@@ -6,7 +6,7 @@ use std::net::{Ipv6Addr, SocketAddr, SocketAddrV6, UdpSocket};
 use std::path::{Path, PathBuf};
 
 use super::{created, succeeded, sys};
-use crate::device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo, Raw};
+use crate::device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo, Protocol, Raw};
 use crate::process::Creator;
 
 /// `IBV_QPF_GRH_REQUIRED`, which has no binding.
@@ -58,11 +58,12 @@ impl DeviceList {
                     }
                 });
             // SAFETY: the device is in the list.
-            match unsafe { (*device).transport_type } {
-                sys::IBV_TRANSPORT_IB => {}
-                sys::IBV_TRANSPORT_IWARP => info.refusal = Some("iWARP is not supported".into()),
-                _ => info.refusal = Some("it has no reliable connections (EFA or usNIC)".into()),
-            }
+            let protocol = match unsafe { (*device).transport_type } {
+                sys::IBV_TRANSPORT_IB => Protocol::InfiniBand,
+                sys::IBV_TRANSPORT_IWARP => Protocol::Iwarp,
+                _ => Protocol::Other,
+            };
+            info.refusal = protocol.refusal().or(info.refusal);
             // Hardware has a parent on a bus.
             let parent = PathBuf::from(format!("/sys/class/infiniband/{name}/device"));
             DeviceInfo { cores: cores_near(&parent), is_software: !parent.exists(), name, ..info }

@@ -40,7 +40,7 @@ pub(crate) enum Verb {
 impl Verb {
     /// Whether a later write can overtake it.
     #[inline(always)]
-    pub(super) fn has_reply(self) -> bool {
+    pub(crate) fn has_reply(self) -> bool {
         !matches!(self, Self::Write | Self::Notify(_))
     }
 }

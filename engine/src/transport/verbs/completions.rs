@@ -53,8 +53,9 @@ impl QueueSpace {
             None => {
                 let size =
                     self.total.max(2 * entries).min(nic.info.device.max_completions).max(entries);
-                let queue = CompletionQueue::new(nic.device(), size, channel.cloned())
-                    .map_err(Nic::pinning_error("create a completion queue", size * 64))?;
+                let queue = CompletionQueue::new(nic.device(), size, channel.cloned()).map_err(
+                    Nic::pinning_error(&**nic.device(), "create a completion queue", size * 64),
+                )?;
                 let space =
                     Arc::new(Space { queue: Arc::new(queue), free: AtomicUsize::new(size) });
                 self.spaces.push(space.clone());

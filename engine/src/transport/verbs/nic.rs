@@ -7,8 +7,6 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rustix::process::{Resource, getrlimit};
-
 use super::send_queue::Order;
 use super::{
     Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
@@ -99,16 +97,20 @@ impl Nic {
         memory: &Arc<Memory>,
         access: Access,
     ) -> Result<Registration> {
-        Registration::new(device, memory, access)
-            .map_err(Self::pinning_error("register memory", memory.extent()))
+        Registration::new(device, memory, access).map_err(Self::pinning_error(
+            &**device,
+            "register memory",
+            memory.extent(),
+        ))
     }
 
     /// Hardware pins its queues too, so any of these calls can meet the locked-memory limit.
     pub(super) fn pinning_error(
+        device: &dyn Device,
         action: &'static str,
         needed: usize,
     ) -> impl FnOnce(io::Error) -> Error {
-        move |error| match (error.raw_os_error(), getrlimit(Resource::Memlock).current) {
+        move |error| match (error.raw_os_error(), device.locked_memory_limit()) {
             (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => {
                 Error::LockedMemory { needed, limit }
             }
@@ -140,9 +142,12 @@ impl Nic {
     ) -> Result<Unconnected> {
         let shape = self.shape(role);
         let reservation = reserve(shape.sends + shape.receives)?;
-        let queue_pair = QueuePair::new(reservation.queue(), domain, shape).map_err(
-            Self::pinning_error("create a queue pair", shape.sends * (64 + shape.inline)),
-        )?;
+        let queue_pair =
+            QueuePair::new(reservation.queue(), domain, shape).map_err(Self::pinning_error(
+                &*self.device,
+                "create a queue pair",
+                shape.sends * (64 + shape.inline),
+            ))?;
         let scratch = self.pin_own(
             Memory::private(SendQueue::scratch_bytes(shape.sends), false)?,
             Rights::empty(),

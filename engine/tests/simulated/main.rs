@@ -1,0 +1,3 @@
+//! The engine on the simulated NIC.
+
+mod model;

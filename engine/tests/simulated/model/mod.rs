@@ -1,0 +1,109 @@
+//! Random programs of every operation, with faults, against a plain model of the promises.
+
+mod program;
+mod promises;
+mod sender;
+mod stage;
+mod watcher;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use program::{HOMES, Home, MOST_STEPS, Program};
+use promises::{Promises, check_one_sequence, contents};
+use sender::{Peer, Sender};
+use stage::Stage;
+use tagwire::simulator::{self, each_seed};
+use tagwire::{Engine, Region, RegionOptions, Result};
+use watcher::Watcher;
+
+#[test]
+fn random_programs_keep_the_promises() {
+    each_seed(5000, |seed| _ = run(seed));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    each_seed(100, |seed| assert_eq!(run(seed), run(seed)));
+}
+
+/// Returns when each rank finished, and how many requests it posted.
+fn run(seed: u64) -> Vec<Option<(Duration, u64)>> {
+    let stage = Rc::new(Stage::new(Promises::new(Program::new(seed))));
+    let program = &stage.promises.program;
+    let ends = program.simulation.run(|engine| take_part(&engine, &stage));
+    let ends = ends.unwrap_or_else(|failure| panic!("{}\n{failure}", stage.promises));
+    for rank in &stage.ranks {
+        check_one_sequence(&mut rank.tallies.borrow_mut());
+        let is_untouched =
+            rank.remains.get().is_none_or(|bytes| bytes.iter().all(|&byte| byte == 0));
+        assert!(is_untouched, "deregistered memory was written");
+    }
+    ends
+}
+
+fn take_part(engine: &Engine, stage: &Rc<Stage>) -> Result<(Duration, u64)> {
+    let own = &stage.ranks[engine.rank()];
+    let peers = expose(engine, stage)?;
+    let watcher =
+        Watcher::new(engine, stage, peers.iter().map(|peer| peer.words.clone()).collect())?;
+    let threads = (engine.rank()..stage.promises.program.threads.len()).step_by(engine.size());
+    let senders: Vec<_> =
+        threads.map(|thread| Sender::new(engine, stage, &peers, thread)).collect::<Result<_>>()?;
+    own.is_ready.set(true);
+    wait_for(|| stage.ranks.iter().all(|rank| rank.is_ready.get()));
+
+    let senders: Vec<_> =
+        senders.into_iter().map(|sender| simulator::spawn(|| sender.run())).collect();
+    let watcher = simulator::spawn(|| watcher.run());
+    let _contexts: Vec<_> = senders.into_iter().map(simulator::JoinHandle::join).collect();
+    own.has_sent_all.set(true);
+    watcher.join();
+    Ok((simulator::now(), simulator::usage(engine.rank()).requests()))
+}
+
+fn wait_for(condition: impl Fn() -> bool) {
+    while !condition() {
+        simulator::sleep(simulator::now() / 8);
+    }
+}
+
+fn expose(engine: &Engine, stage: &Stage) -> Result<Rc<[Peer]>> {
+    let (program, own) = (&stage.promises.program, &stage.ranks[engine.rank()]);
+    let threads = program.threads.len();
+    for home in HOMES {
+        let is_used = program.cells.iter().any(|cell| cell.home == home);
+        let region = region(engine, home, if is_used { threads * program.stride() } else { 0 })?;
+        for cell in program.cells.iter().filter(|cell| cell.home == home) {
+            let blank = contents(0, cell.length);
+            (0..threads).try_for_each(|thread| {
+                region.write(thread * program.stride() + cell.offset, &blank)
+            })?;
+        }
+        own.regions[home as usize].replace(Some(Rc::new(region)));
+    }
+    let words = region(engine, program.words_home, stage::signal_word((threads, MOST_STEPS)))?;
+    own.words.get_or_init(|| words);
+    wait_for(|| stage.ranks.iter().all(|rank| rank.words.get().is_some()));
+
+    let import = |rank: usize| {
+        let handles = stage.ranks[rank]
+            .regions
+            .iter()
+            .filter_map(|region| region.borrow().as_ref().map(|region| region.handle()));
+        let homes = handles.map(|handle| engine.import(handle)).collect::<Result<_>>()?;
+        Ok(Peer { homes, words: engine.import(stage.words(rank).handle())? })
+    };
+    (0..engine.size()).map(import).collect()
+}
+
+fn region(engine: &Engine, home: Home, length: usize) -> Result<Region> {
+    match home {
+        _ if length == 0 => Ok(engine.register(Vec::new(), RegionOptions::default())?),
+        Home::Allocated => engine.allocate(length),
+        Home::Relaxed => engine.allocate_with(length, RegionOptions::default().relaxed()),
+        Home::Registered | Home::Doomed => {
+            Ok(engine.register(vec![0; length], RegionOptions::default())?)
+        }
+    }
+}

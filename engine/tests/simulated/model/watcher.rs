@@ -1,0 +1,169 @@
+//! The thread of a rank that takes its notifications and watches its signal words.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::mpsc::{self, Receiver};
+
+use tagwire::{Atomic, Counter, Engine, Event, Inbox, Queue, Rank, Remote, Result, simulator};
+
+use super::program::{Action, Announce, Change, Step};
+use super::promises::{Fate, StepId, Vantage};
+use super::stage::{
+    self, ECHOES, FLOOD_QUEUE, Stage, TAG_HANDLER, TAG_QUEUE, TALLY, label, labelled,
+};
+
+pub struct Watcher {
+    engine: Engine,
+    rank: Rank,
+    stage: Rc<Stage>,
+    inbox: Inbox,
+    tags: Queue,
+    handled: Receiver<Event>,
+    floods: Queue,
+    /// The steps whose signal has not come.
+    unseen: BTreeMap<StepId, Sign>,
+    /// The last tag at each target from each thread.
+    last_tags: BTreeMap<(u16, usize), (usize, u64)>,
+}
+
+enum Sign {
+    Word,
+    Slot(Counter, u64),
+    Bit(u64),
+    Tag { label: u64, length: usize },
+    Flood { missing: u64 },
+}
+
+impl Watcher {
+    /// Its handler echoes each tag by adding to one of the sender's `words`.
+    pub fn new(engine: &Engine, stage: &Rc<Stage>, words: Vec<Remote>) -> Result<Self> {
+        let (inbox, (handler, handled)) = (engine.inbox(0)?, mpsc::channel());
+        inbox.handler(TAG_HANDLER, move |poster, event| {
+            // A failure shows as a missing echo.
+            let _ = poster.post(Atomic::fetch_add(words[event.rank].at(ECHOES), 1));
+            let _ = handler.send(event);
+        })?;
+        let mut unseen = BTreeMap::new();
+        for (id, step) in stage.promises.steps().filter(|(_, step)| step.peer == engine.rank()) {
+            unseen.extend(sign(stage, &inbox, id, step)?.map(|sign| (id, sign)));
+        }
+        Ok(Self {
+            engine: engine.clone(),
+            rank: engine.rank(),
+            stage: stage.clone(),
+            tags: inbox.queue(TAG_QUEUE, 2)?,
+            floods: inbox.queue(FLOOD_QUEUE, 32)?,
+            inbox,
+            handled,
+            unseen,
+            last_tags: BTreeMap::new(),
+        })
+    }
+
+    pub fn run(mut self) {
+        let stage = self.stage.clone();
+        let own = &stage.ranks[self.rank];
+        while !stage.all_living(|it| it.has_seen_all.get()) {
+            let has_all_been_sent = stage.all_living(|it| it.has_sent_all.get());
+            self.look();
+            own.has_seen_all
+                .set(own.has_seen_all.get() || has_all_been_sent && self.has_seen_all());
+        }
+    }
+
+    fn has_seen_all(&self) -> bool {
+        let (stage, own) = (&self.stage, &self.stage.ranks[self.rank]);
+        if own.has_no_device.get() || own.is_killed.get() {
+            return true;
+        }
+        let deaths = self.engine.acknowledge_deaths();
+        let unnoticed = |&rank: &Rank| stage.is_lost_to(self.rank, rank) && !deaths.contains(&rank);
+        let unnoticed = (0..stage.ranks.len()).find(unnoticed);
+        assert!(
+            unnoticed.is_none() || simulator::now() < stage.deaths_are_known_by(),
+            "{unnoticed:?} is not reported dead in time"
+        );
+        assert!(
+            deaths.iter().all(|&rank| stage.is_lost_to(self.rank, rank)),
+            "{deaths:?} are not all dead"
+        );
+        let echoes = stage.words(self.rank).load(ECHOES).unwrap();
+        let has_echoes = stage.promises.program.has_faults || echoes == own.echoes_due.get();
+        has_echoes
+            && unnoticed.is_none()
+            && self.unseen.keys().all(|&id| stage.promises.fate(id) != Fate::Done)
+    }
+
+    fn look(&mut self) {
+        let stage = self.stage.clone();
+        let _ = self.inbox.progress().inspect_err(|error| stage.check_error(self.rank, error));
+        while let Some(event) = self.tags.pop() {
+            self.take_tag(TAG_QUEUE, event);
+        }
+        while let Ok(event) = self.handled.try_recv() {
+            self.take_tag(TAG_HANDLER, event);
+        }
+        while let Some(event) = self.floods.pop() {
+            self.take_tag(FLOOD_QUEUE, event);
+        }
+        let words = stage.words(self.rank);
+        self.unseen.retain(|&id, sign| {
+            let (seen, expected) = match sign {
+                _ if stage.promises.fate(id) == Fate::Planned => return true,
+                Sign::Word => (words.load(stage::signal_word(id)).unwrap(), label(id, true)),
+                Sign::Slot(counter, value) => (counter.value(), *value),
+                Sign::Bit(bit) => (words.load(TALLY).unwrap() & *bit, *bit),
+                Sign::Tag { .. } | Sign::Flood { .. } => return true,
+            };
+            if seen != 0 {
+                assert_eq!(seen, expected, "the signal of {id:?}");
+                stage.inspect(id.0, self.rank, Vantage::Signalled(id.1));
+            }
+            seen == 0
+        });
+    }
+
+    fn take_tag(&mut self, target: u16, event: Event) {
+        let (id, number) = match target {
+            FLOOD_QUEUE => (labelled(event.tag % (1 << 11)), event.tag >> 11),
+            _ => (labelled(event.tag), 0),
+        };
+        assert_eq!(event.rank, id.0 % self.stage.ranks.len());
+        let last = self.last_tags.insert((target, id.0), (id.1, number));
+        assert!(last < Some((id.1, number)), "tag {number} of {id:?} came after {last:?}");
+        match self.unseen.remove(&id) {
+            Some(Sign::Tag { label, length }) => {
+                assert_eq!((event.tag, event.length), (label, length));
+                self.stage.inspect(id.0, self.rank, Vantage::Signalled(id.1));
+            }
+            Some(Sign::Flood { missing: 1 }) => {}
+            Some(Sign::Flood { missing }) => {
+                _ = self.unseen.insert(id, Sign::Flood { missing: missing - 1 })
+            }
+            _ => panic!("nobody sent {event:?}"),
+        }
+    }
+}
+
+fn sign(stage: &Stage, inbox: &Inbox, id: StepId, step: &Step) -> Result<Option<Sign>> {
+    Ok(Some(match step.action {
+        Action::Put { announce: Some(announce), cell, .. } => match announce {
+            Announce::SetWord | Announce::AddToWord => Sign::Word,
+            Announce::SetSlot { is_wide } | Announce::AddToSlot { is_wide } => {
+                Sign::Slot(inbox.counter(stage::signal_slot(id))?, label(id, is_wide))
+            }
+            Announce::Tag { is_wide, to_handler } => {
+                stage.ranks[id.0 % stage.ranks.len()]
+                    .echoes_due
+                    .update(|due| due + u64::from(to_handler));
+                Sign::Tag {
+                    label: label(id, is_wide),
+                    length: stage.promises.program.cells[cell].length,
+                }
+            }
+        },
+        Action::Atomic { change: Change::Add { bit }, .. } => Sign::Bit(1 << bit),
+        Action::Flood(missing) => Sign::Flood { missing },
+        _ => return Ok(None),
+    }))
+}

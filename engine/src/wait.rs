@@ -42,8 +42,9 @@ impl<T> From<Option<T>> for Poll<T> {
     }
 }
 
-/// Another thread of this rank may still be delivering what the last peer sent.
-const PATIENCE_WHEN_ALONE: Duration = Duration::from_secs(1);
+/// After this long with nothing to do, a wait asks whether it is in vain. Until then another thread of
+/// this rank may still be delivering what the last peer sent.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// Enough to deliver all that a dead peer had sent.
 const LOOKS_AFTER_ALARM: u32 = 64;
 
@@ -87,8 +88,13 @@ impl<'a> Wait<'a> {
             if is_alarmed && (!worked || alarmed_looks > LOOKS_AFTER_ALARM) {
                 core.job.take_alarm()?;
             }
-            if backoff.idle(&*core.clock) > PATIENCE_WHEN_ALONE {
+            if backoff.idle(&*core.clock) > PATIENCE {
                 core.job.require_company()?;
+                // It may be waiting for the answer to a lost operation.
+                self.first
+                    .iter()
+                    .chain(&self.others)
+                    .try_for_each(|context| context.require_nothing_lost())?;
             }
             backoff.pause(&*core.clock, worked)?;
         }

@@ -14,8 +14,9 @@ mod empty {
     #[inline(always)]
     pub(crate) fn offer() {}
 
+    /// The thread has started an operation, so it is not idling.
     #[inline(always)]
-    pub(crate) fn before_post() {}
+    pub(crate) fn note_work() {}
 
     #[inline(always)]
     pub(crate) fn after_poll(_worked: bool) {}

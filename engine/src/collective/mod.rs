@@ -8,7 +8,7 @@ mod allgather;
 mod barrier;
 mod round;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use allgather::Allgather;
 use barrier::Barrier;
@@ -30,6 +30,9 @@ pub(crate) struct Collectives {
     /// After a failure the ranks no longer agree on where they are.
     failure: Option<Error>,
 }
+
+/// Empty once the rank has left.
+pub(crate) type SharedCollectives = Arc<Mutex<Option<Collectives>>>;
 
 enum Running {
     Barrier(Barrier),
@@ -83,15 +86,42 @@ impl Collectives {
     #[inline]
     fn conclude<T>(&mut self, outcome: Result<Poll<T>>) -> Result<Poll<T>> {
         let outcome = match outcome {
-            Ok(Poll::Idle) => self.rounds.drive(self.finished + 1),
+            Ok(Poll::Idle) => {
+                let worked = self.rounds.drive(self.finished + 1);
+                worked.map(|worked| if worked { Poll::Advanced } else { Poll::Idle })
+            }
             other => other,
         };
         match &outcome {
-            Ok(Poll::Ready(_)) => (self.running, self.finished) = (None, self.finished + 1),
-            Err(error) => (self.running, self.failure) = (None, Some(error.clone())),
+            Ok(Poll::Ready(_)) => {
+                (self.running, self.finished) = (None, self.finished + 1);
+                self.rounds.broken.clear();
+            }
+            Err(error) => {
+                self.running = None;
+                self.fail(error);
+            }
             Ok(_) => {}
         }
         outcome
+    }
+
+    /// For the service, between calls: a collective returns before its last signals have arrived.
+    pub(crate) fn tend(&mut self) {
+        if self.failure.is_none() {
+            let _ = self.rounds.step().inspect_err(|error| self.fail(error));
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, error: &Error) {
+        let is_known_to_all = matches!(
+            error,
+            Error::PeerDead { .. } | Error::PeerLeft { .. } | Error::JobEnded { .. }
+        );
+        if self.failure.replace(error.clone()).is_none() && !is_known_to_all {
+            self.rounds.abandon(error);
+        }
     }
 
     /// Flushes our last signals. Returns how many collectives were finished, and the region, which

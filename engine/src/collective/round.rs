@@ -1,9 +1,12 @@
 //! The partners, words and buffer of each round.
+//!
+//! Saying a count again does no harm, so after a connection breaks, all that was last said is repeated.
 
 use std::sync::atomic::Ordering::Acquire;
 
+use crate::oob::Message;
 use crate::region::Import;
-use crate::wait::Poll;
+
 use crate::{Context, Error, Handle, MAX_COPIED, Put, Rank, Region, Remote, Result, Signal};
 
 /// A round's words, each in its own cache line.
@@ -17,9 +20,17 @@ pub(super) enum Count {
     Emptied = 128,
 }
 
+const COUNTS: [Count; 3] = [Count::Barriers, Count::Filled, Count::Emptied];
 const BUFFER: usize = 192;
 pub(super) const CHUNK: usize = MAX_COPIED;
 pub(super) const BYTES: usize = BUFFER + CHUNK;
+
+impl Count {
+    #[inline]
+    fn index(self) -> usize {
+        self as usize / 64
+    }
+}
 
 struct Partner {
     rank: Rank,
@@ -32,12 +43,18 @@ pub(super) struct Round {
     below: Partner,
     pub chunks_sent: u64,
     pub chunks_received: u64,
+    /// What was last said of each count.
+    told: [u64; 3],
+    last_chunk: Vec<u8>,
 }
 
 pub(super) struct Rounds {
     context: Context,
     region: Region,
     pub rounds: Vec<Round>,
+    repeats: Vec<(usize, Count)>,
+    /// Partners whose connection has broken in this collective. A second time is final.
+    pub broken: Vec<Rank>,
 }
 
 impl Rounds {
@@ -57,10 +74,12 @@ impl Rounds {
                 below: partner(size - (1 << index))?,
                 chunks_sent: 0,
                 chunks_received: 0,
+                told: [0; 3],
+                last_chunk: Vec::new(),
             })
         };
         let rounds = (0..Self::count(size)).map(round).collect::<Result<_>>()?;
-        Ok(Self { context, region, rounds })
+        Ok(Self { context, region, rounds, repeats: Vec::new(), broken: Vec::new() })
     }
 
     pub(super) fn place(&self) -> (Rank, usize) {
@@ -76,6 +95,19 @@ impl Rounds {
         value: u64,
         chunk: &[u8],
     ) -> Result<bool> {
+        let outcome = self.post(round, count, value, chunk);
+        if outcome == Ok(true) {
+            let Round { told, last_chunk, .. } = &mut self.rounds[round];
+            told[count.index()] = value;
+            if !chunk.is_empty() {
+                chunk.clone_into(last_chunk);
+            }
+        }
+        outcome
+    }
+
+    #[inline]
+    fn post(&mut self, round: usize, count: Count, value: u64, chunk: &[u8]) -> Result<bool> {
         let Round { above, below, .. } = &mut self.rounds[round];
         let partner = if matches!(count, Count::Emptied) { below } else { above };
         if partner.remote.is_none() {
@@ -89,7 +121,49 @@ impl Rounds {
             .try_post(Put::new(remote.at(round * BYTES + BUFFER), chunk).signal(signal))
         {
             Err(Error::WouldBlock) => Ok(false),
-            outcome => outcome.map(|()| true),
+            Err(error) => self.recover(error).map(|()| false),
+            Ok(()) => Ok(true),
+        }
+    }
+
+    #[cold]
+    fn recover(&mut self, error: Error) -> Result<()> {
+        match error {
+            Error::ConnectionFailed { rank, .. } if !self.broken.contains(&rank) => {
+                self.broken.push(rank)
+            }
+            _ => return Err(error),
+        }
+        // A post reports a failure without clearing it.
+        let _ = self.context.take_failure();
+        let all = (0..self.rounds.len()).flat_map(|round| COUNTS.map(|count| (round, count)));
+        self.repeats =
+            all.filter(|&(round, count)| self.rounds[round].told[count.index()] > 0).collect();
+        Ok(())
+    }
+
+    #[cold]
+    fn repeat(&mut self) -> Result<()> {
+        while let Some(&(round, count)) = self.repeats.last() {
+            let Round { told, last_chunk, .. } = &self.rounds[round];
+            let chunk =
+                if matches!(count, Count::Filled) { last_chunk.clone() } else { Vec::new() };
+            match self.post(round, count, told[count.index()], &chunk) {
+                Ok(true) | Err(Error::PeerLeft { .. }) => _ = self.repeats.pop(),
+                outcome => return outcome.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the partners fail too, who would otherwise wait for us for ever.
+    #[cold]
+    pub(super) fn abandon(&self, error: &Error) {
+        let core = self.context.core();
+        let own = || (core.job.rank, format!("its barrier or allgather failed: {error}"));
+        let (rank, reason) = core.job.abandoned.get().cloned().unwrap_or_else(own);
+        for partner in self.rounds.iter().flat_map(|round| [&round.above, &round.below]) {
+            core.mailbox.tell(partner.rank, Message::Abandoned { rank, reason: reason.clone() });
         }
     }
 
@@ -118,20 +192,28 @@ impl Rounds {
     /// Whether every signal is with the device, so that partners need nothing more of us.
     #[inline]
     pub(super) fn is_quiet(&self) -> bool {
-        !self.context.is_holding()
+        !self.context.is_holding() && self.repeats.is_empty()
     }
 
-    /// For a collective of this number that found nothing to do.
+    /// For a collective of this number that found nothing to do. True if something happened.
     #[inline]
-    pub(super) fn drive<T>(&mut self, collective: u64) -> Result<Poll<T>> {
+    pub(super) fn drive(&mut self, collective: u64) -> Result<bool> {
         self.context.core().job.require_all_for(collective)?;
-        let worked = self.context.drive() > 0;
+        Ok(self.step()? | (self.context.core().drain_for_caller(0) > 0))
+    }
+
+    /// Sees what was said through. It runs none of the user's handlers.
+    #[inline]
+    pub(super) fn step(&mut self) -> Result<bool> {
+        let worked = self.context.step() > 0;
         match self.context.take_failure() {
-            Ok(()) | Err(Error::PeerLeft { .. }) => {
-                Ok(if worked { Poll::Advanced } else { Poll::Idle })
-            }
-            Err(error) => Err(error),
+            Ok(()) | Err(Error::PeerLeft { .. }) => {}
+            Err(error) => self.recover(error)?,
         }
+        if !self.repeats.is_empty() {
+            self.repeat()?;
+        }
+        Ok(worked)
     }
 
     pub(super) fn close(self) -> Region {

@@ -110,6 +110,14 @@ impl Context {
         self.take_failure().map(|()| true)
     }
 
+    /// Fails if the next flush will, for a cause that nothing else announces.
+    pub(crate) fn require_nothing_lost(&self) -> Result<()> {
+        match &self.resources.failure {
+            Some(Error::PeerDead { .. } | Error::PeerLeft { .. }) | None => Ok(()),
+            Some(failure) => Err(failure.clone()),
+        }
+    }
+
     /// The first failure since the last call. Connections that failed take operations again.
     #[inline]
     pub(crate) fn take_failure(&mut self) -> Result<()> {

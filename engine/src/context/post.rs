@@ -74,7 +74,7 @@ impl Context {
     /// Fills `into` from a peer's region, and waits for the bytes.
     #[inline(always)]
     pub fn get(&mut self, from: Place<'_>, into: &mut [u8]) -> Result<()> {
-        turn::before_post();
+        turn::offer();
         let into = Exposed::from(into);
         self.get_mapped(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
     }
@@ -111,7 +111,7 @@ impl Context {
 
     #[inline(always)]
     fn fetch_word(&mut self, word: Place<'_>, op: WordOp) -> Result<u64> {
-        turn::before_post();
+        turn::offer();
         if let Some(value) = self.atomic_mapped(word, op) {
             return Ok(value);
         }

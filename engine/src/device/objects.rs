@@ -171,6 +171,7 @@ impl QueuePair {
     #[inline(always)]
     pub(crate) unsafe fn post_send(&mut self, first: *mut SendRequest) -> i32 {
         turn::offer();
+        turn::note_work();
         // SAFETY: the handle is live, and the caller vouches for the chain.
         unsafe { (self.post_send)(self.object.handle.0, first, MaybeUninit::uninit().as_mut_ptr()) }
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Core;
 use crate::clock::{Thread, ThreadPlan};
-use crate::collective::Collectives;
+use crate::collective::{Collectives, SharedCollectives};
 use crate::completion::refuse_in_handler;
 use crate::job::Fate;
 use crate::process::lock;
@@ -14,8 +14,8 @@ use crate::{Progress, Result};
 
 pub(crate) struct Membership {
     pub core: Arc<Core>,
-    /// Taken only on drop, like the threads.
-    pub collectives: Mutex<Option<Collectives>>,
+    pub collectives: SharedCollectives,
+    /// Taken only on drop.
     pub progress: Option<ProgressThread>,
     service: Mutex<Option<Box<dyn Thread>>>,
 }
@@ -23,14 +23,13 @@ pub(crate) struct Membership {
 impl Membership {
     pub(super) fn start(
         core: Arc<Core>,
-        collectives: Collectives,
+        collectives: SharedCollectives,
         service: Service,
     ) -> Result<Self> {
         let waker = Some(&*core.service_door.waker);
         let plan = ThreadPlan { name: "tagwire-service", core: None, waker };
         let service = Mutex::new(Some(core.clock.spawn(plan, Box::new(|| service.run()))?));
-        let mut membership =
-            Self { core, collectives: Mutex::new(Some(collectives)), progress: None, service };
+        let mut membership = Self { core, collectives, progress: None, service };
         if membership.core.settings.progress != Progress::Caller {
             // The others have started, and must not take this for an orderly exit.
             let thread = ProgressThread::start(&membership.core)
@@ -54,10 +53,8 @@ fn depart(core: &Core, fate: Fate, service: Option<Box<dyn Thread>>) {
 impl Drop for Membership {
     fn drop(&mut self) {
         let (core, progress) = (self.core.clone(), self.progress.take());
-        let (collectives, service) = (
-            self.collectives.get_mut().ok().and_then(Option::take),
-            self.service.get_mut().ok().and_then(Option::take),
-        );
+        let (collectives, service) =
+            (self.collectives.clone(), self.service.get_mut().ok().and_then(Option::take));
         if core.require_unforked().is_err() {
             // The threads did not come along, and the rest is the parent's.
             return std::mem::forget((core, progress, collectives, service));
@@ -68,6 +65,7 @@ impl Drop for Membership {
         let leave = move || {
             progress.into_iter().for_each(ProgressThread::stop);
             core.inboxes.iter().for_each(|inbox| inbox.stop_handlers());
+            let collectives = lock(&collectives).take();
             let (finished, region) = collectives.map(Collectives::close).unzip();
             core.end(Core::CLOSED);
             depart(

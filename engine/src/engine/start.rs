@@ -6,14 +6,14 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Core;
 use crate::clock::Clock;
-use crate::collective::Collectives;
+use crate::collective::{Collectives, SharedCollectives};
 use crate::device::Provider;
 use crate::job::{Job, Peer};
 use crate::oob::{OutOfBand, encode};
@@ -222,7 +222,7 @@ impl Equipped {
     pub(crate) fn finish(
         self,
         reports: Result<&[Vec<u8>]>,
-    ) -> Result<(Arc<Core>, Collectives, Service)> {
+    ) -> Result<(Arc<Core>, SharedCollectives, Service)> {
         let (core, context, region) = self.outcome?;
         let read = |(rank, bytes): (Rank, &Vec<u8>)| {
             let report: Result<Report, String> = borsh::from_slice(bytes).map_err(garbled(rank))?;
@@ -233,10 +233,7 @@ impl Equipped {
         core.whole_word_writes
             .store(reports.iter().all(|report| report.writes_whole_words), Relaxed);
         let handles: Vec<_> = reports.iter().map(|report| report.collectives).collect();
-        Ok((
-            core.clone(),
-            Collectives::new(context, region, &handles)?,
-            Service::new(core, self.oob),
-        ))
+        let collectives = Arc::new(Mutex::new(Some(Collectives::new(context, region, &handles)?)));
+        Ok((core.clone(), collectives.clone(), Service::new(core, self.oob, collectives)))
     }
 }

@@ -3,9 +3,9 @@
 mod liveness;
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 pub(crate) use liveness::{Liveness, News};
@@ -49,6 +49,8 @@ impl Peer {
 pub(crate) struct Job {
     pub rank: Rank,
     pub peers: Box<[Peer]>,
+    /// The first rank known to have given up on collectives, and why.
+    pub abandoned: OnceLock<(Rank, String)>,
     gone: AtomicUsize,
     /// Whether [`Self::take_alarm`] has an error, so that waits need no lock to find out.
     is_alarmed: AtomicBool,
@@ -68,8 +70,8 @@ struct Known {
 
 impl Job {
     pub(crate) fn new(rank: Rank, peers: Box<[Peer]>) -> Self {
-        let (gone, is_alarmed, news) = Default::default();
-        Self { rank, peers, gone, is_alarmed, news }
+        let (abandoned, gone, is_alarmed, news) = Default::default();
+        Self { rank, peers, abandoned, gone, is_alarmed, news }
     }
 
     #[inline]
@@ -98,7 +100,7 @@ impl Job {
     /// Fails if some rank can never take part in the collective of this number, counted from 1.
     #[inline]
     pub(crate) fn require_all_for(&self, collective: u64) -> Result<()> {
-        if self.gone.load(Acquire) == 0 {
+        if self.gone.load(Acquire) == 0 && self.abandoned.get().is_none() {
             return Ok(());
         }
         let news = lock(&self.news);
@@ -106,7 +108,11 @@ impl Job {
             (Some(ended), ..) => Err(ended.clone()),
             (_, Some(&rank), _) => Err(Error::PeerDead { rank }),
             (.., Some((done, rank))) if done < collective => Err(Error::PeerLeft { rank }),
-            _ => Ok(()),
+            _ => self
+                .abandoned
+                .get()
+                .cloned()
+                .map_or(Ok(()), |(rank, reason)| Err(Error::ConnectionFailed { rank, reason })),
         }
     }
 

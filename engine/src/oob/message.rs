@@ -2,6 +2,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use crate::Rank;
 use crate::completion::TargetSet;
 use crate::job::News;
 use crate::region::RegionId;
@@ -28,6 +29,11 @@ pub(crate) enum Message {
     },
     /// The sender has deregistered a region that we mapped.
     Revoked(RegionId),
+    /// This rank has given up on barriers and allgathers.
+    Abandoned {
+        rank: Rank,
+        reason: String,
+    },
 }
 
 /// Who reads a ring.

@@ -15,10 +15,11 @@ use far_ends::FarEnds;
 use mailbox::Command;
 pub(crate) use mailbox::{Mailbox, Ticket};
 
+use crate::collective::SharedCollectives;
 use crate::engine::Core;
 use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
-use crate::process::lock;
+use crate::process::{lock, try_lock};
 use crate::transport::Arrivals;
 use crate::{Error, Progress, Rank};
 
@@ -43,6 +44,7 @@ struct Asked {
 pub(crate) struct Service {
     core: Arc<Core>,
     oob: Box<dyn OutOfBand>,
+    collectives: SharedCollectives,
     to_self: VecDeque<(Message, Vec<OwnedFd>)>,
     liveness: Liveness,
     far_ends: FarEnds,
@@ -53,7 +55,11 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub(crate) fn new(core: Arc<Core>, oob: Box<dyn OutOfBand>) -> Self {
+    pub(crate) fn new(
+        core: Arc<Core>,
+        oob: Box<dyn OutOfBand>,
+        collectives: SharedCollectives,
+    ) -> Self {
         let now = core.clock.now();
         Self {
             liveness: Liveness::new(
@@ -65,6 +71,7 @@ impl Service {
             requests: Arrivals::new(core.service_door.clone()),
             core,
             oob,
+            collectives,
             to_self: VecDeque::new(),
             far_ends: FarEnds::default(),
             asked: BTreeMap::new(),
@@ -85,7 +92,7 @@ impl Service {
                     self.requests.arm();
                     if self.serve_requests() == 0 && !self.requests.has_more() {
                         let wake_at =
-                            self.liveness.next_beat().min(self.leave_by.unwrap_or(Duration::MAX));
+                            self.liveness.next_due().min(self.leave_by.unwrap_or(Duration::MAX));
                         let timeout = wake_at.saturating_sub(core.clock.now());
                         self.oob
                             .sleep(&core.service_door.descriptors().collect::<Vec<_>>(), timeout);
@@ -229,6 +236,7 @@ impl Service {
                 self.core.gates.alert();
             }
             Message::Revoked(region) => self.core.imports.forget(from, region),
+            Message::Abandoned { rank, reason } => _ = self.core.job.abandoned.set((rank, reason)),
         }
     }
 
@@ -257,6 +265,9 @@ impl Service {
             |rank| Error::ConnectionFailed { rank, reason: reason.into() },
         );
         self.core.regions.sweep();
+        if let Some(Some(collectives)) = try_lock(&self.collectives).as_deref_mut() {
+            collectives.tend();
+        }
         self.tidy_inboxes();
         for (rank, number) in self.far_ends.take_broken() {
             self.send(rank, Message::Broken { number }, Vec::new(), now);

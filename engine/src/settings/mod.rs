@@ -165,7 +165,10 @@ impl Settings {
     /// Holds values that were assigned in code to the same rules as text.
     pub(crate) fn validate(&self) -> Result<()> {
         let mut copy = self.clone();
-        Self::TABLE.iter().try_for_each(|setting| copy.set(setting.name, &setting.value(self)))
+        Self::TABLE.iter().try_for_each(|setting| {
+            let error = |reason| Error::Setting { name: setting.name.into(), reason };
+            setting.parse(&mut copy, setting.value(self).trim()).map_err(error)
+        })
     }
 }
 

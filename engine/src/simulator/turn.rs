@@ -10,14 +10,14 @@ pub(crate) fn offer() {
     threads::maybe_switch();
 }
 
-pub(crate) fn before_post() {
+pub(crate) fn note_work() {
     threads::note_work();
-    offer();
 }
 
 pub(crate) fn after_poll(worked: bool) {
     if worked {
-        before_post();
+        note_work();
+        offer();
     } else if threads::is_simulated() {
         threads::switch(Pause::Idle);
     }

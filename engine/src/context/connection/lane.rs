@@ -35,6 +35,9 @@ impl Pending {
 /// A new queue pair's first request is a read that proves the route before anything relies on it.
 pub(super) const PROBE: u64 = 1;
 
+/// In flight at a time. Their room is made once, so that no request allocates.
+const MOST_SERVICE_REQUESTS: usize = 128;
+
 pub(in crate::context) struct Lane {
     pub queue: Option<SendQueue>,
     pub outlet: Option<Outlet>,
@@ -157,6 +160,9 @@ impl Lane {
             )
         });
         self.outlet = Some(outlet.inspect_err(|_| self.abandon_ring(resources))?);
+        if matches!(self.destination, Destination::Service) {
+            self.pending.reserve(MOST_SERVICE_REQUESTS);
+        }
         Ok(())
     }
 

@@ -36,7 +36,7 @@ fn may_signal(data: Place<'_>, word: Place<'_>) -> Option<()> {
 impl Context {
     #[inline(always)]
     pub(crate) fn express_put<const BATCH: bool>(&mut self, put: &Put<'_>) -> Option<()> {
-        turn::before_post();
+        turn::offer();
         let gate = self.gate.load();
         let from: Readable<'_> = match put.from {
             Bytes::Borrowed(bytes) => bytes.into(),
@@ -58,7 +58,7 @@ impl Context {
         into: Slice<'_>,
         labels: Labels,
     ) -> Option<()> {
-        turn::before_post();
+        turn::offer();
         let gate = self.gate.load();
         let bytes = into.of_engine(gate)?;
         let ending = self.ending(labels, from, into.length)?;
@@ -77,7 +77,7 @@ impl Context {
         result: Option<Slice<'_>>,
         labels: Labels,
     ) -> Option<()> {
-        turn::before_post();
+        turn::offer();
         let gate = self.gate.load();
         let old = match result {
             Some(slice) => Some(slice.of_engine(gate)?.word(0)?),
@@ -111,6 +111,7 @@ impl Context {
 
     #[inline(always)]
     fn end_now(&mut self, ending: Option<Ending>, value: u64) -> Option<()> {
+        turn::note_work();
         if let Some(mut ending) = ending {
             ending.event.value = value;
             self.resources.local.deliver(ending);

@@ -47,8 +47,10 @@ pub(crate) struct Liveness {
     fates: BTreeMap<Rank, Fate>,
     own_fate: Option<Fate>,
     neighbours: BTreeMap<Rank, Neighbour>,
-    /// Ranks on the node of one that fell silent, with the time by which each must speak.
+    /// Ranks that may have fallen silent along with a neighbour, with the time by which each must speak.
     suspects: BTreeMap<Rank, Duration>,
+    /// Unless another node speaks by then, it may be ours that is cut off.
+    doubts_all_at: Option<Duration>,
     receipts_due: BTreeSet<Rank>,
     fresh: Fates,
     next_beat: Duration,
@@ -67,6 +69,7 @@ impl Liveness {
             own_fate,
             neighbours,
             suspects,
+            doubts_all_at: None,
             receipts_due,
             fresh,
             next_beat,
@@ -84,9 +87,17 @@ impl Liveness {
         self.next_beat
     }
 
+    /// When the next step is needed, if no message comes.
+    pub(crate) fn next_due(&self) -> Duration {
+        let neighbours = self.neighbours.values().map(|neighbour| neighbour.deadline);
+        let deadlines = neighbours.chain(self.suspects.values().copied()).chain(self.doubts_all_at);
+        deadlines.filter(|&deadline| deadline >= self.last_step).fold(self.next_beat, Duration::min)
+    }
+
     /// Notes a sign of life. False for a rank that counts as dead, whose word no longer counts.
     pub(crate) fn heard(&mut self, rank: Rank, now: Duration) -> bool {
         self.suspects.remove(&rank);
+        self.doubts_all_at.take_if(|_| self.nodes[rank] != self.nodes[self.rank]);
         if let Some(neighbour) = self.neighbours.get_mut(&rank) {
             neighbour.deadline = now + self.timeout;
         }
@@ -186,8 +197,8 @@ impl Liveness {
         }
     }
 
-    /// Buries the silent. Returns the other ranks of their nodes, which the tree would reach only one
-    /// timeout after another.
+    /// Buries the silent. Returns those who may have gone with them, and whom the tree would reach only
+    /// one timeout after another: the ranks of their nodes, or everyone if no other node speaks.
     fn find_silent(&mut self, now: Duration) -> Vec<Rank> {
         // While we were stopped ourselves, the others may have been too.
         let stopped =
@@ -203,15 +214,20 @@ impl Liveness {
             *deadline += stopped;
             silent.extend((now > *deadline && !self.fates.contains_key(&rank)).then_some(rank));
         }
-        if silent.is_empty() {
+        let doubts_all = self.doubts_all_at.take_if(|time| now > *time + stopped).is_some();
+        if silent.is_empty() && !doubts_all {
             return silent;
         }
         let lost_nodes: BTreeSet<_> = silent.iter().map(|&rank| self.nodes[rank]).collect();
         silent.into_iter().for_each(|rank| self.learn(rank, Fate::Died));
+        if lost_nodes.iter().any(|&node| node != self.nodes[self.rank]) {
+            let time = now + self.interval();
+            self.doubts_all_at.get_or_insert(time);
+        }
         let is_suspect = |rank: &Rank| {
             let node = self.nodes[*rank];
             let is_known = self.fates.contains_key(rank) || self.suspects.contains_key(rank);
-            !is_known && node != self.nodes[self.rank] && lost_nodes.contains(&node)
+            !is_known && node != self.nodes[self.rank] && (doubts_all || lost_nodes.contains(&node))
         };
         let suspects: Vec<_> = (0..self.nodes.len()).filter(is_suspect).collect();
         self.suspects.extend(suspects.iter().map(|&rank| (rank, now + self.timeout / 3)));

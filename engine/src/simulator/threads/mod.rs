@@ -58,6 +58,7 @@ fn join(thread: ThreadId) {
 }
 
 pub(super) fn park(timeout: Duration) {
+    note_work();
     switch(Pause::Park(timeout));
 }
 
@@ -69,7 +70,7 @@ impl Clock for VirtualClock {
     }
 
     fn pause(&self, duration: Duration) {
-        switch(Pause::For(duration));
+        switch(if duration.is_zero() { Pause::Idle } else { Pause::For(duration) });
     }
 
     fn sleep(&self, _wakers: &[BorrowedFd<'_>], timeout: Duration) {

@@ -92,7 +92,7 @@ impl Threads {
             Pause::For(duration) => duration,
             Pause::Idle => {
                 let idle = agenda.now() - *thread.idle_since.get_or_insert(agenda.now());
-                (idle / 4).min(LONGEST_IDLE_PAUSE)
+                (idle / 3).min(LONGEST_IDLE_PAUSE)
             }
             Pause::Park(timeout) => {
                 thread.is_parked = !std::mem::take(&mut thread.is_woken);

@@ -32,7 +32,7 @@ fn run(seed: u64) -> Vec<Option<(Duration, u64)>> {
     let stage = Rc::new(Stage::new(Promises::new(Program::new(seed))));
     let program = &stage.promises.program;
     let ends = program.simulation.run(|engine| take_part(&engine, &stage));
-    let ends = ends.unwrap_or_else(|failure| panic!("{}\n{failure}", stage.promises));
+    let ends = ends.inspect_err(|_| println!("{}", stage.promises)).unwrap();
     for rank in &stage.ranks {
         check_one_sequence(&mut rank.tallies.borrow_mut());
         let is_untouched =

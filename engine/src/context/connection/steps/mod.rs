@@ -8,6 +8,7 @@ mod nic;
 mod service;
 
 use super::{Connection, Pending, Resources};
+use crate::clock::turn;
 use crate::oob::{Answer, Question};
 use crate::operation::WordOp;
 use crate::operation::plan::{Marks, Plan, Transfer, WordStep};
@@ -90,6 +91,7 @@ impl Connection {
         }
         plan.progress.steps += 1;
         self.arrange_completion(last_path, plan, resources);
+        turn::note_work();
         Ok(true)
     }
 

@@ -19,7 +19,8 @@ impl Connection {
     /// Sends a service request if there is room.
     fn request(&mut self, record: Record, payload: Readable<'_>) -> Option<&mut Pending> {
         let (outlet, queue) = (self.service.outlet.as_mut()?, self.service.queue.as_mut());
-        if outlet.ring.room() < ring::units(record.payload as usize)
+        if self.service.pending.len() == self.service.pending.capacity()
+            || outlet.ring.room() < ring::units(record.payload as usize)
             || queue.as_ref().is_some_and(|queue| queue.room() == 0)
         {
             return None;

@@ -126,7 +126,10 @@ impl Collectives {
 
     /// Flushes our last signals. Returns how many collectives were finished, and the region, which
     /// peers may write to until they know that we have left.
-    pub(crate) fn close(self) -> (u64, Region) {
+    pub(crate) fn close(mut self) -> (u64, Region) {
+        if self.failure.is_none() && !std::thread::panicking() {
+            self.rounds.see_through();
+        }
         (self.finished, self.rounds.close())
     }
 }

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering::Acquire;
 
+use crate::clock::Backoff;
 use crate::oob::Message;
 use crate::region::Import;
 
@@ -214,6 +215,17 @@ impl Rounds {
             self.repeat()?;
         }
         Ok(worked)
+    }
+
+    /// Waits until what was said has arrived, or cannot.
+    pub(super) fn see_through(&mut self) {
+        let mut backoff = Backoff::new(Some(2 * self.context.core().settings.peer_timeout));
+        while let Ok(worked) = self.step() {
+            let _ = self.context.start_flush();
+            if self.is_quiet() || backoff.pause(&*self.context.core().clock, worked).is_err() {
+                return;
+            }
+        }
     }
 
     pub(super) fn close(self) -> Region {

@@ -48,13 +48,12 @@ impl Resources {
         }
     }
 
-    pub(super) fn create_queue_pair(&mut self) -> Result<Unconnected> {
+    pub(super) fn create_queue_pair(&mut self, role: Role) -> Result<Unconnected> {
         let nic = self.core.nic()?;
         let domain =
             self.domain.get_or_insert_with(|| ThreadDomain::new(nic.device()).map(Arc::new));
-        let created = nic.create(Role::Initiator, domain.clone(), |entries| {
-            self.space.reserve(nic, entries, None)
-        })?;
+        let created =
+            nic.create(role, domain.clone(), |entries| self.space.reserve(nic, entries, None))?;
         self.poller.watch(&created.reservation);
         Ok(created)
     }

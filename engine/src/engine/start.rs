@@ -73,8 +73,6 @@ impl Site {
 
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Greeting {
-    /// Their values as text, one to a line.
-    job_wide_settings: String,
     site: Site,
     contact: Vec<u8>,
     salt: u64,
@@ -109,18 +107,18 @@ fn job_wide() -> impl Iterator<Item = &'static Setting> {
 }
 
 impl Newcomer {
+    /// Their values as text, one to a line.
     fn job_wide_settings(&self) -> String {
         job_wide().map(|setting| setting.value(&self.settings) + "\n").collect()
     }
 
     pub(crate) fn greeting(&self) -> Vec<u8> {
         let greeting = Greeting {
-            job_wide_settings: self.job_wide_settings(),
             site: self.seams.site.clone(),
             contact: self.seams.oob.contact(),
             salt: self.seams.salt,
         };
-        encode(&(WIRE_VERSION, greeting))
+        encode(&(WIRE_VERSION, self.job_wide_settings(), greeting))
     }
 
     /// Fails only where every rank does.
@@ -131,7 +129,7 @@ impl Newcomer {
             .enumerate()
             .map(|(rank, bytes)| self.read_greeting(rank, bytes, &ours));
         let greetings = greetings.collect::<Result<Vec<_>>>()?;
-        let outcome = self.set_up(&greetings);
+        let outcome = self.set_up(greetings);
         Ok(Equipped { oob: self.seams.oob, outcome })
     }
 
@@ -150,10 +148,10 @@ impl Newcomer {
                 &WIRE_VERSION.to_string(),
             ));
         }
-        let greeting: Greeting = borsh::from_slice(bytes).map_err(garbled(rank))?;
-        if greeting.job_wide_settings != settings {
-            let mut values =
-                job_wide().zip(greeting.job_wide_settings.lines().zip(settings.lines()));
+        let (theirs, greeting): (String, Greeting) =
+            borsh::from_slice(bytes).map_err(garbled(rank))?;
+        if theirs != settings {
+            let mut values = job_wide().zip(theirs.lines().zip(settings.lines()));
             return Err(match values.find(|(_, (theirs, ours))| theirs != ours) {
                 Some((setting, (theirs, ours))) => differs(&setting.variable(), theirs, ours),
                 None => garbled(rank)(std::io::ErrorKind::InvalidData.into()),
@@ -162,7 +160,7 @@ impl Newcomer {
         Ok(greeting)
     }
 
-    fn set_up(&mut self, greetings: &[Greeting]) -> Result<(Arc<Core>, Context, Region)> {
+    fn set_up(&mut self, greetings: Vec<Greeting>) -> Result<(Arc<Core>, Context, Region)> {
         let Seams { provider, clock, oob, site, home, .. } = &mut self.seams;
         let mut nodes = HashMap::new();
         let peer = |greeting: &Greeting| {
@@ -194,12 +192,14 @@ impl Newcomer {
                 .map(|(greeting, peer)| (&greeting.contact[..], peer.is_near))
                 .collect::<Vec<_>>(),
         )?;
+        let salt = greetings[0].salt;
+        // Opening the device takes time, in which a simulator holds every rank's copy.
+        drop((greetings, nodes));
         let nic = needs_nic
             .then(|| Nic::open(&**provider, &self.settings, *home, &**clock))
             .transpose()?;
         let job = Job::new(self.rank, peers);
-        let core =
-            Arc::new(Core::new(job, greetings[0].salt, self.settings.clone(), clock.clone(), nic)?);
+        let core = Arc::new(Core::new(job, salt, self.settings.clone(), clock.clone(), nic)?);
         let (context, region) = Collectives::allocate(&core)?;
         Ok((core, context, region))
     }
@@ -208,7 +208,12 @@ impl Newcomer {
 impl Equipped {
     pub(crate) fn report(&self) -> Vec<u8> {
         let report = self.outcome.as_ref().map(|(core, _, region)| Report {
-            has_atomics: core.nic.as_ref().is_some_and(|nic| nic.info.atomics),
+            // If an atomic's reply is lost, soft-RoCE may end it on a write's, with no result.
+            has_atomics: core.nic.as_ref().is_some_and(|nic| {
+                let is_one_node = core.job.peers.iter().all(|peer| peer.is_near);
+                let is_safe = is_one_node || !nic.info.device.is_software;
+                nic.info.atomics && core.settings.nic_atomics.unwrap_or(is_safe)
+            }),
             // Soft-RoCE places bytes with the kernel's `memcpy`, which may go one at a time.
             writes_whole_words: core.nic.as_ref().is_some_and(|nic| {
                 core.settings.whole_word_writes.unwrap_or(!nic.info.device.is_software)

@@ -69,7 +69,7 @@ pub struct Settings {
     /// Whether the fabric may place writes out of order.
     pub out_of_order: bool,
     /// Whether atomics may use the device.
-    pub nic_atomics: bool,
+    pub nic_atomics: Option<bool>,
     /// Whether the device places an aligned 8-byte write whole.
     pub whole_word_writes: Option<bool>,
     /// Whether to try huge pages.
@@ -101,10 +101,10 @@ impl Default for Settings {
             service_level: 0,
             ack_timeout: 17,
             inline_limit: 220,
-            send_depth: 256,
+            send_depth: 128,
             pool_size: 2 << 20,
             out_of_order: false,
-            nic_atomics: true,
+            nic_atomics: None,
             whole_word_writes: None,
             huge_pages: true,
             cross_process_copy: true,

@@ -146,9 +146,11 @@ pub(super) const TABLE: &[Setting] = &[
     .job_wide(),
     setting!(
         nic_atomics,
-        show,
-        switch,
-        "Atomics use the NIC if every rank's can. If false on any rank, they use the owner's CPU."
+        show_or_auto,
+        |text| or_auto(text, switch),
+        "Atomics use the NIC if every rank's can. If false on any rank, they use the owner's CPU. \
+         auto: true, except on soft-RoCE across nodes, where packet loss can cost an atomic its \
+         result."
     ),
     setting!(
         whole_word_writes,

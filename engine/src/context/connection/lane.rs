@@ -10,7 +10,7 @@ use crate::oob::{Answer, Destination, Message, Question};
 use crate::operation::plan::{Ending, Landing};
 use crate::process::{Waker, lock};
 use crate::service::Ticket;
-use crate::transport::verbs::{Pinned, SendQueue, Slot, Unconnected};
+use crate::transport::verbs::{Pinned, Role, SendQueue, Slot, Unconnected};
 use crate::transport::{Outlet, doorbell, ring};
 use crate::{Error, Rank, Result};
 
@@ -83,7 +83,12 @@ impl Lane {
     #[cold]
     fn dial(&mut self, resources: &mut Resources) -> Result<()> {
         let Some(connecting) = self.connecting.take() else {
-            let near = resources.create_queue_pair()?;
+            let is_service = matches!(self.destination, Destination::Service);
+            let near = resources.create_queue_pair(if is_service {
+                Role::Requester
+            } else {
+                Role::Initiator
+            })?;
             let question = Question::Connect {
                 destination: self.destination,
                 endpoint: near.endpoint.clone(),

@@ -51,8 +51,9 @@ impl QueueSpace {
         let space = match self.spaces.iter().find(|space| space.free.load(Acquire) >= entries) {
             Some(space) => space.clone(),
             None => {
-                let size =
-                    self.total.max(2 * entries).min(nic.info.device.max_completions).max(entries);
+                // Devices round up to a power of two, and keep one entry spare.
+                let size = (self.total.max(entries) + 1).next_power_of_two() - 1;
+                let size = size.min(nic.info.device.max_completions).max(entries);
                 let queue = CompletionQueue::new(nic.device(), size, channel.cloned()).map_err(
                     Nic::pinning_error(&**nic.device(), "create a completion queue", size * 64),
                 )?;

@@ -32,6 +32,8 @@ pub(crate) struct Nic {
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     Initiator,
+    /// Sends only service requests.
+    Requester,
     /// Sends only credits and replies.
     Responder,
 }
@@ -119,7 +121,7 @@ impl Nic {
     }
 
     fn shape(&self, role: Role) -> Shape {
-        const RESPONDER_DEPTH: usize = 32;
+        const SHALLOW: usize = 32;
         let inline = self.info.inline_limit;
         match role {
             Role::Initiator => Shape {
@@ -127,9 +129,8 @@ impl Nic {
                 receives: 1,
                 inline,
             },
-            Role::Responder => {
-                Shape { sends: RESPONDER_DEPTH, receives: ring::UNITS as usize, inline }
-            }
+            Role::Requester => Shape { sends: SHALLOW, receives: 1, inline },
+            Role::Responder => Shape { sends: SHALLOW, receives: ring::UNITS as usize, inline },
         }
     }
 

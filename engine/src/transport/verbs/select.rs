@@ -128,7 +128,7 @@ fn use_port(
         mtu: settings.mtu.map_or(port.mtu, |mtu| mtu.min(port.mtu)),
         traffic_class: settings.traffic_class.unwrap_or(usual_class),
         inline_limit: settings.inline_limit,
-        atomics: device.atomics && settings.nic_atomics,
+        atomics: device.atomics && settings.nic_atomics != Some(false),
         pkey_index,
     })
 }

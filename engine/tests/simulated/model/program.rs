@@ -287,7 +287,7 @@ fn simulation(rng: &mut Rng, ranks: usize, seed: u64) -> Simulation {
         settings.send_depth = pick(rng, &[16, 17, settings.send_depth]);
         settings.inline_limit = pick(rng, &[0, settings.inline_limit, settings.inline_limit]);
         settings.pool_size = 64 << 10;
-        settings.nic_atomics = !one_in(rng, 8);
+        settings.nic_atomics = Some(!one_in(rng, 8));
         settings.cross_process_copy = rng.bool();
         settings.progress = pick(rng, &[Progress::Caller, Progress::Caller, Progress::Sleep]);
         settings.ack_timeout = 10;

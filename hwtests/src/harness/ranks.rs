@@ -21,6 +21,8 @@ use crate::run::Run;
 /// How long the others have to say what they saw, once a rank has failed.
 const GRACE: Duration = Duration::from_secs(3);
 
+const NIC_ATOMICS: &str = "TAGWIRE_NIC_ATOMICS";
+
 /// What the nodes must agree on to start a case.
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Order {
@@ -81,6 +83,8 @@ impl Ranks {
                 .env("TAGWIRE_TRANSPORT", &run.transport)
                 // glibc then overwrites freed memory, so that a use after free shows.
                 .env("MALLOC_PERTURB_", "165")
+                // Two soft-RoCE nodes stand in for hardware here, and their wire loses nothing.
+                .env(NIC_ATOMICS, std::env::var_os(NIC_ATOMICS).unwrap_or("true".into()))
                 .envs(case.variables())
                 .stdin(Stdio::null())
                 .stdout(output.try_clone()?)

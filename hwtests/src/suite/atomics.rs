@@ -22,7 +22,9 @@ fn old_values(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let has_atomics = job.engine.nic().is_some_and(|nic| nic.atomics);
     let all_have = job.gather(has_atomics.into())?.iter().all(|&has| has == 1);
-    assert_eq!(job.engine.uses_nic_atomics(), all_have && job.engine.settings().nic_atomics);
+    if let Some(is_wanted) = job.engine.settings().nic_atomics {
+        assert_eq!(job.engine.uses_nic_atomics(), all_have && is_wanted);
+    }
     for memory in Memory::ALL {
         let ((region, remotes), results) = (job.expose(memory, 24)?, job.region(memory, 16)?);
         for Peers { to, .. } in job.self_and_ring() {

@@ -24,7 +24,7 @@ pub fn cases() -> Vec<Vec<Case>> {
         pair(Case::new(a_gid_that_never_answers)),
         pair(Case::new(the_smaller_mtu_connects_first)),
         pair(Case::new(the_larger_mtu_connects_first)),
-        in_guests(Case::new(all_to_all_on_a_bad_link)).slow().once(),
+        in_guests(Case::new(all_to_all_on_a_bad_link)).slow().under(&["nic_atomics=auto"]),
         in_guests(Case::new(adds_on_a_bad_link)).slow().under(&["nic_atomics=true"]),
     ]
 }

@@ -29,6 +29,9 @@ struct Contact {
     key: Key,
 }
 
+// Every rank keeps one for each peer.
+const _: () = assert!(size_of::<Contact>() <= 64);
+
 impl Contact {
     fn address(&self) -> Address {
         self.tcp.map_or_else(|| Address::Local(format!("tagwire-{:016x}", self.name)), Address::Tcp)

@@ -21,6 +21,8 @@ mod context;
 mod device;
 mod engine;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod inbox;
 mod job;
 mod memory;
@@ -31,9 +33,9 @@ mod progress;
 mod region;
 mod service;
 mod settings;
-mod sync;
 #[cfg(feature = "simulator")]
 pub mod simulator;
+mod sync;
 mod transport;
 mod wait;
 

@@ -6,6 +6,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 pub use rendezvous::Rendezvous;
+#[cfg(any(test, fuzzing))]
+pub(crate) use rendezvous::fuzz;
 
 use crate::{Error, Rank, Result};
 

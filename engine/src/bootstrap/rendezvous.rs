@@ -1,5 +1,8 @@
 //! A bootstrap that needs only an address and a token: every rank connects to rank 0.
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};

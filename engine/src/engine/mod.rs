@@ -10,8 +10,7 @@ use std::time::Duration;
 
 pub(crate) use self::core::{Core, fork_sentinel};
 pub(crate) use membership::Membership;
-use start::Newcomer;
-pub(crate) use start::{Seams, Site};
+pub(crate) use start::{Newcomer, Seams, Site};
 
 use crate::clock::{Backoff, SystemClock};
 use crate::collective::Collectives;

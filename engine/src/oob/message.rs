@@ -80,6 +80,6 @@ pub(crate) enum Answer {
     Stale,
 }
 
-pub(crate) fn encode(value: &impl BorshSerialize) -> Vec<u8> {
+pub(crate) fn encode<T: BorshSerialize>(value: &T) -> Vec<u8> {
     borsh::to_vec(value).expect("a vector takes any bytes, and our lengths fit 32 bits")
 }

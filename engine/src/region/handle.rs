@@ -65,6 +65,12 @@ impl Handle {
         if self.job() == job { Ok(self.unchecked()) } else { Err(Error::GarbledHandle) }
     }
 
+    /// With the checksum that fits its other bits.
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn mended(self, job: u32) -> Self {
+        Self::new(self.unchecked(), job)
+    }
+
     /// The handle's bytes, the same on every machine.
     pub fn to_bytes(self) -> [u8; Self::SIZE] {
         std::array::from_fn(|index| self.0[index / 8].to_le_bytes()[index % 8])

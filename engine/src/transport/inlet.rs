@@ -89,10 +89,7 @@ impl Inlet {
             return wire.queue.retire(completion);
         }
         wire.receives_used += 1;
-        match Immediate(u32::from_be(completion.immediate)).to_notification(completion.length) {
-            Some(record) => self.ring.insert(record),
-            None => self.ring.arrived += ring::units_of_write(completion.length as usize),
-        }
+        self.ring.arrive(Immediate(u32::from_be(completion.immediate)), completion.length);
     }
 
     /// Offers records to `take` until it declines one, and returns how many it took.

@@ -8,6 +8,8 @@ mod arrivals;
 pub(crate) mod cross_process;
 mod door;
 pub(crate) mod doorbell;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod inlet;
 #[cfg(tagwire_loom)]
 mod models;

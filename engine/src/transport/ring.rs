@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::Record;
+use super::{Immediate, Record};
 use crate::memory::{Exposed, Memory, Readable, Word, Words, load_words, store_words};
 use crate::sync::{AtomicU64, shrunk};
 
@@ -35,7 +35,7 @@ pub(crate) fn units(payload: usize) -> u64 {
 }
 
 #[inline(always)]
-pub(super) fn units_of_write(bytes: usize) -> u64 {
+fn units_of_write(bytes: usize) -> u64 {
     bytes.div_ceil(UNIT) as u64
 }
 
@@ -46,6 +46,8 @@ fn offset(position: u64) -> usize {
 
 /// The bytes from `start` to `end`, which hold one-unit records: two pieces if they wrap.
 pub(super) fn spans(start: u64, end: u64) -> impl Iterator<Item = (usize, usize)> {
+    // Only a garbled record's length can take the reader more than a lap.
+    let start = start.max(end.saturating_sub(UNITS));
     let turn = end.min((start + 1).next_multiple_of(UNITS));
     let span =
         |(from, to): (u64, u64)| (from < to).then(|| (offset(from), (to - from) as usize * UNIT));
@@ -208,9 +210,13 @@ impl Reader {
         self.position += units(record.payload as usize);
     }
 
-    /// Keeps a notification that came as an immediate in the unit that its sender skipped.
+    /// Takes in a write of `length` bytes that the device has reported.
     #[inline(always)]
-    pub(super) fn insert(&mut self, record: Record) {
+    pub(super) fn arrive(&mut self, immediate: Immediate, length: u32) {
+        let Some(record) = immediate.to_notification(length) else {
+            return self.arrived += units_of_write(length as usize);
+        };
+        // It is kept in the unit that its sender skipped.
         self.ring.publish(self.arrived, record);
         self.arrived += 1;
     }

@@ -2,6 +2,8 @@
 
 mod chain;
 mod completions;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod nic;
 mod pinned;
 mod pool;

@@ -53,12 +53,22 @@ impl Endpoint {
         }
     }
 
+    fn is_possible(&self) -> bool {
+        [256, 512, 1024, 2048, 4096].contains(&self.mtu)
+            && self.queue_pair.max(self.first_packet) < 1 << 24
+            && self.max_message > 0
+            && self.reads_served > 0
+    }
+
     pub(super) fn route_to(
         &self,
         far: &Self,
         info: &NicInfo,
         settings: &Settings,
     ) -> Result<Route, String> {
+        if !far.is_possible() {
+            return Err("the peer's endpoint has an impossible MTU, number or limit".into());
+        }
         if self.link != far.link {
             return Err("the link layers differ".into());
         }
@@ -123,6 +133,7 @@ mod tests {
             link,
             lid,
             mtu,
+            max_message: 1 << 30,
             gids,
             partition_keys,
             ..Default::default()
@@ -176,5 +187,7 @@ mod tests {
                 .unwrap_err()
                 .contains("IPv4")
         );
+        let garbled = (near.0.clone(), Endpoint { mtu: 0, ..near.1.clone() });
+        assert!(route(&near, &garbled).unwrap_err().contains("MTU"));
     }
 }

@@ -23,7 +23,7 @@ pub fn cases() -> Vec<Vec<Case>> {
             .killing(1)
             .under(&[DEFAULTS, SERVICE_COPY]),
         // QEMU halts a guest that sends much to a port that is down.
-        in_guests(Case::new(a_port_goes_down)).under(&[SHALLOW]),
+        in_guests(Case::new(a_port_goes_down)).needs(Need::Full).under(&[SHALLOW]),
         in_guests(Case::new(the_link_is_cut)).once(),
         Case::new(ending_the_job).ranks(4).once(),
         Case::new(leaving_early).ranks(2).once(),

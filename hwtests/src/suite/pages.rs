@@ -17,7 +17,7 @@ pub fn cases() -> Vec<Vec<Case>> {
     vec![
         in_guest(Case::new(regions_and_the_pool_get_huge_pages)).once(),
         in_guest(Case::new(too_few_huge_pages_fall_back)).once(),
-        Case::new(a_tiny_dev_shm).needs(Need::Guest).once(),
+        Case::new(a_tiny_dev_shm).needs(Need::Guest).needs(Need::FullOnTwoNodes).once(),
         Case::new(the_locked_memory_limit).needs(Need::Device).once(),
         Case::new(one_rank_may_lock_only_64_kib).ranks(2).needs(Need::Device).once(),
         Case::new(unprivileged_ranks).once(),

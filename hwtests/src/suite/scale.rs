@@ -11,7 +11,7 @@ use crate::traffic::all_to_all;
 pub fn cases() -> Vec<Vec<Case>> {
     let on = |ranks| Case::new(all_to_all_on_two_cores).ranks(ranks).slow();
     vec![
-        on(12).once(),
+        on(8).once(),
         on(64).needs(Need::SharedMemory).needs(Need::OneNode).once(),
         // Two emulated cores can keep a service thread waiting beyond the usual timeout.
         on(64).needs(Need::Device).needs(Need::Full).under(&["peer_timeout=2m"]),

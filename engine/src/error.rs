@@ -27,8 +27,8 @@ pub enum Error {
         /// The size of the region.
         size: usize,
     },
-    /// A 64-bit word is not at an address that is a multiple of 8.
-    #[error("the word at offset {offset} is not aligned to 8 bytes")]
+    /// A word is not at an address that is a multiple of its size.
+    #[error("the word at offset {offset} is not aligned to its size")]
     Misaligned {
         /// The word's offset in its region.
         offset: usize,

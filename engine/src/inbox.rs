@@ -8,10 +8,11 @@ use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
 use crate::engine::Core;
 use crate::process::{Waker, lock, try_lock};
-use crate::transport::{Arrivals, Door, Record, RecordKind};
+use crate::transport::ring::Delivery;
+use crate::transport::{Arrivals, Door, RecordKind};
 use crate::{Context, Counter, Event, Poster, Queue, Rank, Result, Target};
 
-/// Holds the completion targets that peers name in tagged puts and slot signals.
+/// Holds the completion targets that peers name in tagged puts and gets, messages and slot signals.
 ///
 /// Create a target before a peer uses it, such as before a barrier: a sender that names a missing
 /// one gets [`Error::UnknownTarget`](crate::Error::UnknownTarget). Targets last as long as the
@@ -27,7 +28,7 @@ impl Inbox {
         core.inbox(number).map(|_| Self { core: core.clone(), number })
     }
 
-    /// Makes `target` a counter: each tagged put adds one, and slot signals set it or add to it.
+    /// Makes `target` a counter: each tag or message adds one, and slot signals set it or add to it.
     pub fn counter(&self, target: Target) -> Result<Counter> {
         let (counter, sink) = Counter::new(self.feed());
         self.insert(target, sink).map(|()| counter)
@@ -50,6 +51,16 @@ impl Inbox {
         handler: impl FnMut(&mut Poster<'_>, Event) + Send + 'static,
     ) -> Result<()> {
         self.insert(target, Sink::Handler(Some(Handler::new(handler))))
+    }
+
+    /// As [`Self::handler`], with a third argument: a message's bytes where they arrived, or the metadata
+    /// of a tagged put or get.
+    pub fn message_handler(
+        &self,
+        target: Target,
+        handler: impl FnMut(&mut Poster<'_>, Event, &[u8]) + Send + 'static,
+    ) -> Result<()> {
+        self.insert(target, Sink::Handler(Some(Handler::with_bytes(handler))))
     }
 
     /// Delivers what has arrived, unless another thread is doing so, and returns how much.
@@ -175,7 +186,7 @@ impl Drainer {
     fn drain(&mut self) -> usize {
         let Self { arrivals, targets, context } = self;
         let count =
-            arrivals.drain(|rank, delivery| deliver(targets, context, rank, delivery.record));
+            arrivals.drain(|sender, delivery| deliver(targets, context, sender.rank, delivery));
         count + context.as_mut().map_or(0, Context::step_unattended)
     }
 }
@@ -186,18 +197,19 @@ fn deliver(
     targets: &mut Targets,
     context: &mut Option<Context>,
     rank: Rank,
-    record: Record,
+    delivery: &Delivery<'_>,
 ) -> bool {
-    let event = Event::new(rank, record.tag, record.length as usize);
+    let record = delivery.record;
+    let event = Event::notification(rank, record);
     match (targets.get(record.target), context) {
         (Some(Sink::Counter(counter)), _) => match record.kind {
             RecordKind::SlotSet => counter.set(record.tag),
             RecordKind::SlotAdd => counter.add(record.tag),
             _ => counter.add(1),
         },
-        (Some(Sink::Queue(queue)), _) => return queue.try_push(event),
+        (Some(Sink::Queue(queue)), _) => return queue.try_deliver(event, delivery),
         (Some(Sink::Handler(Some(handler))), Some(context)) => {
-            handler.run(record.target, event, context)
+            handler.run(record.target, event, delivery.bytes(), context)
         }
         // Senders name only targets that exist, so this is a handler of an engine that is closing.
         _ => {}

@@ -40,14 +40,17 @@ mod transport;
 mod wait;
 
 pub use bootstrap::{Bootstrap, Rendezvous, Solo};
-pub use completion::{Counter, Event, Queue};
-pub use context::{Batch, Context, Flush, Poster, Room};
+pub use completion::{Arrival, Counter, Event, Queue, Received};
+pub use context::{Batch, Context, Cost, Flush, Poster, Room, TargetCpu};
 pub use device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub use engine::{Engine, devices, probe};
 pub use error::{Error, Refused, Result};
 pub use inbox::Inbox;
 pub use memory::Pages;
-pub use operation::{Atomic, Get, Operation, Put, Signal, Source};
+pub use operation::{
+    Atomic, AtomicPlace, Get, Integer, Message, Operation, Piece, Put, Scalar, Signal, Source,
+    Stride, Typed,
+};
 pub use progress::SharedContext;
 pub use region::{Handle, Place, Region, RegionOptions, Remote, Rights, Slice};
 pub use settings::{Progress, Setting, Settings, Transport};
@@ -65,6 +68,12 @@ pub const TARGETS: Target = 1024;
 
 /// The largest tag or slot value that rides in the immediate. A larger one costs a second request.
 pub const MAX_IMMEDIATE_TAG: u64 = (1 << 20) - 1;
+
+/// The most metadata on a tagged put or get, in bytes.
+pub const MAX_METADATA: usize = 64;
+
+/// The longest [`Message`], in bytes.
+pub const MAX_MESSAGE: usize = transport::ring::MAX_PAYLOAD;
 
 /// The longest borrowed slice that [`Context::try_post`] takes.
 pub const MAX_COPIED: usize = 16 << 10;

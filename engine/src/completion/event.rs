@@ -1,6 +1,7 @@
 //! What a queue or a handler learns of one transfer.
 
-use crate::{Error, Rank, Result};
+use crate::transport::{Record, RecordKind};
+use crate::{Error, MAX_MESSAGE, Rank, Result, Scalar};
 
 /// A notification that arrived, or an operation of this rank that ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,10 +14,23 @@ pub struct Event {
     pub length: usize,
     /// What was given to `on_completion`. Zero in a notification.
     pub user_data: u64,
-    /// For an [`Atomic`](crate::Atomic), what the word held before. Otherwise zero.
+    /// For an [`Atomic`](crate::Atomic), the bits that the word held before. Otherwise zero.
     pub value: u64,
-    /// See [`outcome_code`]. A number keeps events plain data.
-    outcome: u32,
+    /// From the lowest byte: see [`outcome_code`]; the [`Arrival`] plus one; two bytes for the length of
+    /// the payload. A number keeps events plain data.
+    details: u32,
+}
+
+/// What a notification is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Arrival {
+    /// A tagged put has arrived.
+    Put,
+    /// A tagged get has read our bytes, which may be changed again.
+    Get,
+    /// A message.
+    Message,
 }
 
 const SUCCESS: u32 = 0;
@@ -37,18 +51,47 @@ fn outcome_code(error: &Error) -> u32 {
 impl Event {
     #[inline(always)]
     pub(crate) fn new(rank: Rank, tag: u64, length: usize) -> Self {
-        Self { rank, tag, length, user_data: 0, value: 0, outcome: SUCCESS }
+        Self { rank, tag, length, user_data: 0, value: 0, details: SUCCESS }
     }
 
     pub(crate) fn failed(self, error: &Error) -> Self {
-        Self { outcome: outcome_code(error), ..self }
+        Self { details: outcome_code(error), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn notification(rank: Rank, record: Record) -> Self {
+        let arrival = match record.kind {
+            RecordKind::Got => Arrival::Get,
+            RecordKind::Message => Arrival::Message,
+            _ => Arrival::Put,
+        };
+        let details = (arrival as u32 + 1) << 8 | record.payload.min(MAX_MESSAGE as u32) << 16;
+        Self { details, ..Self::new(rank, record.tag, record.length as usize) }
+    }
+
+    /// What a notification is about. None for the end of an operation of this rank.
+    #[inline]
+    pub fn arrival(&self) -> Option<Arrival> {
+        [None, Some(Arrival::Put), Some(Arrival::Get), Some(Arrival::Message)]
+            [(self.details >> 8) as usize % 4]
+    }
+
+    /// [`Self::value`] as the type of the atomic's word.
+    #[inline]
+    pub fn value_as<T: Scalar>(&self) -> T {
+        T::from_word(self.value)
+    }
+
+    #[inline(always)]
+    pub(super) fn payload_length(&self) -> usize {
+        (self.details >> 16) as usize
     }
 
     /// Whether the operation succeeded. A notification always has.
     #[inline]
     pub fn result(&self) -> Result<()> {
         let rank = self.rank;
-        match self.outcome {
+        match self.details & 0xff {
             SUCCESS => Ok(()),
             STALE_HANDLE => Err(Error::StaleHandle { rank }),
             PEER_DEAD => Err(Error::PeerDead { rank }),
@@ -63,7 +106,7 @@ impl Event {
     #[inline(always)]
     pub(super) fn to_words(self) -> [u64; 5] {
         [
-            self.rank as u64 | u64::from(self.outcome) << 32,
+            self.rank as u64 | u64::from(self.details) << 32,
             self.tag,
             self.length as u64,
             self.user_data,
@@ -79,7 +122,7 @@ impl Event {
             length: length as usize,
             user_data,
             value,
-            outcome: (first >> 32) as u32,
+            details: (first >> 32) as u32,
         }
     }
 }

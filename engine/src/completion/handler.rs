@@ -22,20 +22,33 @@ pub(crate) fn replace_in_handler(is_in_handler: bool) -> bool {
     IN_HANDLER.replace(is_in_handler)
 }
 
-type Function = dyn FnMut(&mut Poster<'_>, Event) + Send;
+type Function = dyn FnMut(&mut Poster<'_>, Event, &[u8]) + Send;
 
 pub(crate) struct Handler(Box<Function>);
 
 impl Handler {
-    pub(crate) fn new(function: impl FnMut(&mut Poster<'_>, Event) + Send + 'static) -> Self {
+    pub(crate) fn new(mut function: impl FnMut(&mut Poster<'_>, Event) + Send + 'static) -> Self {
+        Self::with_bytes(move |poster, event, _| function(poster, event))
+    }
+
+    pub(crate) fn with_bytes(
+        function: impl FnMut(&mut Poster<'_>, Event, &[u8]) + Send + 'static,
+    ) -> Self {
         Self(Box::new(function))
     }
 
     /// A panic is caught, and reported by the engine's next wait or progress call.
     #[inline]
-    pub(crate) fn run(&mut self, target: Target, event: Event, context: &mut Context) {
+    pub(crate) fn run(
+        &mut self,
+        target: Target,
+        event: Event,
+        bytes: &[u8],
+        context: &mut Context,
+    ) {
         let was_in_handler = replace_in_handler(true);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.0(&mut Poster::new(context), event)));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.0(&mut Poster::new(context), event, bytes)));
         replace_in_handler(was_in_handler);
         if let Err(panic) = outcome {
             let message = panic_message(&*panic).to_owned();

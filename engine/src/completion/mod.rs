@@ -3,17 +3,18 @@
 mod counter;
 mod event;
 mod handler;
+mod payloads;
 mod queue;
 mod target_set;
 
 use std::sync::Arc;
 
 pub use counter::Counter;
-pub use event::Event;
+pub use event::{Arrival, Event};
 #[cfg(feature = "simulator")]
 pub(crate) use handler::replace_in_handler;
 pub(crate) use handler::{Handler, refuse_in_handler};
-pub use queue::Queue;
+pub use queue::{Queue, Received};
 pub(crate) use target_set::TargetSet;
 
 use crate::engine::Core;

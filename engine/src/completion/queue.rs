@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::payloads::{LONGEST_COPIED, Payloads};
 use super::{Event, Feed, Sink};
 use crate::clock::turn;
-use crate::memory::{load_words, store_words};
+use crate::memory::{Exposed, load_words, store_words};
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::transport::ring::{Delivery, Loan};
 use crate::{Error, Result, Wait};
 
 const MAX_CAPACITY: usize = 1 << 24;
@@ -21,12 +23,19 @@ struct Ring {
     popped: Count,
     is_abandoned: AtomicBool,
     slots: Box<[[AtomicU64; 5]]>,
+    /// In an inbox.
+    payloads: Option<Payloads>,
 }
 
 impl Ring {
     #[inline(always)]
     fn slot(&self, position: usize) -> &[AtomicU64; 5] {
-        &self.slots[position & (self.slots.len() - 1)]
+        &self.slots[self.index(position)]
+    }
+
+    #[inline(always)]
+    fn index(&self, position: usize) -> usize {
+        position & (self.slots.len() - 1)
     }
 }
 
@@ -43,6 +52,50 @@ struct Consumer {
     ring: Arc<Ring>,
     popped: usize,
     known_pushed: usize,
+    /// The bytes of the event that was popped last.
+    copy: [u8; LONGEST_COPIED],
+    loan: Option<Loan>,
+}
+
+/// An event with its bytes: a message's, or a tagged put's or get's metadata. It derefs to the [`Event`].
+///
+/// A long message lies in its sender's ring, which gets that room back when this is dropped.
+pub struct Received<'a> {
+    event: Event,
+    consumer: &'a mut Consumer,
+}
+
+impl Received<'_> {
+    /// The message or the metadata. Empty if there is none.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        let Consumer { copy, loan, .. } = &*self.consumer;
+        copy.get(..self.event.payload_length())
+            .or_else(|| loan.as_ref().map(Loan::bytes))
+            .unwrap_or_default()
+    }
+}
+
+impl std::ops::Deref for Received<'_> {
+    type Target = Event;
+
+    #[inline]
+    fn deref(&self) -> &Event {
+        &self.event
+    }
+}
+
+impl std::fmt::Debug for Received<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.event.fmt(f)
+    }
+}
+
+impl Drop for Received<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.consumer.loan = None;
+    }
 }
 
 pub(crate) struct Producer {
@@ -53,34 +106,49 @@ pub(crate) struct Producer {
     overflow: VecDeque<Event>,
 }
 
-fn ends(capacity: usize) -> (Producer, Consumer) {
+fn ends(capacity: usize, payloads: Option<Payloads>) -> (Producer, Consumer) {
     let slots = (0..capacity.next_power_of_two()).map(|_| Default::default()).collect();
     let (pushed, popped, is_abandoned) = Default::default();
-    let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots });
+    let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots, payloads });
     let producer =
         Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
-    (producer, Consumer { ring, popped: 0, known_pushed: 0 })
+    (producer, Consumer { ring, popped: 0, known_pushed: 0, copy: [0; _], loan: None })
 }
 
 impl Queue {
     pub(crate) fn new(feed: Feed, capacity: usize) -> Result<(Self, Sink)> {
         Error::check_limit("the queue's capacity", capacity, MAX_CAPACITY)?;
-        let (producer, consumer) = ends(capacity);
+        let payloads =
+            feed.inbox.map(|_| Payloads::new(capacity.next_power_of_two())).transpose()?;
+        let (producer, consumer) = ends(capacity, payloads);
         Ok((Self { consumer, feed }, Sink::Queue(producer)))
     }
 
-    /// The oldest event, if there is one. It drives no progress.
+    /// The oldest event, if there is one, without its bytes. It drives no progress.
     #[inline]
     pub fn pop(&mut self) -> Option<Event> {
+        self.try_receive().map(|received| received.event)
+    }
+
+    /// As [`Self::pop`], with the event's bytes.
+    #[inline]
+    pub fn try_receive(&mut self) -> Option<Received<'_>> {
         turn::offer();
-        self.consumer.pop()
+        Some(Received { event: self.consumer.pop()?, consumer: &mut self.consumer })
     }
 
     /// Waits for the oldest event. A wait on an inbox's queue drains that inbox; one on a context's
     /// queue must be given the context.
     #[inline]
     pub fn wait<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<Event> {
-        self.feed.wait(wait.into(), || self.consumer.pop())
+        self.receive(wait).map(|received| received.event)
+    }
+
+    /// As [`Self::wait`], with the event's bytes.
+    #[inline]
+    pub fn receive<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<Received<'_>> {
+        let event = self.feed.wait(wait.into(), || self.consumer.pop())?;
+        Ok(Received { event, consumer: &mut self.consumer })
     }
 }
 
@@ -95,6 +163,13 @@ impl Consumer {
             }
         }
         let event = Event::from_words(load_words(self.ring.slot(self.popped)));
+        if let (length @ 1.., Some(payloads)) = (event.payload_length(), &self.ring.payloads) {
+            match self.copy.get_mut(..length) {
+                Some(copy) => Exposed::from(copy)
+                    .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
+                None => self.loan = payloads.next_loan(),
+            }
+        }
         self.popped += 1;
         // Pairs with the load in `Producer::has_room`: the slot is read before it is reused.
         self.ring.popped.0.store(self.popped, Release);
@@ -105,6 +180,7 @@ impl Consumer {
 impl Drop for Consumer {
     fn drop(&mut self) {
         self.ring.is_abandoned.store(true, Release);
+        self.ring.payloads.iter().for_each(Payloads::abandon);
     }
 }
 
@@ -123,9 +199,21 @@ impl Producer {
     }
 
     #[inline(always)]
-    pub(crate) fn try_push(&mut self, event: Event) -> bool {
+    fn try_push(&mut self, event: Event) -> bool {
         let has_room = self.has_room();
         if has_room {
+            self.write(event);
+        }
+        has_room
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_deliver(&mut self, event: Event, delivery: &Delivery<'_>) -> bool {
+        let has_room = self.has_room();
+        if has_room {
+            if let (1.., Some(payloads)) = (delivery.record.payload, &self.ring.payloads) {
+                payloads.keep(self.ring.index(self.pushed), delivery);
+            }
             self.write(event);
         }
         has_room
@@ -172,7 +260,7 @@ mod models {
     #[test]
     fn events_arrive_whole_and_in_order_through_reuse_and_overflow() {
         check(|| {
-            let (mut producer, mut consumer) = ends(2);
+            let (mut producer, mut consumer) = ends(2, None);
             let feeder = loom::thread::spawn(move || {
                 (0..4).for_each(|tag| _ = producer.push(event(tag)));
                 producer.drain_overflow();
@@ -193,7 +281,7 @@ mod models {
     #[test]
     fn an_abandoned_queue_is_overwritten_only_after_its_last_pop() {
         check(|| {
-            let (mut producer, mut consumer) = ends(1);
+            let (mut producer, mut consumer) = ends(1, None);
             producer.push(event(0));
             let taker = loom::thread::spawn(move || consumer.pop());
             producer.try_push(event(1));

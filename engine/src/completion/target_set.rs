@@ -3,7 +3,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Sink;
-use crate::transport::{Record, RecordKind};
+use crate::transport::Record;
 use crate::{Error, Rank, TARGETS, Target};
 
 type Bits = [u64; TARGETS as usize / 64];
@@ -39,7 +39,7 @@ impl TargetSet {
     #[inline(always)]
     pub(crate) fn accepts(&self, notification: Record) -> bool {
         contains(
-            if notification.kind == RecordKind::Tag { &self.all } else { &self.counters },
+            if notification.kind.is_tagged() { &self.all } else { &self.counters },
             notification.target,
         )
     }

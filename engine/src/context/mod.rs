@@ -4,6 +4,7 @@
 //! cases. Everything else becomes a [`Plan`](crate::operation::plan::Plan), which a
 //! connection takes step by step.
 
+mod atomics;
 mod batch;
 mod connection;
 mod express;
@@ -13,12 +14,14 @@ mod local;
 mod poll;
 mod post;
 mod resources;
+mod wait_then_set;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use batch::{Batch, Poster};
 use connection::Connection;
+pub use connection::{Cost, TargetCpu};
 pub use flush::Flush;
 use gate::Gate;
 pub(crate) use gate::Gates;
@@ -58,7 +61,8 @@ pub struct Room {
     /// Work requests. A put, get or atomic takes one, and a signal at most one more. A post is
     /// accepted while two are left. `usize::MAX` where the CPU does all the work.
     pub requests: usize,
-    /// Tagged puts and slot signals.
+    /// Tags and slot signals. One with a payload takes more: one for every 64 bytes of that and its
+    /// 32-byte header.
     pub notifications: usize,
 }
 

@@ -162,7 +162,7 @@ impl Context {
         let due = self.resources.local.calls_due();
         for _ in 0..due {
             let Some((mut handler, ending)) = self.resources.local.begin_call() else { break };
-            handler.run(ending.target, ending.event, self);
+            handler.run(ending.target, ending.event, &[], self);
             self.resources.local.end_call(ending.target, handler);
         }
         due

@@ -5,9 +5,10 @@ use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::memory::{Exposed, View};
 use crate::operation::plan::Plan;
-use crate::operation::{Description, WordOp};
+use crate::operation::{Description, Width, WordOp};
 use crate::{
-    Atomic, Error, MAX_COPIED, Operation, Place, Put, Rank, Result, Signal, Source, Target,
+    Atomic, Cost, Error, MAX_COPIED, Message, Operation, Place, Put, Rank, Result, Signal, Source,
+    Target,
 };
 
 impl Context {
@@ -65,10 +66,10 @@ impl Context {
         self.post(Put::new(to, from).tagged(target, tag))
     }
 
-    /// [`Self::post`]s an atomic add whose result nobody wants.
+    /// [`Self::post`]s a [`Message`].
     #[inline(always)]
-    pub fn add(&mut self, word: Place<'_>, value: u64) -> Result<()> {
-        self.post(Atomic::fetch_add(word, value))
+    pub fn send(&mut self, rank: Rank, target: Target, bytes: &[u8]) -> Result<()> {
+        self.post(Message::new(rank, target, bytes))
     }
 
     /// Fills `into` from a peer's region, and waits for the bytes.
@@ -79,22 +80,14 @@ impl Context {
         self.get_mapped(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
     }
 
-    /// Adds atomically, and waits for the word's old value.
-    #[inline(always)]
-    pub fn fetch_add(&mut self, word: Place<'_>, value: u64) -> Result<u64> {
-        self.fetch_word(word, WordOp::Add(value))
-    }
-
-    /// Writes `new` if the word holds `expected`, and waits for its old value.
-    #[inline(always)]
-    pub fn compare_swap(&mut self, word: Place<'_>, expected: u64, new: u64) -> Result<u64> {
-        self.fetch_word(word, WordOp::CompareSwap { expected, new })
-    }
-
-    /// Reads a word atomically, and waits for it.
-    #[inline(always)]
-    pub fn fetch(&mut self, word: Place<'_>) -> Result<u64> {
-        self.fetch_word(word, WordOp::Fetch)
+    /// What `operation` would take on a connection that is made and idle, outside a batch. It posts
+    /// nothing, and fails for bad input as a post would, except that it does not ask about targets.
+    pub fn cost(&mut self, operation: impl Operation) -> Result<Cost> {
+        let description = operation.describe();
+        let plan = Plan::new(&description, self.core().key)?;
+        self.core().job.peer(plan.rank)?;
+        let (connection, resources) = self.connection(plan.rank);
+        Ok(connection.cost(&plan, resources))
     }
 
     /// Connects to `rank` now, so that the first operation does not wait for it.
@@ -109,14 +102,15 @@ impl Context {
         })
     }
 
+    /// Returns the word's old bits.
     #[inline(always)]
-    fn fetch_word(&mut self, word: Place<'_>, op: WordOp) -> Result<u64> {
+    pub(super) fn fetch_word(&mut self, Atomic { word, op, width, .. }: Atomic<'_>) -> Result<u64> {
         turn::offer();
-        if let Some(value) = self.atomic_mapped(word, op) {
+        if let Some(value) = self.atomic_mapped(word, op, width) {
             return Ok(value);
         }
         let mut value = [0; 8];
-        self.fetch_into(word, Some(op), Exposed::from(&mut value[..]))?;
+        self.fetch_into(word, Some((op, width)), Exposed::from(&mut value[..]))?;
         Ok(u64::from_ne_bytes(value))
     }
 
@@ -124,7 +118,7 @@ impl Context {
     fn fetch_into(
         &mut self,
         place: Place<'_>,
-        op: Option<WordOp>,
+        op: Option<(WordOp, Width)>,
         buffer: Exposed<'_>,
     ) -> Result<()> {
         /// Unless all results have come, sees to it that none is written to the buffer later.

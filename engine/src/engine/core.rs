@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use crate::clock::Clock;
@@ -33,6 +33,8 @@ pub(crate) struct Core {
     pub mailbox: Mailbox,
     /// Whether the far end of each of our queue pairs has failed, by the question that made it.
     pub far_queues: Mutex<BTreeMap<u64, bool>>,
+    /// The wait-then-sets that are waiting for our words.
+    pub parked: AtomicUsize,
     pub nic: Option<Nic>,
     /// Set once, at start-up, when every rank has reported on its device.
     pub(super) nic_atomics: AtomicBool,
@@ -73,6 +75,7 @@ impl Core {
             service_door: Arc::new(Door::new(service_waker.clone())),
             mailbox: Mailbox::new(service_waker),
             far_queues: Mutex::default(),
+            parked: AtomicUsize::new(0),
             settings,
             nic,
             nic_atomics: AtomicBool::new(false),

@@ -9,6 +9,7 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 
 use super::fits;
 use crate::sync::AtomicU64;
@@ -78,6 +79,21 @@ impl<'a> Exposed<'a> {
     #[inline(always)]
     pub(crate) fn word(self, offset: usize) -> Option<&'a AtomicU64> {
         self.words(offset).map(|[word]| word)
+    }
+
+    /// Has `change` work on 32 bits that others may reach as part of a 64-bit word. Rust has no rule for
+    /// such a mix, so the call is as opaque as a copy, and the machine's atomicity is what holds.
+    #[inline(always)]
+    pub(crate) fn with_half_word<T>(
+        self,
+        offset: usize,
+        change: fn(&AtomicU32, T) -> u32,
+        argument: T,
+    ) -> Option<u32> {
+        let word = Some(self.range(offset, 4)?.start.cast::<AtomicU32>())
+            .filter(|word| word.is_aligned())?;
+        // SAFETY: `change` is a live local. The word is in range and aligned, and atomics allow others to write.
+        Some(unsafe { (&raw const change).read_volatile()(word.as_ref(), argument) })
     }
 
     /// Copies as many bytes as both sides have. They may overlap.

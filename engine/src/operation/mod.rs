@@ -1,19 +1,34 @@
 //! Operations as values: built, then posted on a [`Context`].
 
 mod atomic;
+mod condition;
 mod get;
+mod layout;
+mod message;
+mod number;
 pub(crate) mod plan;
 mod put;
+mod signal;
+mod word_op;
 
 pub use atomic::Atomic;
-pub(crate) use atomic::WordOp;
+pub(crate) use condition::{Verdict, WaitThenSet};
 pub use get::Get;
-pub(crate) use put::{Bytes, SignalKind};
-pub use put::{Put, Signal, Source};
+pub(crate) use layout::{Layout, Pieces};
+pub use layout::{Piece, Stride};
+pub use message::Message;
+pub use number::{AtomicPlace, Integer, Scalar, Typed};
+pub(crate) use number::{Bits, Width};
+pub(crate) use put::Bytes;
+pub use put::{Put, Source};
+pub use signal::Signal;
+pub(crate) use signal::{Extras, SignalKind};
+pub(crate) use word_op::WordOp;
 
-use crate::{Context, Place, Slice, Target};
+use crate::transport::Record;
+use crate::{Context, Place, Rank, Slice, Target};
 
-/// A [`Put`], a [`Get`] or an [`Atomic`].
+/// A [`Put`], a [`Get`], an [`Atomic`] or a [`Message`].
 pub trait Operation: Postable {}
 
 /// Unnameable outside the crate, which seals [`Operation`].
@@ -23,6 +38,8 @@ pub trait Postable {
 
     fn describe(&self) -> Description<'_>;
 
+    fn labels(&mut self) -> &mut Labels;
+
     #[inline(always)]
     fn borrowed_length(&self) -> usize {
         0
@@ -31,22 +48,22 @@ pub trait Postable {
 
 /// Any operation, for the path that handles every case.
 pub struct Description<'a> {
-    pub(crate) place: Place<'a>,
     pub(crate) action: Action<'a>,
     pub(crate) labels: Labels,
 }
 
 pub(crate) enum Action<'a> {
-    Put { from: Bytes<'a>, signal: Option<SignalKind<'a>> },
-    Get { into: Slice<'a> },
-    Atomic { op: WordOp, result: Option<Slice<'a>> },
+    Put { to: Place<'a>, from: Bytes<'a>, extras: Extras<'a> },
+    Get { from: Place<'a>, into: Slice<'a>, extras: Extras<'a> },
+    Atomic { word: Place<'a>, op: WordOp, width: Width, result: Option<Slice<'a>> },
+    Message { rank: Rank, record: Record, bytes: &'a [u8] },
 }
 
 /// What every kind of operation can carry.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Labels {
-    pub tag: u64,
-    pub completion: Option<(Target, u64)>,
+pub struct Labels {
+    pub(crate) tag: u64,
+    pub(crate) completion: Option<(Target, u64)>,
 }
 
 /// The builder methods that every kind of operation has.
@@ -69,3 +86,48 @@ macro_rules! label_methods {
     };
 }
 use label_methods;
+
+/// The builder methods of puts and gets. `$kind` is that of their tagged notification.
+macro_rules! transfer_methods {
+    ($kind:ident) => {
+        /// Signals once, after the last byte has been moved, even if there are no bytes. A transfer
+        /// has one signal: this replaces an earlier one.
+        #[inline(always)]
+        pub fn signal(mut self, signal: crate::Signal<'a>) -> Self {
+            self.extras.signal = Some(signal.0);
+            self
+        }
+
+        /// Sets the tag, and as the transfer's signal reports it, with this rank and the length, to a
+        /// target in the peer's inbox.
+        #[inline(always)]
+        pub fn tagged(self, target: crate::Target, tag: u64) -> Self {
+            let kind = crate::transport::RecordKind::$kind;
+            self.tag(tag).signal(crate::Signal::notice(kind, target, tag))
+        }
+
+        /// Sends up to [`MAX_METADATA`](crate::MAX_METADATA) bytes along with the notification of
+        /// [`Self::tagged`]. They are copied during the post.
+        #[inline(always)]
+        pub fn metadata(mut self, metadata: &'a [u8]) -> Self {
+            self.extras.metadata = metadata;
+            self
+        }
+
+        /// Moves only these blocks, with one completion and one signal for all. Where blocks overlap
+        /// at the destination, their order is not defined.
+        #[inline(always)]
+        pub fn strided(mut self, stride: crate::Stride) -> Self {
+            self.extras.layout = Some(super::Layout::Strided(stride));
+            self
+        }
+
+        /// As [`Self::strided`], for any pieces.
+        #[inline(always)]
+        pub fn vector(mut self, pieces: &'a [crate::Piece]) -> Self {
+            self.extras.layout = Some(super::Layout::Vector(pieces));
+            self
+        }
+    };
+}
+use transfer_methods;

@@ -3,11 +3,16 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Action, Bytes, Description, Labels, SignalKind, WordOp};
+use super::{
+    Action, Bytes, Description, Extras, Labels, Layout, Piece, Pieces, SignalKind, Width, WordOp,
+};
 use crate::memory::{Exposed, Readable, View};
 use crate::transport::Record;
 use crate::transport::verbs::{Pinned, RemoteAddress};
-use crate::{Error, Event, Place, Rank, Remote, Result, Rights, Slice, TARGETS, Target};
+use crate::{
+    Error, Event, MAX_MESSAGE, MAX_METADATA, Place, Rank, Remote, Result, Rights, Slice, TARGETS,
+    Target,
+};
 
 /// It borrows what it uses while the caller waits, and owns it once it is left with the context.
 pub(crate) struct Plan<'a> {
@@ -16,6 +21,8 @@ pub(crate) struct Plan<'a> {
     pub transfer: Option<Transfer<'a>>,
     pub word: Option<WordStep<'a>>,
     pub notice: Option<Record>,
+    /// The notice's.
+    pub payload: Cow<'a, [u8]>,
     pub completion: Option<Ending>,
     /// Asks for the device's completion even without a target, since no flush will follow.
     pub is_unattended: bool,
@@ -30,6 +37,10 @@ pub(crate) struct Progress {
     pub failures: u64,
     /// What must have taken effect before the signal goes.
     pub signal_after: Marks,
+    /// In a loop of compare-swaps: the number of the last one, and what it expected.
+    pub trial: Option<(u64, u64)>,
+    /// Whether the plan is in the backlog, rather than with a caller that waits.
+    pub is_queued: bool,
 }
 
 /// Positions in a connection's two asynchronous paths.
@@ -42,13 +53,17 @@ pub(crate) struct Marks {
 pub(crate) struct Transfer<'a> {
     pub far: Far<'a>,
     pub near: Near<'a>,
+    /// Of all pieces.
     pub length: usize,
-    pub done: usize,
+    /// What is left of the current piece.
+    pub piece: Piece,
+    pub later: Pieces<'a>,
 }
 
 pub(crate) struct WordStep<'a> {
     pub far: Far<'a>,
     pub op: WordOp,
+    pub width: Width,
     pub result: Option<Landing<'a>>,
     /// Whether anyone looks at the old value.
     pub is_fetching: bool,
@@ -102,43 +117,43 @@ impl Ending {
 impl<'a> Plan<'a> {
     #[inline]
     fn empty(rank: Rank) -> Self {
-        let (transfer, word, notice, completion, progress) = Default::default();
-        Self { rank, transfer, word, notice, completion, is_unattended: false, progress }
+        let (transfer, word, notice, payload, completion, progress) = Default::default();
+        Self { rank, transfer, word, notice, payload, completion, is_unattended: false, progress }
     }
 
     /// Makes every check that needs no connection.
     #[inline(always)]
     pub(crate) fn new(description: &Description<'a>, engine: u64) -> Result<Self> {
-        let Description { place, ref action, labels } = *description;
-        let mut plan = Self::empty(place.remote.rank);
+        let Description { ref action, labels } = *description;
+        let mut plan = Self::empty(match *action {
+            Action::Put { to: place, .. }
+            | Action::Get { from: place, .. }
+            | Action::Atomic { word: place, .. } => place.remote.rank,
+            Action::Message { rank, .. } => rank,
+        });
         let length = match *action {
-            Action::Put { from, signal } => {
-                let (near, length) = match from {
-                    Bytes::Borrowed(bytes) => (Near::FromBytes(bytes.into()), bytes.len()),
-                    Bytes::Region(slice) => (
-                        Near::FromRegion(slice.check(engine).map(|()| slice.into())?),
-                        slice.length,
-                    ),
-                };
-                plan.set_transfer(place, near, length, engine)?;
-                signal.map_or(Ok(()), |signal| plan.set_signal(place, signal, length, engine))?;
-                length
+            Action::Put { to, from: Bytes::Borrowed(bytes), ref extras } => {
+                plan.set_transfer(to, Near::FromBytes(bytes.into()), bytes.len(), extras, engine)?
             }
-            Action::Get { into } => {
+            Action::Put { to, from: Bytes::Region(slice), ref extras } => {
+                slice.check(engine)?;
+                plan.set_transfer(to, Near::FromRegion(slice.into()), slice.length, extras, engine)?
+            }
+            Action::Get { from, into, ref extras } => {
                 into.check(engine)?;
-                plan.set_transfer(
-                    place,
-                    Near::Into(Landing::Region(into.into())),
-                    into.length,
-                    engine,
-                )?;
-                into.length
+                let near = Near::Into(Landing::Region(into.into()));
+                plan.set_transfer(from, near, into.length, extras, engine)?
             }
-            Action::Atomic { op, result } => {
+            Action::Atomic { word, op, width, result } => {
                 result.map_or(Ok(()), |result| result.check_word(engine))?;
                 let result = result.map(|result| Landing::Region(result.into()));
-                plan.set_word(place, op, result, labels.completion.is_some(), engine)?;
-                8
+                plan.set_word(word, (op, width), result, labels.completion.is_some(), engine)?;
+                width as usize
+            }
+            Action::Message { record, bytes, .. } => {
+                Error::check_limit("the size of the message", bytes.len(), MAX_MESSAGE)?;
+                plan.set_notice(record, bytes)?;
+                bytes.len()
             }
         };
         plan.completion = Ending::new(labels, plan.rank, length);
@@ -148,82 +163,99 @@ impl<'a> Plan<'a> {
     /// A get, or with `op` an atomic, whose result goes into the caller's buffer.
     pub(crate) fn into_caller(
         place: Place<'a>,
-        op: Option<WordOp>,
+        op: Option<(WordOp, Width)>,
         buffer: View,
         engine: u64,
     ) -> Result<Self> {
         let (mut plan, length) = (Self::empty(place.remote.rank), buffer.bytes().len());
+        let landing = Landing::Caller(buffer);
         match op {
-            Some(op) => plan.set_word(place, op, Some(Landing::Caller(buffer)), true, engine)?,
+            Some(op) => plan.set_word(place, op, Some(landing), true, engine)?,
             None => {
-                plan.set_transfer(place, Near::Into(Landing::Caller(buffer)), length, engine)?
+                _ = plan.set_transfer(
+                    place,
+                    Near::Into(landing),
+                    length,
+                    &Extras::default(),
+                    engine,
+                )?
             }
         }
         Ok(plan)
     }
 
+    /// `size` is that of the local buffer. Returns the length of all pieces.
     #[inline(always)]
     fn set_transfer(
         &mut self,
         place: Place<'a>,
         near: Near<'a>,
-        length: usize,
+        size: usize,
+        extras: &Extras<'a>,
         engine: u64,
-    ) -> Result<()> {
-        place.check(
-            engine,
-            length,
-            if matches!(near, Near::Into(_)) { Rights::READ } else { Rights::WRITE },
-        )?;
+    ) -> Result<usize> {
+        let whole = Piece { remote: size, local: size, length: size };
+        let Piece { remote, local, length } = extras.layout.map_or(whole, Layout::extent);
+        let right = if matches!(near, Near::Into(_)) { Rights::READ } else { Rights::WRITE };
+        place.check(engine, remote, right)?;
+        Error::check_range(0, local, size)?;
+        Error::check_limit("the length of the transfer", length, isize::MAX as usize)?;
         if length > 0 {
-            self.transfer = Some(Transfer { far: place.into(), near, length, done: 0 });
+            let mut later = extras.layout.map_or(Pieces::whole(size), Layout::pieces);
+            self.transfer = later.next().map(|piece| Transfer {
+                far: place.into(),
+                near,
+                length,
+                piece,
+                later,
+            });
         }
-        Ok(())
+        if !extras.metadata.is_empty() {
+            Error::check_limit("the size of the metadata", extras.metadata.len(), MAX_METADATA)?;
+            if !extras.is_tagged() {
+                return Err(Error::Misuse("metadata needs a tagged put or get to carry it"));
+            }
+        }
+        match extras.signal {
+            None => {}
+            Some(SignalKind::Notice(record)) => {
+                self.set_notice(Record { length: length as u64, ..record }, extras.metadata)?;
+            }
+            Some(SignalKind::Word(word, _)) if word.remote.rank != self.rank => {
+                return Err(Error::Misuse("a signal word must be at the rank that has the data"));
+            }
+            Some(SignalKind::Word(word, _)) if word.remote.relaxed || place.remote.relaxed => {
+                return Err(Error::RelaxedRegion);
+            }
+            Some(SignalKind::Word(word, op)) => {
+                self.set_word(word, (op, Width::Wide), None, false, engine)?
+            }
+        }
+        Ok(length)
     }
 
     #[inline(always)]
     fn set_word(
         &mut self,
         place: Place<'a>,
-        op: WordOp,
+        (op, width): (WordOp, Width),
         result: Option<Landing<'a>>,
         has_event: bool,
         engine: u64,
     ) -> Result<()> {
-        place.check_word(engine, op.right())?;
-        self.word = Some(WordStep {
-            far: place.into(),
-            op,
-            is_fetching: has_event || result.is_some(),
-            result,
-        });
+        place.check_word(engine, width, op.right())?;
+        let is_fetching = has_event || result.is_some();
+        self.word = Some(WordStep { far: place.into(), op, width, is_fetching, result });
         Ok(())
     }
 
     #[inline(always)]
-    fn set_signal(
-        &mut self,
-        data: Place<'a>,
-        signal: SignalKind<'a>,
-        length: usize,
-        engine: u64,
-    ) -> Result<()> {
-        match signal {
-            SignalKind::Notice(Record { target, .. }) if target >= TARGETS => {
-                Err(Error::UnknownTarget { rank: self.rank, target })
-            }
-            SignalKind::Notice(record) => {
-                self.notice = Some(Record { length: length as u64, ..record });
-                Ok(())
-            }
-            SignalKind::Word(word, _) if word.remote.rank != self.rank => {
-                Err(Error::Misuse("a signal word must be at the rank that gets the data"))
-            }
-            SignalKind::Word(word, _) if word.remote.relaxed || data.remote.relaxed => {
-                Err(Error::RelaxedRegion)
-            }
-            SignalKind::Word(word, op) => self.set_word(word, op, None, false, engine),
+    fn set_notice(&mut self, record: Record, payload: &'a [u8]) -> Result<()> {
+        if record.target >= TARGETS {
+            return Err(Error::UnknownTarget { rank: self.rank, target: record.target });
         }
+        (self.notice, self.payload) = (Some(record), payload.into());
+        Ok(())
     }
 
     /// The borrowed bytes that [`Self::into_owned`] would copy.
@@ -236,22 +268,25 @@ impl<'a> Plan<'a> {
     }
 
     pub(crate) fn into_owned(self) -> Plan<'static> {
-        let transfer = self.transfer.map(|Transfer { far, near, length, done }| {
+        let transfer = self.transfer.map(|Transfer { far, near, length, piece, later }| {
             let near = match near {
                 Near::FromBytes(bytes) => Near::FromBytes(bytes.into_owned().into()),
                 Near::FromRegion(held) => Near::FromRegion(held.into_owned()),
                 Near::Into(landing) => Near::Into(landing.into_owned()),
             };
-            Transfer { far: far.into_owned(), near, length, done }
+            Transfer { far: far.into_owned(), near, length, piece, later: later.into_owned() }
         });
-        let word = self.word.map(|WordStep { far, op, result, is_fetching }| WordStep {
+        let word = self.word.map(|WordStep { far, op, width, result, is_fetching }| WordStep {
             far: far.into_owned(),
             op,
+            width,
             result: result.map(Landing::into_owned),
             is_fetching,
         });
         let Self { rank, notice, completion, is_unattended, progress, .. } = self;
-        Plan { rank, transfer, word, notice, completion, is_unattended, progress }
+        let (payload, progress) =
+            (self.payload.into_owned().into(), Progress { is_queued: true, ..progress });
+        Plan { rank, transfer, word, notice, payload, completion, is_unattended, progress }
     }
 }
 
@@ -263,7 +298,7 @@ impl Transfer<'_> {
             Near::FromRegion(held) => Readable::from(held.bytes()),
             Near::Into(_) => return None,
         };
-        Some(all.part(self.done, length))
+        Some(all.part(self.piece.local, length))
     }
 
     /// Where the next `length` bytes of a get go.
@@ -271,16 +306,43 @@ impl Transfer<'_> {
         match &self.near {
             Near::Into(Landing::Region(held)) => Some(Landing::Region(Held {
                 pinned: Cow::Borrowed(&held.pinned),
-                offset: held.offset + self.done,
+                offset: held.offset + self.piece.local,
                 length,
             })),
-            Near::Into(Landing::Caller(view)) => view.range(self.done, length).map(Landing::Caller),
+            Near::Into(Landing::Caller(view)) => {
+                view.range(self.piece.local, length).map(Landing::Caller)
+            }
             _ => None,
         }
     }
 
     pub(crate) fn address(&self) -> RemoteAddress {
-        self.far.address().offset(self.done)
+        self.far.address().offset(self.piece.remote)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_get(&self) -> bool {
+        matches!(self.near, Near::Into(_))
+    }
+
+    /// Notes that `length` more bytes have been moved. True if that was all.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, length: usize) -> bool {
+        let Piece { remote, local, length: left } = self.piece;
+        if length < left {
+            self.piece =
+                Piece { remote: remote + length, local: local + length, length: left - length };
+            return false;
+        }
+        self.later.next().map(|next| self.piece = next).is_none()
+    }
+}
+
+impl WordStep<'_> {
+    pub(crate) fn give_result(&self, old: u64) {
+        self.result
+            .iter()
+            .for_each(|result| result.bytes().copy_from(old.to_ne_bytes()[..].into()));
     }
 }
 

@@ -1,8 +1,9 @@
 //! Put, with or without a signal.
 
-use super::{Action, Description, Labels, Operation, Postable, WordOp, label_methods};
-use crate::transport::{Record, RecordKind};
-use crate::{Context, Place, Region, Slice, Target};
+use super::{
+    Action, Description, Extras, Labels, Operation, Postable, label_methods, transfer_methods,
+};
+use crate::{Context, Place, Region, Slice};
 
 /// Writes bytes into a peer's region.
 ///
@@ -26,7 +27,7 @@ use crate::{Context, Place, Region, Slice, Target};
 pub struct Put<'a> {
     pub(crate) to: Place<'a>,
     pub(crate) from: Bytes<'a>,
-    signal: Option<SignalKind<'a>>,
+    pub(crate) extras: Extras<'a>,
     pub(crate) labels: Labels,
 }
 
@@ -34,36 +35,11 @@ impl<'a> Put<'a> {
     /// Puts all of `from` at `to`.
     #[inline(always)]
     pub fn new(to: Place<'a>, from: impl Into<Source<'a>>) -> Self {
-        Self { to, from: from.into().0, signal: None, labels: Labels::default() }
+        Self { to, from: from.into().0, extras: Extras::default(), labels: Labels::default() }
     }
 
-    /// Signals once, after the last byte is visible, even if there are no bytes. A put has one
-    /// signal: this replaces an earlier one.
-    #[inline(always)]
-    pub fn signal(mut self, signal: Signal<'a>) -> Self {
-        self.signal = Some(signal.0);
-        self
-    }
-
-    /// Sets the tag, and as the put's signal reports it, with this rank and the length, to a target
-    /// in the peer's inbox.
-    #[inline(always)]
-    pub fn tagged(self, target: Target, tag: u64) -> Self {
-        self.tag(tag).signal(Signal::notice(RecordKind::Tag, target, tag))
-    }
-
+    transfer_methods!(Tag);
     label_methods!();
-
-    /// The signal, with the tag that was set last.
-    #[inline(always)]
-    pub(crate) fn resolved_signal(&self) -> Option<SignalKind<'a>> {
-        match self.signal {
-            Some(SignalKind::Notice(record @ Record { kind: RecordKind::Tag, .. })) => {
-                Some(SignalKind::Notice(Record { tag: self.labels.tag, ..record }))
-            }
-            signal => signal,
-        }
-    }
 }
 
 impl Operation for Put<'_> {}
@@ -76,11 +52,16 @@ impl Postable for Put<'_> {
 
     #[inline(always)]
     fn describe(&self) -> Description<'_> {
+        let extras = self.extras.resolved(self.labels);
         Description {
-            place: self.to,
-            action: Action::Put { from: self.from, signal: self.resolved_signal() },
+            action: Action::Put { to: self.to, from: self.from, extras },
             labels: self.labels,
         }
+    }
+
+    #[inline(always)]
+    fn labels(&mut self) -> &mut Labels {
+        &mut self.labels
     }
 
     #[inline(always)]
@@ -120,50 +101,5 @@ impl<'a> From<&'a Region> for Source<'a> {
     #[inline(always)]
     fn from(region: &'a Region) -> Self {
         Slice::from(region).into()
-    }
-}
-
-/// Tells the peer that a put's data has arrived. It says nothing of other operations.
-///
-/// A *word* is any aligned `u64` in a region of the same peer; the peer's CPU takes no part. A *slot*
-/// is a [`Counter`](crate::Counter) in the peer's inbox; it changes when the inbox is drained.
-#[derive(Clone, Copy, Debug)]
-pub struct Signal<'a>(SignalKind<'a>);
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum SignalKind<'a> {
-    Word(Place<'a>, WordOp),
-    /// Its length is filled in when it is posted.
-    Notice(Record),
-}
-
-impl<'a> Signal<'a> {
-    /// Sets a word. It never tears, but is not atomic against adds.
-    #[inline(always)]
-    pub fn set(word: Place<'a>, value: u64) -> Self {
-        Self(SignalKind::Word(word, WordOp::Set(value)))
-    }
-
-    /// Adds to a word atomically.
-    #[inline(always)]
-    pub fn add(word: Place<'a>, value: u64) -> Self {
-        Self(SignalKind::Word(word, WordOp::Add(value)))
-    }
-
-    /// Sets a slot.
-    #[inline(always)]
-    pub fn set_slot(slot: Target, value: u64) -> Self {
-        Self::notice(RecordKind::SlotSet, slot, value)
-    }
-
-    /// Adds to a slot.
-    #[inline(always)]
-    pub fn add_to_slot(slot: Target, value: u64) -> Self {
-        Self::notice(RecordKind::SlotAdd, slot, value)
-    }
-
-    #[inline(always)]
-    fn notice(kind: RecordKind, target: Target, tag: u64) -> Self {
-        Self(SignalKind::Notice(Record { kind, target, payload: 0, tag, length: 0 }))
     }
 }

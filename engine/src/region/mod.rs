@@ -325,7 +325,9 @@ impl<'a> Slice<'a> {
     }
 
     pub(crate) fn check_word(self, engine: u64) -> Result<()> {
-        self.check(engine).and(self.word()).map(|_| ())
+        self.check(engine)?;
+        let is_aligned = self.bytes()?.address().is_multiple_of(self.length as u64);
+        if is_aligned { Ok(()) } else { Err(Error::Misaligned { offset: self.offset }) }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Contents, RegionId, Rights};
 use crate::engine::Core;
 use crate::memory::{Exposed, View, Word};
+use crate::operation::Width;
 use crate::transport::verbs::RemoteAddress;
 use crate::{Error, Rank, Result};
 
@@ -29,6 +30,7 @@ pub(crate) struct Passes {
     pub read: u64,
     pub write: u64,
     pub atomic: u64,
+    pub narrow_atomic: u64,
 }
 
 const NEVER: u64 = u64::MAX;
@@ -52,6 +54,7 @@ pub struct Remote {
     pub(crate) data_path: Path,
     pub(crate) set_path: Path,
     pub(crate) atomic_path: Path,
+    pub(crate) narrow_atomic_path: Path,
     pub(crate) relaxed: bool,
     rights: Rights,
     engine: u64,
@@ -73,12 +76,11 @@ impl Remote {
             Some((slot, None)) => (Path::Copy, slot, View::EMPTY),
             None => (Path::Nic, Word::zero(), View::EMPTY),
         };
+        // No NIC has 32-bit atomics, and a 64-bit one in their place would rewrite the neighbour.
+        let narrow_atomic_path =
+            if data_path == Path::Mapped { Path::Mapped } else { Path::Service };
         // The NIC's atomics are not atomic against the CPU's, so a job uses one kind throughout.
-        let atomic_path = match data_path {
-            _ if core.uses_nic_atomics() => Path::Nic,
-            Path::Mapped => Path::Mapped,
-            _ => Path::Service,
-        };
+        let atomic_path = if core.uses_nic_atomics() { Path::Nic } else { narrow_atomic_path };
         // A signal set must not tear, as a copy by system call can.
         let set_path = match data_path {
             Path::Mapped => Path::Mapped,
@@ -93,6 +95,7 @@ impl Remote {
                 read: pass(Rights::READ, data_path),
                 write: pass(Rights::WRITE, data_path),
                 atomic: pass(Rights::ATOMIC, atomic_path),
+                narrow_atomic: pass(Rights::ATOMIC, narrow_atomic_path),
             }
         };
         Self {
@@ -109,6 +112,7 @@ impl Remote {
             data_path,
             set_path,
             atomic_path,
+            narrow_atomic_path,
             relaxed,
             rights,
         }
@@ -121,6 +125,12 @@ impl Remote {
             set_path: if self.data_path == Path::Nic { Path::Nic } else { self.set_path },
             ..self
         }
+    }
+
+    /// One of our own words, for the NIC's atomics.
+    pub(crate) fn own_word(core: &Core, id: RegionId, start: RemoteAddress) -> Self {
+        let (rank, rights) = (core.job.rank, Rights::ATOMIC);
+        Self::new(core, Contents { start, length: 8, rank, id, rights, relaxed: false }, None)
     }
 
     /// The place `offset` bytes into the region.
@@ -179,9 +189,9 @@ impl Place<'_> {
     }
 
     #[inline]
-    pub(crate) fn check_word(self, engine: u64, right: Rights) -> Result<()> {
-        self.check(engine, 8, right)?;
-        if self.registered_word().is_some() {
+    pub(crate) fn check_word(self, engine: u64, width: Width, right: Rights) -> Result<()> {
+        self.check(engine, width as usize, right)?;
+        if self.remote.start.offset(self.offset).address.is_multiple_of(width as u64) {
             Ok(())
         } else {
             Err(Error::Misaligned { offset: self.offset })

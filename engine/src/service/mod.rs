@@ -5,6 +5,7 @@
 mod far_ends;
 mod mailbox;
 mod requests;
+mod waiters;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::OwnedFd;
@@ -14,13 +15,14 @@ use std::time::Duration;
 use far_ends::FarEnds;
 use mailbox::Command;
 pub(crate) use mailbox::{Mailbox, Ticket};
+use waiters::Waiters;
 
 use crate::collective::SharedCollectives;
 use crate::engine::Core;
 use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
 use crate::process::{lock, try_lock};
-use crate::transport::Arrivals;
+use crate::transport::{Arrivals, RecordKind};
 use crate::{Error, Progress, Rank};
 
 /// Requests come in runs, so the thread stays awake this long after one.
@@ -49,6 +51,7 @@ pub(crate) struct Service {
     liveness: Liveness,
     far_ends: FarEnds,
     requests: Arrivals,
+    waiters: Waiters,
     asked: BTreeMap<u64, Asked>,
     next_chores: Duration,
     leave_by: Option<Duration>,
@@ -74,6 +77,7 @@ impl Service {
             collectives,
             to_self: VecDeque::new(),
             far_ends: FarEnds::default(),
+            waiters: Waiters::default(),
             asked: BTreeMap::new(),
             next_chores: now,
             leave_by: None,
@@ -93,7 +97,8 @@ impl Service {
                     if self.serve_requests() == 0 && !self.requests.has_more() {
                         let wake_at =
                             self.liveness.next_due().min(self.leave_by.unwrap_or(Duration::MAX));
-                        let timeout = wake_at.saturating_sub(core.clock.now());
+                        let now = core.clock.now();
+                        let timeout = wake_at.saturating_sub(now).min(self.waiters.patience(now));
                         self.oob
                             .sleep(&core.service_door.descriptors().collect::<Vec<_>>(), timeout);
                         core.service_door.clear_wake_ups();
@@ -153,10 +158,20 @@ impl Service {
     }
 
     fn serve_requests(&mut self) -> usize {
-        self.requests.drain(|_, request| {
-            requests::serve(&self.core.regions, request);
+        let count = self.requests.drain(|sender, request| {
+            match request.record.kind {
+                RecordKind::Park | RecordKind::Withdraw => {
+                    self.waiters.receive(sender.serial, request)
+                }
+                _ => requests::serve(&self.core.regions, request),
+            }
             true
-        })
+        });
+        if self.waiters.is_idle() {
+            count
+        } else {
+            count + self.waiters.step(&self.core, &mut self.requests, count > 0)
+        }
     }
 
     fn obey(&mut self, command: Command, now: Duration) -> Option<Fate> {

@@ -21,10 +21,11 @@ pub(super) fn serve(regions: &RegionTable, request: &Delivery<'_>) {
                 Some(())
             })
         }
-        kind => regions.access(region, address, 8, |bytes| {
-            let operands = payload.words::<2>(0)?;
-            let op = WordOp::from_request(kind, load_words(operands))?;
-            operands[0].store(op.apply(bytes.word(0)?), Relaxed);
+        _ => payload.words::<4>(0).and_then(|words| {
+            let (op, width) = WordOp::from_request(load_words(words))?;
+            let old = regions
+                .access(region, address, width as usize, |word| op.apply_at(word, 0, width))?;
+            words[0].store(old, Relaxed);
             Some(())
         }),
     };

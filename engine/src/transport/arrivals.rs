@@ -9,7 +9,7 @@ use super::doorbell::Doorbell;
 use super::ring::Delivery;
 use super::roster::Roster;
 use super::verbs::{Poller, RequestId};
-use crate::Rank;
+use super::{Inlet, Sender};
 use crate::sync::{fence, shrunk};
 
 /// The drains in a round of [`Roster::cool`].
@@ -36,7 +36,7 @@ impl Arrivals {
 
     /// Offers what has arrived to `take`, which may decline a record to hold up its sender.
     #[inline]
-    pub(crate) fn drain(&mut self, mut take: impl FnMut(Rank, &Delivery<'_>) -> bool) -> usize {
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(Sender, &Delivery<'_>) -> bool) -> usize {
         self.admit();
         if self.poller.is_in_use() {
             self.poll_device();
@@ -108,6 +108,11 @@ impl Arrivals {
         }
     }
 
+    /// None once its sender is done.
+    pub(crate) fn find(&mut self, serial: u64) -> Option<&mut Inlet> {
+        self.roster.find(serial)
+    }
+
     /// Whether something can arrive, or become deliverable, with no wake-up.
     pub(crate) fn needs_polling(&self) -> bool {
         self.roster.needs_polling()
@@ -147,7 +152,7 @@ mod tests {
 
     fn notify(outlet: &mut Outlet, tag: u64) {
         let record = Record { kind: RecordKind::Tag, target: 0, payload: 0, tag, length: 0 };
-        let _ = outlet.notify_mapped(record);
+        let _ = outlet.notify_mapped(record, &[]);
     }
 
     fn tags(arrivals: &mut Arrivals) -> Vec<u64> {

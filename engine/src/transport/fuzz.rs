@@ -36,11 +36,11 @@ fn record_seeds() -> Vec<Vec<u8>> {
         payload: [1; _],
     };
     let word = |is_in_doorbell| Store::Word { is_in_doorbell, index: 0, value: 1 };
-    let requests = [Write, Read, FetchAdd, CompareSwap, Fetch, Set].map(|kind| record(kind, 0, 16));
-    let notices = [(Tag, 0), (SlotSet, 0), (SlotAdd, 0), (Tag, 1), (Tag, 1), (Tag, 2)];
+    let requests = [Write, Read, Word, Park, Withdraw, Word].map(|kind| record(kind, 0, 32));
+    let notices = [(Tag, 0), (SlotSet, 0), (SlotAdd, 0), (Got, 1), (Message, 1), (Message, 2)];
     vec![
         encode(&(true, requests, word(false))),
-        encode(&(false, notices.map(|(kind, target)| record(kind, target, 0)), word(true))),
+        encode(&(false, notices.map(|(kind, target)| record(kind, target, 100)), word(true))),
     ]
 }
 
@@ -78,7 +78,9 @@ fn run_records(mut input: &[u8]) {
         }
         rank.step(None);
         inbox.progress().unwrap();
-        queue.pop().inspect(|event| assert_eq!(event.rank, 1));
+        queue
+            .try_receive()
+            .inspect(|it| assert!(it.rank == 1 && it.bytes().len() <= ring::MAX_PAYLOAD));
         // The writer must stand the same damage.
         writer.reclaim(writer.credit());
         writer.reply(position).inspect(|reply| assert!(reply.len() <= ring::MAX_PAYLOAD));
@@ -89,7 +91,7 @@ fn run_records(mut input: &[u8]) {
 type Arrival = (u32, u32, u64);
 
 fn immediate_seeds() -> Vec<Vec<u8>> {
-    let request = Record { kind: RecordKind::Fetch, target: 0, payload: 16, tag: 0, length: 0 };
+    let request = Record { kind: RecordKind::Word, target: 0, payload: 16, tag: 0, length: 0 };
     let request = (Immediate::RECORD.0, 48, request.to_words()[0]);
     vec![encode::<[Arrival; 4]>(&[request, request, (5, 8, 0), (1 << 30, 0, 0)])]
 }

@@ -21,6 +21,13 @@ pub(crate) struct Origin {
     pub context: u64,
 }
 
+/// Who sent a record, and the serial of the inlet that it came by.
+#[derive(Clone, Copy)]
+pub(crate) struct Sender {
+    pub rank: Rank,
+    pub serial: u64,
+}
+
 pub(crate) struct Inlet {
     /// Grows with each inlet of the engine.
     pub(super) serial: u64,
@@ -94,22 +101,32 @@ impl Inlet {
 
     /// Offers records to `take` until it declines one, and returns how many it took.
     #[inline]
-    pub(super) fn deliver(&mut self, take: &mut impl FnMut(Rank, &Delivery<'_>) -> bool) -> usize {
-        let mut count = 0;
+    pub(super) fn deliver(
+        &mut self,
+        take: &mut impl FnMut(Sender, &Delivery<'_>) -> bool,
+    ) -> usize {
+        let (mut count, sender) = (0, Sender { rank: self.origin.rank, serial: self.serial });
         // Bounded, so that credit flows and other senders get their turn.
         while count < CREDIT_STEP as usize
             && let Some(delivery) = self.ring.next()
-            && take(self.origin.rank, &delivery)
+            && take(sender, &delivery)
         {
-            self.ring.consume(delivery.record);
+            let record = delivery.record;
+            if delivery.is_lent() {
+                self.ring.hold_back();
+            }
+            self.ring.consume(record);
             count += 1;
         }
         match &mut self.wire {
-            Some(wire) if wire.owes_credit(self.ring.position) => {
-                wire.return_credit(self.ring.position)
+            Some(wire) => {
+                let released = self.ring.released();
+                if wire.owes_credit(released) {
+                    wire.return_credit(released);
+                }
             }
-            None if count > 0 => self.ring.publish_credit(),
-            _ => {}
+            None if count > 0 || self.ring.has_loans() => self.ring.publish_credit(),
+            None => {}
         }
         count
     }
@@ -123,7 +140,28 @@ impl Inlet {
     pub(super) fn needs_watching(&self) -> bool {
         let position = self.ring.position;
         position < self.ring.arrived
+            || self.has_loans()
             || self.wire.as_ref().is_some_and(|wire| wire.owes_credit(position))
+    }
+
+    #[inline(always)]
+    pub(super) fn has_loans(&self) -> bool {
+        self.ring.has_loans()
+    }
+
+    /// Tells the sender the verdict on its wait-then-set. False if it must be tried again.
+    pub(crate) fn decide(&mut self, number: u64, verdict: [u64; 2]) -> bool {
+        // The verdict, a read that orders it, and its number.
+        const MOST_REQUESTS: u64 = 3;
+        if self.wire.as_ref().is_some_and(|wire| wire.queue.room() < MOST_REQUESTS) {
+            return false;
+        }
+        self.ring.decide(number, verdict);
+        if let Some(wire) = &mut self.wire {
+            wire.mirror_bytes(ring::VERDICT, size_of_val(&verdict));
+            wire.mirror_word(ring::DECIDED, number);
+        }
+        true
     }
 
     pub(super) fn is_mapped(&self) -> bool {
@@ -159,19 +197,23 @@ impl Wire {
         }
         if self.carries_replies {
             for (offset, length) in ring::spans(self.credited, position) {
-                let local = self.copy.source(offset, length, self.queue.inline_limit());
-                self.queue.stage(Work {
-                    verb: Verb::Write,
-                    local,
-                    remote: self.mirror.offset(offset),
-                });
+                self.mirror_bytes(offset, length);
             }
         }
-        // Behind the replies, and behind the last credit.
-        self.queue.order_writes();
-        self.queue.stage_word(position, self.mirror.offset(ring::CREDIT));
-        self.queue.ring();
+        self.mirror_word(ring::CREDIT, position);
         self.credited = position;
+    }
+
+    fn mirror_bytes(&mut self, offset: usize, length: usize) {
+        let local = self.copy.source(offset, length, self.queue.inline_limit());
+        self.queue.stage(Work { verb: Verb::Write, local, remote: self.mirror.offset(offset) });
+    }
+
+    /// It lands behind the bytes that it announces, and behind its own last value.
+    fn mirror_word(&mut self, offset: usize, value: u64) {
+        self.queue.order_writes();
+        self.queue.stage_word(value, self.mirror.offset(offset));
+        self.queue.ring();
         if self.queue.has_failed() {
             self.has_failed.store(true, Relaxed);
         }

@@ -21,6 +21,6 @@ pub(crate) mod verbs;
 
 pub(crate) use arrivals::Arrivals;
 pub(crate) use door::Door;
-pub(crate) use inlet::{Inlet, Origin};
+pub(crate) use inlet::{Inlet, Origin, Sender};
 pub(crate) use outlet::Outlet;
 pub(crate) use record::{Immediate, Record, RecordKind};

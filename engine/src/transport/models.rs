@@ -164,7 +164,7 @@ fn the_doorbell_loses_no_call_and_publishes_what_came_before() {
 fn notify_while_cooling(then: fn(&mut Outlet)) -> (Receiver, usize) {
     let (mut receiver, mut outlet) = Receiver::with_idle_ring(ASKING_DRAIN - 1);
     let sender = spawn(move || {
-        assert!(outlet.notify_mapped(record(0, 0)));
+        assert!(outlet.notify_mapped(record(0, 0), &[]));
         then(&mut outlet);
     });
     let count = receiver.drain(1 + arrivals::ROUND);
@@ -226,7 +226,7 @@ fn the_door_loses_no_change_and_keeps_a_senders_order() {
     check(|| {
         let mut receiver = Receiver::new();
         let (mut old, (mut new, inlet)) = (receiver.connect(), receiver.ends());
-        assert!(old.notify_mapped(record(0, 0)) && new.notify_mapped(record(1, 0)));
+        assert!(old.notify_mapped(record(0, 0), &[]) && new.notify_mapped(record(1, 0), &[]));
         let door = receiver.door.clone();
         let service = spawn(move || {
             door.close(0);

@@ -41,21 +41,22 @@ impl Outlet {
         Self { ring, is_unconfirmed: false, link }
     }
 
-    /// Whether one more notification fits. Looks for new credit only when it must.
+    /// Whether a notification with this many bytes of payload fits. Looks for new credit only when it must.
     #[inline(always)]
-    pub(crate) fn has_credit(&mut self) -> bool {
-        if self.ring.room() == 0 {
+    pub(crate) fn has_credit(&mut self, payload: usize) -> bool {
+        let units = ring::units(payload);
+        if self.ring.room() < units {
             self.ring.reclaim(self.ring.credit());
         }
-        self.ring.room() > 0
+        self.ring.room() >= units
     }
 
     /// Sends a notification through a mapped ring that has credit. Returns true if the outlet has
     /// just come to need [`Self::confirm`].
     #[inline(always)]
     #[must_use]
-    pub(crate) fn notify_mapped(&mut self, record: Record) -> bool {
-        self.ring.write(record, [][..].into());
+    pub(crate) fn notify_mapped(&mut self, record: Record, payload: &[u8]) -> bool {
+        self.ring.write(record, payload.into());
         // A real fence would cost more than the message. Without one, the processor may look for
         // the reader's request before the record is visible; `Roster` says what covers that.
         compiler_fence(SeqCst);
@@ -86,12 +87,7 @@ impl Outlet {
         let (offset, length) = self.ring.write(record, payload);
         match (&self.link, queue) {
             (Link::Mirrored { mirror, ring }, Some(queue)) => {
-                let local = mirror.source(offset, length, queue.inline_limit());
-                queue.stage(Work {
-                    verb: Verb::Notify(Immediate::RECORD),
-                    local,
-                    remote: ring.offset(offset),
-                });
+                queue.stage(carry(mirror, *ring, (offset, length), queue));
             }
             _ => {
                 // Pairs with the fence in `Arrivals::arm`: it sees our record, or we its request.
@@ -99,6 +95,29 @@ impl Outlet {
                 self.call_if_asked();
             }
         }
+    }
+
+    /// Sends a notification through a mirrored ring that has credit, on an open queue. In a batch, records
+    /// that lie next to each other share one work request. False if the device refused.
+    #[inline(always)]
+    pub(crate) fn notify_mirrored<const BATCH: bool>(
+        &mut self,
+        record: Record,
+        payload: &[u8],
+        queue: &mut SendQueue,
+    ) -> bool {
+        let Link::Mirrored { mirror, ring } = &self.link else { return false };
+        let (offset, length) = self.ring.write(record, payload.into());
+        let (start, padded) = (ring.offset(offset), length.next_multiple_of(ring::UNIT));
+        if !(BATCH && queue.chain().extend(start, mirror.segment(offset, length)))
+            && !queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), false)
+        {
+            return false;
+        }
+        if BATCH {
+            queue.chain().leave_open(start.offset(padded));
+        }
+        true
     }
 
     #[inline(always)]
@@ -115,4 +134,16 @@ impl Outlet {
             waker.iter().for_each(Waker::wake);
         }
     }
+}
+
+/// The write that takes a record from our copy of a ring to the reader's.
+#[inline(always)]
+fn carry<'a>(
+    mirror: &'a Pinned,
+    ring: RemoteAddress,
+    (offset, length): (usize, usize),
+    queue: &SendQueue,
+) -> Work<'a> {
+    let local = mirror.source(offset, length, queue.inline_limit());
+    Work { verb: Verb::Notify(Immediate::RECORD), local, remote: ring.offset(offset) }
 }

@@ -8,20 +8,33 @@ pub(crate) enum RecordKind {
     Tag,
     SlotSet,
     SlotAdd,
+    // Other notifications.
+    Got,
+    Message,
     // Service requests.
     Write,
     Read,
-    FetchAdd,
-    CompareSwap,
-    Fetch,
-    Set,
+    Word,
+    Park,
+    Withdraw,
 }
 
 impl RecordKind {
+    /// Whether it is an event for any target, rather than a change to a slot.
+    #[inline(always)]
+    pub(crate) fn is_tagged(self) -> bool {
+        matches!(self, Self::Tag | Self::Got | Self::Message)
+    }
+
+    #[inline(always)]
+    fn fits_immediate(self) -> bool {
+        matches!(self, Self::Tag | Self::SlotSet | Self::SlotAdd)
+    }
+
     #[inline]
     fn from_number(number: u8) -> Option<Self> {
         use RecordKind::*;
-        [Tag, SlotSet, SlotAdd, Write, Read, FetchAdd, CompareSwap, Fetch, Set]
+        [Tag, SlotSet, SlotAdd, Got, Message, Write, Read, Word, Park, Withdraw]
             .get(usize::from(number))
             .copied()
     }
@@ -61,11 +74,12 @@ impl Record {
         })
     }
 
-    /// For a notification whose tag is small enough.
+    /// For a notification that has a small tag and nothing else.
     #[inline(always)]
     pub(crate) fn to_immediate(self) -> Option<Immediate> {
         let bits = (self.kind as u32) << KIND_SHIFT | u32::from(self.target) << TARGET_SHIFT;
-        (self.tag <= MAX_IMMEDIATE_TAG).then_some(Immediate(bits | self.tag as u32))
+        (self.kind.fits_immediate() && self.payload == 0 && self.tag <= MAX_IMMEDIATE_TAG)
+            .then_some(Immediate(bits | self.tag as u32))
     }
 }
 
@@ -86,7 +100,7 @@ impl Immediate {
         let kind = RecordKind::from_number((self.0 >> KIND_SHIFT) as u8)?;
         let target = (self.0 >> TARGET_SHIFT) as Target % TARGETS;
         let tag = u64::from(self.0) & MAX_IMMEDIATE_TAG;
-        (kind != RecordKind::Write).then_some(Record {
+        kind.fits_immediate().then_some(Record {
             kind,
             target,
             payload: 0,

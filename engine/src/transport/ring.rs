@@ -4,20 +4,25 @@
 //! one, which is stored last. A record that starts near the end runs on into slack instead of
 //! wrapping. The reader's position is the writer's credit. A reply overwrites its request's payload.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Immediate, Record};
-use crate::memory::{Exposed, Memory, Readable, Word, Words, load_words, store_words};
+use crate::memory::{Exposed, Memory, Readable, View, Word, Words, load_words, store_words};
 use crate::sync::{AtomicU64, shrunk};
 
 pub(crate) const UNITS: u64 = shrunk(512, 4);
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
-const UNIT: usize = 64;
+pub(super) const UNIT: usize = 64;
 const HEADER: usize = 32;
 
 /// The reader's position.
 pub(super) const CREDIT: usize = 0;
+/// The number of the last wait-then-set that has been decided, then the two words of its verdict.
+pub(super) const DECIDED: usize = 8;
+pub(super) const VERDICT: usize = 16;
 /// Set by a reader that is about to stop looking: the doorbell's bit to ring, plus one.
 const CALL: usize = 64;
 /// The region that the writer is copying to or from by system call.
@@ -27,6 +32,8 @@ pub(crate) const BYTES: usize = BODY + UNITS as usize * UNIT + MAX_PAYLOAD + UNI
 
 /// In a record's second word: the request named a region that is gone.
 const REFUSED: u64 = 1 << 8;
+/// In the same word: the payload was lent, and is no longer in use.
+const RETURNED: u64 = 1 << 9;
 
 /// The units that a record with this payload takes.
 #[inline(always)]
@@ -83,6 +90,15 @@ impl Ring {
     fn payload(&self, position: u64, length: usize) -> Exposed<'_> {
         self.0.bytes().part(offset(position) + HEADER, length.min(MAX_PAYLOAD))
     }
+}
+
+/// For a payload between its arrival and its credit.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn lend(payload: Exposed<'_>) -> &[u8] {
+    // SAFETY: the writer, a trusted member of the job, leaves a record alone until its credit, and
+    // we write only the payloads of service requests, which are never lent.
+    unsafe { std::slice::from_raw_parts(payload.start().as_ptr(), payload.len()) }
 }
 
 pub(crate) struct Writer {
@@ -162,6 +178,13 @@ impl Writer {
         self.ring.word(CALL).swap(0, Relaxed).wrapping_sub(1) as usize
     }
 
+    /// The number of the last wait-then-set that has been decided, and the verdict.
+    pub(crate) fn verdict(&self) -> (u64, [u64; 2]) {
+        // Pairs with `Reader::decide`, or with the device's write.
+        let number = self.ring.word(DECIDED).load(Acquire);
+        (number, [VERDICT, VERDICT + 8].map(|offset| self.ring.word(offset).load(Relaxed)))
+    }
+
     pub(crate) fn copying(&self) -> &AtomicU64 {
         self.ring.word(COPYING)
     }
@@ -172,17 +195,39 @@ pub(super) struct Reader {
     pub position: u64,
     /// On verbs, a record may be read only after its completion. Mapped rings have no such bound.
     pub arrived: u64,
+    /// The records whose credit is held back, oldest first.
+    lent: VecDeque<u64>,
 }
 
 /// A record that is lent to its consumer.
 pub(crate) struct Delivery<'a> {
     pub record: Record,
     reader: &'a Reader,
+    is_lent: Cell<bool>,
 }
 
 impl Delivery<'_> {
+    #[inline(always)]
+    pub(super) fn is_lent(&self) -> bool {
+        self.is_lent.get()
+    }
+
+    #[inline(always)]
     pub(crate) fn payload(&self) -> Exposed<'_> {
         self.reader.ring.payload(self.reader.position, self.record.payload as usize)
+    }
+
+    /// The payload in place.
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        lend(self.payload())
+    }
+
+    /// Keeps the payload in place for as long as the loan lasts. Only for a record that is then taken.
+    pub(crate) fn lend(&self) -> Loan {
+        self.is_lent.set(true);
+        let (offset, length) = (offset(self.reader.position), self.payload().len());
+        Loan { record: self.reader.ring.0.view(offset, HEADER + length) }
     }
 
     pub(crate) fn refuse(&self) {
@@ -190,9 +235,28 @@ impl Delivery<'_> {
     }
 }
 
+/// A payload that stays in its ring. Its credit returns once this is dropped.
+pub(crate) struct Loan {
+    record: View,
+}
+
+impl Loan {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        let record = self.record.bytes();
+        lend(record.part(HEADER, record.len() - HEADER))
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // Pairs with the load in `Reader::released`: our reads come before the units' reuse.
+        self.record.bytes().word(8).inspect(|word| _ = word.fetch_or(RETURNED, Release));
+    }
+}
+
 impl Reader {
     pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
-        Self { ring: Ring(Words::of(memory)), position: 0, arrived }
+        Self { ring: Ring(Words::of(memory)), position: 0, arrived, lent: VecDeque::new() }
     }
 
     #[inline(always)]
@@ -202,12 +266,41 @@ impl Reader {
             return None;
         }
         let record = Record::from_words(load_words(words))?;
-        Some(Delivery { record, reader: self })
+        Some(Delivery { record, reader: self, is_lent: Cell::new(false) })
     }
 
     #[inline(always)]
     pub(super) fn consume(&mut self, record: Record) {
         self.position += units(record.payload as usize);
+    }
+
+    /// Holds back the credit of the record that is about to be consumed.
+    pub(super) fn hold_back(&mut self) {
+        self.lent.reserve((UNITS as usize).saturating_sub(self.lent.len()) / 2);
+        self.lent.push_back(self.position);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_loans(&self) -> bool {
+        !self.lent.is_empty()
+    }
+
+    /// The position before which the writer may have the units back.
+    #[inline(always)]
+    pub(super) fn released(&mut self) -> u64 {
+        while let Some(&first) = self.lent.front() {
+            if self.ring.header(first)[1].load(Acquire) & RETURNED == 0 {
+                return first;
+            }
+            self.lent.pop_front();
+        }
+        self.position
+    }
+
+    pub(super) fn decide(&self, number: u64, [first, second]: [u64; 2]) {
+        self.ring.word(VERDICT).store(first, Relaxed);
+        self.ring.word(VERDICT + 8).store(second, Relaxed);
+        self.ring.word(DECIDED).store(number, Release);
     }
 
     /// Takes in a write of `length` bytes that the device has reported.
@@ -222,9 +315,10 @@ impl Reader {
     }
 
     #[inline]
-    pub(super) fn publish_credit(&self) {
+    pub(super) fn publish_credit(&mut self) {
+        let released = self.released();
         // Pairs with `Writer::credit`: our reads and replies come before the units' reuse.
-        self.ring.word(CREDIT).store(self.position, Release);
+        self.ring.word(CREDIT).store(released, Release);
     }
 
     pub(super) fn ask_for_call(&self, bit: usize) {

@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::ring::Delivery;
-use super::{Inlet, Origin, doorbell};
-use crate::Rank;
+use super::{Inlet, Origin, Sender, doorbell};
+
 use crate::sync::fence;
 
 /// The rounds without a record after which a ring's sender is asked to call.
@@ -79,6 +79,11 @@ impl Roster {
         Some(&mut entry.inlet)
     }
 
+    /// None once its sender is done.
+    pub(super) fn find(&mut self, serial: u64) -> Option<&mut Inlet> {
+        Some(&mut self.entries[*self.by_serial.get(&serial)?].as_mut()?.inlet)
+    }
+
     /// Watches the rings that have this bit of the doorbell.
     pub(super) fn answer(&mut self, bit: usize) {
         for index in (bit..self.entries.len()).step_by(doorbell::BITS) {
@@ -101,7 +106,10 @@ impl Roster {
     }
 
     #[inline]
-    pub(super) fn deliver(&mut self, take: &mut impl FnMut(Rank, &Delivery<'_>) -> bool) -> usize {
+    pub(super) fn deliver(
+        &mut self,
+        take: &mut impl FnMut(Sender, &Delivery<'_>) -> bool,
+    ) -> usize {
         let (mut count, mut place, mut first_waiting) = (0, 0, usize::MAX);
         while let Some(&index) = self.watched.get(place)
             && let Some(entry) = &mut self.entries[index]
@@ -181,7 +189,7 @@ impl Entry {
         if self.idle_rounds == PATIENCE {
             self.inlet.ask_for_call(index);
         }
-        self.idle_rounds > PATIENCE && !self.is_closed && {
+        self.idle_rounds > PATIENCE && !self.is_closed && !self.inlet.has_loans() && {
             // Pairs with the fence before `Outlet::confirm`: we see the record, or it our request.
             fence(SeqCst);
             self.inlet.is_empty()

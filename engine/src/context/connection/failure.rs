@@ -14,6 +14,8 @@ pub(super) struct Failures {
     pub count: u64,
     /// The count at the last one that ended an operation in error.
     last_loss: u64,
+    /// The count at the last one that closed the lanes.
+    last_close: u64,
     last: Option<Error>,
     /// Until the caller has been told, nothing may go out that could be ordered after what was lost.
     is_unreported: bool,
@@ -29,6 +31,11 @@ impl Failures {
     /// The same, but for failures that ended an operation in error.
     pub(super) fn nothing_lost_since(&mut self, count: u64) -> Result<()> {
         if self.last_loss <= count { Ok(()) } else { self.report() }
+    }
+
+    /// The same, but for failures that closed the lanes.
+    pub(super) fn none_closed_since(&mut self, count: u64) -> Result<()> {
+        if self.last_close <= count { Ok(()) } else { self.report() }
     }
 
     #[inline]
@@ -143,6 +150,7 @@ impl Connection {
             self.backlog.clear();
             self.note_failure(error, resources);
         }
+        self.failures.last_close = self.failures.count;
         self.flush = FlushState::Idle;
     }
 }

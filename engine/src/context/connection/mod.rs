@@ -16,6 +16,8 @@ use holds::Holds;
 pub(super) use lane::Pending;
 use lane::{Lane, PROBE};
 use order::FlushState;
+use steps::Trials;
+pub use steps::{Cost, TargetCpu};
 
 use super::Room;
 use super::resources::Resources;
@@ -38,8 +40,11 @@ pub(super) struct Connection {
     /// Requests to the peer's service thread, which never wait behind its inbox.
     service: Lane,
     answered: u64,
+    /// The last wait-then-set that has been decided.
+    last_verdict: (u64, [u64; 2]),
+    trials: Trials,
     rank: Rank,
-    is_near: bool,
+    pub is_near: bool,
     /// The peer's process, while copying to it by system call has not been denied.
     pid: Option<u32>,
     out_of_order: bool,
@@ -68,6 +73,8 @@ impl Connection {
             asked_about: None,
             service: Lane::new(rank, Destination::Service),
             answered: 0,
+            last_verdict: Default::default(),
+            trials: Trials::default(),
             rank,
             is_near: core.shares_memory_with(rank),
             pid: core.job.peers[rank].pid.filter(|_| core.settings.cross_process_copy),
@@ -176,6 +183,8 @@ impl Connection {
     }
 
     fn close(&mut self, resources: &mut Resources) {
+        self.read_verdict();
+        self.trials = Trials::default();
         self.main.close(resources);
         self.service.close(resources);
     }

@@ -49,6 +49,9 @@ impl Connection {
             {
                 let number = pending.number;
                 resources.finish(pending, || queue.result(number).into());
+                if let Some(is_queued) = pending.trial {
+                    self.trials.note(is_queued, number, queue.result(number));
+                }
                 lane.pending.pop_front();
             }
             if self.is_listed_active {

@@ -10,11 +10,12 @@ mod nic;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Context;
+use super::connection::Connection;
 use crate::clock::turn;
 use crate::memory::Readable;
 use crate::operation::plan::Ending;
-use crate::operation::{Bytes, Labels, WordOp};
-use crate::{Place, Put, Slice};
+use crate::operation::{Bytes, Labels, Width};
+use crate::{Atomic, Get, MAX_MESSAGE, Message, Place, Put, Rank};
 
 #[inline(always)]
 fn require(condition: bool) -> Option<()> {
@@ -37,72 +38,89 @@ impl Context {
     #[inline(always)]
     pub(crate) fn express_put<const BATCH: bool>(&mut self, put: &Put<'_>) -> Option<()> {
         turn::offer();
-        let gate = self.gate.load();
+        let (gate, extras) = (self.gate.load(), put.extras.resolved(put.labels));
+        require(extras.is_simple())?;
         let from: Readable<'_> = match put.from {
             Bytes::Borrowed(bytes) => bytes.into(),
             Bytes::Region(slice) => slice.of_engine(gate)?.into(),
         };
-        let ending = self.ending(put.labels, put.to, from.len())?;
+        let ending = self.ending(put.labels, put.to.remote.rank, from.len())?;
         if gate == put.to.remote.by_nic.write {
-            return self.put_by_nic::<BATCH>(put, from, gate, ending);
+            return self.put_by_nic::<BATCH>(put, from, extras.signal, gate, ending);
         }
         require(gate == put.to.remote.by_cpu.write)?;
-        self.put_mapped(put, from, gate)?;
+        let to = put.to.remote.mapped()?.range(put.to.offset, from.len())?;
+        self.copy_mapped(put.to, (to, from), &extras, gate)?;
         self.end_now(ending, 0)
     }
 
     #[inline(always)]
-    pub(crate) fn express_get<const BATCH: bool>(
-        &mut self,
-        from: Place<'_>,
-        into: Slice<'_>,
-        labels: Labels,
-    ) -> Option<()> {
+    pub(crate) fn express_get<const BATCH: bool>(&mut self, get: &Get<'_>) -> Option<()> {
         turn::offer();
-        let gate = self.gate.load();
-        let bytes = into.of_engine(gate)?;
-        let ending = self.ending(labels, from, into.length)?;
+        let (gate, extras, from) = (self.gate.load(), get.extras.resolved(get.labels), get.from);
+        require(extras.is_simple())?;
+        let into = get.into.of_engine(gate)?;
+        let ending = self.ending(get.labels, from.remote.rank, into.len())?;
         if gate == from.remote.by_nic.read {
-            return self.get_by_nic::<BATCH>(from, into, ending);
+            require(extras.signal.is_none())?;
+            return self.get_by_nic::<BATCH>(from, get.into, ending);
         }
-        self.get_mapped(from, bytes)?;
+        self.copy_mapped(from, (into, mapped::source(from, into.len(), gate)?), &extras, gate)?;
         self.end_now(ending, 0)
     }
 
     #[inline(always)]
-    pub(crate) fn express_atomic<const BATCH: bool>(
-        &mut self,
-        word: Place<'_>,
-        op: WordOp,
-        result: Option<Slice<'_>>,
-        labels: Labels,
-    ) -> Option<()> {
+    pub(crate) fn express_atomic<const BATCH: bool>(&mut self, atomic: &Atomic<'_>) -> Option<()> {
         turn::offer();
-        let gate = self.gate.load();
+        let (gate, Atomic { word, op, width, result, labels }) = (self.gate.load(), *atomic);
         let old = match result {
-            Some(slice) => Some(slice.of_engine(gate)?.word(0)?),
+            Some(slice) => Some(
+                slice.of_engine(gate).filter(|old| old.address().is_multiple_of(width as u64))?,
+            ),
             None => None,
         };
-        let ending = self.ending(labels, word, 8)?;
-        if gate == word.remote.by_nic.atomic {
+        let ending = self.ending(labels, word.remote.rank, width as usize)?;
+        if width == Width::Wide && gate == word.remote.by_nic.atomic {
             return self.atomic_by_nic::<BATCH>(word, op, result, ending);
         }
-        let value = op.apply(mapped::word(word, op, gate)?);
-        if let Some(old) = old {
-            old.store(value, Relaxed);
+        let value = self.atomic_mapped(word, op, width)?;
+        match old.map(|old| (old, old.word(0))) {
+            Some((_, Some(old))) => old.store(value, Relaxed),
+            Some((old, None)) => old.copy_from(value.to_ne_bytes()[..].into()),
+            None => {}
         }
         self.end_now(ending, value)
     }
 
+    #[inline(always)]
+    pub(crate) fn express_message<const BATCH: bool>(
+        &mut self,
+        message: &Message<'_>,
+    ) -> Option<()> {
+        turn::offer();
+        let Message { rank, bytes, labels, .. } = *message;
+        require(self.gate.load() == self.resources.key && bytes.len() <= MAX_MESSAGE)?;
+        let (record, ending) = (message.record(), self.ending(labels, rank, bytes.len())?);
+        let Connection { main, targets, is_near, .. } =
+            self.connections.get_mut(rank)?.as_deref_mut()?;
+        if *is_near {
+            self.notify_mapped(rank, record, bytes, || {})?;
+            return self.end_now(ending, 0);
+        }
+        let (outlet, queue) = (main.outlet.as_mut()?, main.queue.as_mut()?);
+        require(
+            ending.is_none()
+                && queue.is_open(1)
+                && targets.accepts(record)
+                && outlet.has_credit(bytes.len()),
+        )?;
+        require(outlet.notify_mirrored::<BATCH>(record, bytes, queue))
+    }
+
     /// The operation's local event, if it has one. That needs a target with room.
     #[inline(always)]
-    fn ending(
-        &mut self,
-        labels: Labels,
-        place: Place<'_>,
-        length: usize,
-    ) -> Option<Option<Ending>> {
-        let ending = Ending::new(labels, place.remote.rank, length);
+    fn ending(&mut self, labels: Labels, rank: Rank, length: usize) -> Option<Option<Ending>> {
+        let ending = Ending::new(labels, rank, length);
         if let Some(ending) = &ending {
             require(self.resources.local.has_room(ending.target)?)?;
         }

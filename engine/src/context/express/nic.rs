@@ -6,7 +6,7 @@ use super::{may_signal, require};
 use crate::context::connection::{Connection, Pending};
 use crate::memory::{Readable, View};
 use crate::operation::plan::{Ending, Landing};
-use crate::operation::{Bytes, SignalKind, WordOp};
+use crate::operation::{Bytes, SignalKind, Width, WordOp};
 use crate::region::Path;
 use crate::transport::verbs::{Local, Verb, Work};
 use crate::{Context, MAX_COPIED, Place, Put, Slice};
@@ -21,10 +21,11 @@ impl Context {
         &mut self,
         put: &Put<'_>,
         from: Readable<'_>,
+        signal: Option<SignalKind<'_>>,
         gate: u64,
         ending: Option<Ending>,
     ) -> Option<()> {
-        let (length, signal) = (from.len(), put.resolved_signal());
+        let length = from.len();
         let remote = put.to.registered(length)?;
         let Connection { main, targets, holds, .. } =
             self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
@@ -32,12 +33,27 @@ impl Context {
         let has_word = matches!(signal, Some(SignalKind::Word(..)));
         require(queue.is_open(1 + u64::from(has_word)) && (length > 0 || has_word))?;
 
+        // Plain puts that lie next to each other share one request.
+        let may_merge =
+            BATCH && signal.is_none() && ending.is_none() && length <= queue.inline_limit();
+        if may_merge {
+            if !queue.chain().join(remote, from) {
+                queue.send::<true>(
+                    None,
+                    Work { verb: Verb::Write, local: Local::Inline(from), remote },
+                    false,
+                );
+            }
+            queue.chain().leave_open(remote.offset(length));
+            return Some(());
+        }
+
         let value;
         let (verb, ring, word) = match signal {
             None => (Verb::Write, None, None),
             Some(SignalKind::Notice(record)) => {
                 let (outlet, immediate) = (main.outlet.as_mut()?, record.to_immediate()?);
-                require(targets.accepts(record) && outlet.has_credit())?;
+                require(targets.accepts(record) && outlet.has_credit(0))?;
                 (Verb::Notify(immediate), Some(&mut outlet.ring), None)
             }
             Some(SignalKind::Word(place, op)) => {
@@ -56,7 +72,7 @@ impl Context {
                 (
                     Verb::Write,
                     None,
-                    Some(Work { verb: op.verb(), local, remote: place.registered_word()? }),
+                    Some(Work { verb: op.verb()?, local, remote: place.registered_word()? }),
                 )
             }
         };
@@ -120,7 +136,7 @@ impl Context {
         result: Option<Slice<'_>>,
         ending: Option<Ending>,
     ) -> Option<()> {
-        let (verb, remote) = (op.verb(), word.registered_word()?);
+        let (verb, remote) = (op.verb()?, word.registered_word()?);
         let connection = self.connections.get_mut(word.remote.rank)?.as_deref_mut()?;
         let queue = connection.main.queue.as_mut()?;
         require(queue.is_open(1))?;
@@ -151,12 +167,13 @@ impl Context {
     pub(in crate::context) fn fetch_for_caller(
         &mut self,
         place: Place<'_>,
-        op: Option<WordOp>,
+        op: Option<(WordOp, Width)>,
         buffer: &View,
     ) -> Option<()> {
         let (gate, length) = (self.gate.load(), buffer.bytes().len());
         let (pass, verb, remote) = match op {
-            Some(op) => (place.remote.by_nic.atomic, op.verb(), place.registered_word()?),
+            Some((_, Width::Narrow)) => return None,
+            Some((op, _)) => (place.remote.by_nic.atomic, op.verb()?, place.registered_word()?),
             None => (place.remote.by_nic.read, Verb::Read, place.registered(length)?),
         };
         require(gate == pass)?;

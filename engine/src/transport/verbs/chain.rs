@@ -100,14 +100,18 @@ struct Slot {
 
 /// The most requests under one doorbell.
 const LENGTH: usize = 32;
+/// So that the receiver can start on a long batch.
+const LONGEST_EXTENDED: u32 = 16 << 10;
 /// Slots 0 and 1 are a chain of their own, for one or two requests that are posted at once.
 const DIRECT: usize = 2;
 type Slots = [Slot; DIRECT + LENGTH];
 
-pub(super) struct Chain {
+pub(crate) struct Chain {
     /// Not a `Box`, which would claim that nothing else points into it.
     slots: NonNull<Slots>,
     staged: usize,
+    /// Where bytes must go to join the last staged request. Its address is zero if none may.
+    open_end: RemoteAddress,
     inline_limit: usize,
     /// Staged inline bytes, since their source may change before the doorbell.
     copies: Box<[u8]>,
@@ -123,8 +127,13 @@ impl Chain {
             segment: Segment::default(),
         });
         let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
-        let chain =
-            Self { slots, staged: 0, inline_limit, copies: vec![0; LENGTH * inline_limit].into() };
+        let chain = Self {
+            slots,
+            staged: 0,
+            open_end: RemoteAddress::default(),
+            inline_limit,
+            copies: vec![0; LENGTH * inline_limit].into(),
+        };
         for index in 0..DIRECT + LENGTH {
             let slot = chain.slot(index);
             let is_last = index + 1 == DIRECT || index + 1 == DIRECT + LENGTH;
@@ -192,20 +201,75 @@ impl Chain {
         // SAFETY: the request is ours.
         unsafe { (*request).segment_count = i32::from(!matches!(work.local, Local::Nothing)) };
         if let Local::Inline(bytes) = work.local {
-            // Through a raw pointer: a reference to all the copies would end the earlier ones' use.
-            let all = (&raw mut *self.copies).cast::<u8>();
-            let length = bytes.len();
-            assert!(length <= self.inline_limit);
-            // SAFETY: `request` checked the index, and each index has `inline_limit` bytes of its own.
-            let copy = unsafe {
-                std::slice::from_raw_parts_mut(all.add(self.staged * self.inline_limit), length)
-            };
-            let copy = Exposed::from(copy);
-            copy.copy_from(bytes);
-            work.local = Local::Inline(copy.into());
+            work.local = Local::Inline(self.copy_inline(self.staged, 0, bytes));
         }
         self.fill(index, work, flags);
         self.staged += 1;
+        self.open_end.address = 0;
+    }
+
+    /// Lets bytes for `end` join the request that was just staged or joined.
+    #[inline(always)]
+    pub(crate) fn leave_open(&mut self, end: RemoteAddress) {
+        self.open_end = end;
+    }
+
+    /// Adds bytes to an open inline write, if they are next to it and fit.
+    #[inline(always)]
+    pub(crate) fn join(&mut self, remote: RemoteAddress, bytes: Readable<'_>) -> bool {
+        if self.open_end != remote || self.is_empty() {
+            return false;
+        }
+        let slot = self.slot(DIRECT + self.staged - 1);
+        // SAFETY: the slot is ours.
+        let before = unsafe { (*slot).segment.length } as usize;
+        if before + bytes.len() > self.inline_limit {
+            return false;
+        }
+        self.copy_inline(self.staged - 1, before, bytes);
+        // SAFETY: as above.
+        unsafe { (*slot).segment.length += bytes.len() as u32 };
+        true
+    }
+
+    /// Stretches an open write over `segment`, which is as far from its source as `remote` from its destination.
+    #[inline(always)]
+    pub(crate) fn extend(&mut self, remote: RemoteAddress, segment: Segment) -> bool {
+        if self.open_end != remote || self.is_empty() {
+            return false;
+        }
+        let slot = self.slot(DIRECT + self.staged - 1);
+        // SAFETY: the slot is ours, and the device checks the segment against its key.
+        unsafe {
+            let before = remote.address - (*slot).request.remote_address;
+            let length = before as u32 + segment.length;
+            if length > LONGEST_EXTENDED {
+                return false;
+            }
+            (*slot).segment = Segment { address: segment.address - before, length, ..segment };
+            (*slot).request.flags &= !flag::INLINE;
+        }
+        true
+    }
+
+    /// Copies to `offset` in the inline bytes of the staged request at `place`.
+    #[inline(always)]
+    fn copy_inline(
+        &mut self,
+        place: usize,
+        offset: usize,
+        bytes: Readable<'_>,
+    ) -> Readable<'static> {
+        assert!(place < LENGTH && offset + bytes.len() <= self.inline_limit);
+        // Through a raw pointer: a reference to all the copies would end the earlier ones' use.
+        let all = (&raw mut *self.copies).cast::<u8>();
+        // SAFETY: each place has `inline_limit` bytes of its own, which last until the chain is posted.
+        let copy = unsafe {
+            std::slice::from_raw_parts_mut(all.add(place * self.inline_limit + offset), bytes.len())
+        };
+        let copy = Exposed::from(copy);
+        copy.copy_from(bytes);
+        copy.into()
     }
 
     #[inline(always)]

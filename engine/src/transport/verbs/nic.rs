@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::send_queue::Order;
+use super::send_queue::{LONGEST_CHUNK, Order};
 use super::{
     Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
 };
@@ -74,6 +74,11 @@ impl Nic {
 
     pub(crate) fn device(&self) -> &Arc<dyn Device> {
         &self.device
+    }
+
+    /// A connection's may be less, for the sake of its far end.
+    pub(crate) fn max_chunk(&self) -> usize {
+        self.info.port.max_message.min(LONGEST_CHUNK)
     }
 
     pub(crate) fn pin(&self, memory: Arc<Memory>, mut access: Access) -> Result<Pinned> {

@@ -12,6 +12,9 @@ use crate::device::QueuePair;
 use crate::device::work::{Completion, Segment, flag};
 use crate::memory::Exposed;
 
+/// Some devices misread longer requests.
+pub(super) const LONGEST_CHUNK: usize = 1 << 30;
+
 /// What keeps one queue pair's requests in order.
 #[derive(Clone, Copy)]
 pub(super) struct Order {
@@ -83,7 +86,7 @@ impl SendQueue {
             scratch_mask: shape.sends.next_power_of_two() - 1,
             scratch,
             anchor: far.anchor,
-            max_chunk: near.max_message.min(far.max_message).min(1 << 30),
+            max_chunk: near.max_message.min(far.max_message).min(LONGEST_CHUNK),
             reservation,
         }
     }
@@ -132,6 +135,12 @@ impl SendQueue {
         let signal = if signalled { Some(self.next_signal(last.verb)) } else { None };
         let errno = self.chain.post(&mut self.queue_pair, before, last, signal);
         self.note(errno)
+    }
+
+    /// For merging into the last staged request, while the queue is open.
+    #[inline(always)]
+    pub(crate) fn chain(&mut self) -> &mut Chain {
+        &mut self.chain
     }
 
     /// Adds a request, for which there is room, to those that [`Self::ring`] will post.

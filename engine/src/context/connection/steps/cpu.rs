@@ -40,7 +40,10 @@ impl Connection {
 
 pub(super) fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usize> {
     let remote = &transfer.far.remote;
-    let far = remote.mapped().ok_or_else(|| remote.stale())?.part(transfer.far.offset, length);
+    let far = remote
+        .mapped()
+        .ok_or_else(|| remote.stale())?
+        .part(transfer.far.offset + transfer.piece.remote, length);
     transfer.source(length).inspect(|&source| far.copy_from(source));
     transfer.landing(length).inspect(|landing| landing.bytes().copy_from(far.into()));
     Ok(length)
@@ -48,12 +51,9 @@ pub(super) fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usiz
 
 pub(super) fn change_mapped(step: &WordStep<'_>) -> Result<u64> {
     let remote = &step.far.remote;
-    let word = remote.mapped().and_then(|bytes| bytes.word(step.far.offset));
-    let value = step.op.apply(word.ok_or_else(|| remote.stale())?);
-    if let Some(result) = &step.result {
-        result.bytes().copy_from(value.to_ne_bytes()[..].into());
-    }
-    Ok(value)
+    let value =
+        remote.mapped().and_then(|bytes| step.op.apply_at(bytes, step.far.offset, step.width));
+    value.inspect(|&value| step.give_result(value)).ok_or_else(|| remote.stale())
 }
 
 /// A rank's regions turn stale when it goes, which may be just after a post has found it present.

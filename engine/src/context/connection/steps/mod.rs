@@ -3,17 +3,22 @@
 //! Data goes first, in chunks, then the signal. A step that finds no room returns false and is tried
 //! again later.
 
+mod cost;
 mod cpu;
 mod nic;
 mod service;
+mod swap_loop;
+
+pub use cost::{Cost, TargetCpu};
+pub(super) use swap_loop::Trials;
 
 use super::{Connection, Pending, Resources};
 use crate::clock::turn;
 use crate::oob::{Answer, Question};
-use crate::operation::WordOp;
 use crate::operation::plan::{Marks, Plan, Transfer, WordStep};
+use crate::operation::{Width, WordOp};
 use crate::region::Path;
-use crate::transport::verbs::{Local, Verb, Work};
+use crate::transport::verbs::{Local, SendQueue, Verb, Work};
 use crate::transport::{Record, RecordKind};
 use crate::{Remote, Result};
 
@@ -28,7 +33,11 @@ impl Connection {
 
     fn word_path(&self, step: &WordStep<'_>) -> Path {
         let remote = &step.far.remote;
-        if matches!(step.op, WordOp::Set(_)) { remote.set_path } else { remote.atomic_path }
+        match (step.op, step.width) {
+            (WordOp::Set(_), _) => remote.set_path,
+            (_, Width::Wide) => remote.atomic_path,
+            (_, Width::Narrow) => remote.narrow_atomic_path,
+        }
     }
 
     fn notice_path(&self) -> Path {
@@ -56,15 +65,17 @@ impl Connection {
         let mut last_path = None;
         while let Some(transfer) = &mut plan.transfer {
             let path = self.data_path(&transfer.far.remote);
-            if !(self.fence_allows(path)
-                && self.move_chunk(path, transfer, &mut plan.notice, resources)?)
-            {
+            if !self.fence_allows(path) {
                 return Ok(false);
             }
+            let Some(moved) = self.move_chunk(path, transfer, &mut plan.notice, resources)? else {
+                return Ok(false);
+            };
             plan.progress.steps += 1;
-            if transfer.done == transfer.length {
+            if transfer.advance(moved) {
+                let is_get = transfer.is_get();
                 (plan.transfer, last_path) = (None, Some(path));
-                plan.progress.signal_after = self.order_for_signal(path, plan);
+                plan.progress.signal_after = self.order_for_signal(path, is_get, plan);
             }
         }
         if let Some(step) = &plan.word {
@@ -72,18 +83,22 @@ impl Connection {
             if !(self.reach(plan.progress.signal_after) && self.fence_allows(path)) {
                 return Ok(false);
             }
-            let Some(value) = self.change_word(path, step, plan.completion.is_some())? else {
-                return Ok(false);
+            let is_loop = path == Path::Nic && step.op.verb().is_none();
+            let value = match is_loop {
+                true => self.swap_in_loop(step, &mut plan.progress),
+                false => self.change_word(path, step, plan.completion.is_some())?,
             };
+            let Some(value) = value else { return Ok(false) };
             if let (true, Some(ending)) = (step.is_fetching, &mut plan.completion) {
                 ending.event.value = value;
             }
-            last_path = Some(path);
+            // A loop has ended by now.
+            last_path = Some(path).filter(|_| !is_loop);
         } else if let Some(record) = plan.notice {
             let path = self.notice_path();
             if !(self.reach(plan.progress.signal_after)
                 && self.fence_allows(path)
-                && self.notify(record, resources))
+                && self.notify(record, &plan.payload, resources))
             {
                 return Ok(false);
             }
@@ -120,7 +135,11 @@ impl Connection {
         if let Some(record) = plan.notice {
             is_ready &= self.main.open(resources, &mut self.targets)?
                 && (self.targets.accepts(record) || self.ask_about(record, resources)?)
-                && self.main.outlet.as_mut().is_some_and(|outlet| outlet.has_credit());
+                && self
+                    .main
+                    .outlet
+                    .as_mut()
+                    .is_some_and(|outlet| outlet.has_credit(plan.payload.len()));
         }
         Ok(is_ready)
     }
@@ -163,13 +182,24 @@ impl Connection {
         self.out_of_order && matches!(step.op, WordOp::Set(_)) && self.word_path(step) == Path::Nic
     }
 
+    /// Whether data that went by the NIC must be flushed before this signal.
+    #[inline]
+    fn must_follow_flush(&self, step: &WordStep<'_>) -> bool {
+        self.word_path(step) != Path::Nic || self.needs_flush_first(step)
+    }
+
     /// What the signal must wait for, now that all data has gone by `path`.
     #[inline]
-    fn order_for_signal(&self, path: Path, plan: &Plan<'_>) -> Marks {
-        let needs_flush = |step| self.word_path(step) != Path::Nic || self.needs_flush_first(step);
+    fn order_for_signal(&mut self, path: Path, is_get: bool, plan: &Plan<'_>) -> Marks {
+        let on_nic = Marks { service: 0, ..self.marks() };
         match path {
-            Path::Nic if plan.word.as_ref().is_some_and(needs_flush) => {
-                Marks { service: 0, ..self.marks() }
+            Path::Nic if plan.word.as_ref().is_some_and(|step| self.must_follow_flush(step)) => {
+                on_nic
+            }
+            // A signal could pass the reads.
+            Path::Nic if is_get && (plan.word.is_some() || plan.notice.is_some()) => {
+                let is_fenced = self.main.queue.as_mut().is_some_and(SendQueue::fence);
+                if is_fenced { Marks::default() } else { on_nic }
             }
             // Even on the same path: the data may yet be refused.
             Path::Service => Marks { nic: 0, ..self.marks() },
@@ -181,18 +211,17 @@ impl Connection {
     fn move_chunk(
         &mut self,
         path: Path,
-        transfer: &mut Transfer<'_>,
+        transfer: &Transfer<'_>,
         notice: &mut Option<Record>,
         resources: &mut Resources,
-    ) -> Result<bool> {
-        let left = transfer.length - transfer.done;
-        let moved = match path {
+    ) -> Result<Option<usize>> {
+        let left = transfer.piece.length;
+        Ok(match path {
             Path::Mapped => Some(cpu::copy_mapped(transfer, left)?),
             Path::Copy => self.copy_by_system_call(transfer, left)?,
             Path::Nic => self.post_chunk(transfer, left, notice, resources)?,
             Path::Service => self.request_chunk(transfer, left),
-        };
-        Ok(moved.inspect(|moved| transfer.done += moved).is_some())
+        })
     }
 
     /// Returns the old value if the CPU did it, else zero; None if there is no room.
@@ -212,10 +241,12 @@ impl Connection {
     }
 
     #[inline]
-    fn notify(&mut self, record: Record, resources: &mut Resources) -> bool {
+    fn notify(&mut self, record: Record, payload: &[u8], resources: &mut Resources) -> bool {
         let Some(outlet) = &mut self.main.outlet else { return false };
         let queue = self.main.queue.as_mut().filter(|_| !self.is_near);
-        if !outlet.has_credit() || queue.as_ref().is_some_and(|queue| queue.room() == 0) {
+        if !outlet.has_credit(payload.len())
+            || queue.as_ref().is_some_and(|queue| queue.room() == 0)
+        {
             return false;
         }
         // An immediate reports the length of its own write, which here is nothing. A slot needs none.
@@ -230,10 +261,10 @@ impl Connection {
                     remote: queue.anchor(),
                 });
             }
-            (None, _) => {
-                resources.unconfirmed.extend(outlet.notify_mapped(record).then_some(self.rank))
-            }
-            (queue, _) => outlet.send(record, [][..].into(), queue),
+            (None, _) => resources
+                .unconfirmed
+                .extend(outlet.notify_mapped(record, payload).then_some(self.rank)),
+            (queue, _) => outlet.send(record, payload.into(), queue),
         }
         true
     }

@@ -21,7 +21,7 @@ impl Connection {
             return Ok(None);
         };
         let number = queue.posted() + 1;
-        let is_get = matches!(transfer.near, Near::Into(_));
+        let is_get = transfer.is_get();
         let mut is_signalled = is_get;
         let (local, length) = match (&transfer.near, transfer.source(left)) {
             (_, Some(source)) if left <= queue.inline_limit() => (Local::Inline(source), left),
@@ -29,7 +29,9 @@ impl Connection {
                 let length = left.min(queue.max_chunk());
                 self.holds.keep(&held.pinned, number);
                 (
-                    Local::Registered(held.pinned.segment(held.offset + transfer.done, length)),
+                    Local::Registered(
+                        held.pinned.segment(held.offset + transfer.piece.local, length),
+                    ),
                     length,
                 )
             }
@@ -71,10 +73,11 @@ impl Connection {
 
     #[inline]
     pub(super) fn post_word(&mut self, step: &WordStep<'_>, has_value: bool) -> bool {
-        let Some(queue) = self.main.queue.as_mut().filter(|queue| queue.room() > 0) else {
+        let queue = self.main.queue.as_mut().filter(|queue| queue.room() > 0);
+        let (Some(queue), Some(verb)) = (queue, step.op.verb()) else {
             return false;
         };
-        let (number, verb, remote) = (queue.posted() + 1, step.op.verb(), step.far.address());
+        let (number, remote) = (queue.posted() + 1, step.far.address());
         if let WordOp::Set(value) = step.op {
             queue.stage_word(value, remote);
         } else if step.is_fetching {

@@ -1,0 +1,148 @@
+//! The waiting end of a wait-then-set. The word's owner does the rest, in its service thread.
+
+use std::sync::atomic::Ordering::Acquire;
+use std::time::Duration;
+
+use super::Context;
+use crate::clock::turn;
+use crate::completion::refuse_in_handler;
+use crate::operation::{Bits, Verdict, WaitThenSet, WordOp};
+use crate::transport::RecordKind;
+use crate::{AtomicPlace, Compare, Error, Integer, Place, Result, Rights};
+
+/// How long it waits before it asks whether any other rank is left.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+impl Context {
+    /// Waits until a word of any rank, this one included, compares as asked with `value`, then
+    /// atomically sets it to `new`. Returns the value that met the condition.
+    ///
+    /// It is one request and one reply, however long it takes: the owner's service thread watches the
+    /// word, and serves waiters in the order of their arrival. A value that is overwritten before it
+    /// looks may be missed. Change such a word only with [`Atomic`](crate::Atomic)s.
+    ///
+    /// The context's [timeout](Self::set_timeout) or a third rank's death withdraws the request: after
+    /// that error the word has certainly not been set. Only a failure of the connection or of the owner
+    /// leaves that unknown.
+    ///
+    /// ```
+    /// # use tagwire::{Compare, Engine};
+    /// # let engine = Engine::start()?;
+    /// # let (mut context, region) = (engine.context()?, engine.allocate(8)?);
+    /// # let peer = engine.import(region.handle())?;
+    /// let lock = peer.at(0);
+    /// context.wait_then_set(lock, Compare::Equal, 0, 1)?;
+    /// // Work, then flush.
+    /// context.set(lock, 0)?;
+    /// # Ok::<(), tagwire::Error>(())
+    /// ```
+    pub fn wait_then_set<'a, W: AtomicPlace<'a, Value: Integer>>(
+        &mut self,
+        word: W,
+        compare: Compare,
+        value: W::Value,
+        new: W::Value,
+    ) -> Result<W::Value> {
+        let (word, number) = (word.place(), self.core().next_number() + 1);
+        let wait = WaitThenSet::new(number, word.remote.start.key, compare, value, new);
+        self.wait_then_set_bits(word, wait).map(Bits::from_word)
+    }
+
+    fn wait_then_set_bits(&mut self, word: Place<'_>, wait: WaitThenSet) -> Result<u64> {
+        refuse_in_handler()?;
+        word.check_word(self.core().key, wait.width, Rights::ATOMIC)?;
+        if let Some(seen) = self.set_own_word(word, wait) {
+            return Ok(seen);
+        }
+        let (rank, began) = (word.remote.rank, self.core().clock.now());
+        let (mut failures, mut verdict) = (None, None);
+        let outcome = self.block_on(|context| {
+            context.attend()?;
+            match failures {
+                None => failures = context.request_wait(RecordKind::Park, word, wait)?,
+                Some(failures) => {
+                    verdict = context.connection(rank).0.verdict(wait.number, failures)?
+                }
+            }
+            if verdict.is_none() {
+                context.require_hope(began)?;
+            }
+            Ok(verdict.is_some())
+        });
+        let verdict = match (verdict, failures) {
+            (Some(verdict), _) => verdict,
+            (None, Some(failures)) => self.withdraw(word, wait, failures)?,
+            (None, None) => Verdict::Withdrawn.to_words(),
+        };
+        match Verdict::from_words(verdict) {
+            Verdict::Set(seen) => {
+                // It has been taken from the job's notices, and is nobody's answer now.
+                if let Err(notice @ Error::HandlerPanicked { .. }) = outcome {
+                    self.core().job.notify(notice);
+                }
+                Ok(seen)
+            }
+            Verdict::Withdrawn => outcome.and(Err(Error::TimedOut)),
+            Verdict::Stale => Err(word.remote.stale()),
+            Verdict::Unknown => Err(Error::ConnectionFailed {
+                rank,
+                reason: "its NIC failed to set the word".into(),
+            }),
+        }
+    }
+
+    /// With nobody waiting at this rank, there is no turn to wait for.
+    fn set_own_word(&self, word: Place<'_>, wait: WaitThenSet) -> Option<u64> {
+        turn::offer();
+        if word.remote.rank != self.core().job.rank || self.core().parked.load(Acquire) > 0 {
+            return None;
+        }
+        let seen = self
+            .atomic_mapped(word, WordOp::Fetch, wait.width)
+            .filter(|&seen| wait.holds_for(seen))?;
+        let swap = WordOp::CompareSwap { expected: seen, new: wait.new };
+        self.atomic_mapped(word, swap, wait.width).filter(|&old| old == seen)
+    }
+
+    /// Once it is sent, returns the connection's count of failures before that.
+    fn request_wait(
+        &mut self,
+        kind: RecordKind,
+        word: Place<'_>,
+        wait: WaitThenSet,
+    ) -> Result<Option<u64>> {
+        let rank = word.remote.rank;
+        self.core().job.require_present(rank)?;
+        let (connection, resources) = self.connection(rank);
+        let failures = connection.awaited().failures;
+        let is_sent = connection.request_wait(kind, word, wait.to_request(), resources);
+        self.track(rank);
+        Ok(is_sent?.then_some(failures))
+    }
+
+    /// Whoever would have changed the word may be gone.
+    fn require_hope(&self, began: Duration) -> Result<()> {
+        let core = self.core();
+        core.job.take_alarm()?;
+        if core.clock.now() > began + PATIENCE {
+            core.job.require_company()?;
+            self.require_nothing_lost()?;
+        }
+        Ok(())
+    }
+
+    /// It has no timeout, since only the verdict gives certainty. The owner's end would end it too.
+    fn withdraw(&mut self, word: Place<'_>, wait: WaitThenSet, failures: u64) -> Result<[u64; 2]> {
+        let (timeout, mut is_sent, mut verdict) = (self.timeout.take(), false, None);
+        let outcome = self.block_on(|context| {
+            context.attend()?;
+            verdict = context.connection(word.remote.rank).0.verdict(wait.number, failures)?;
+            if verdict.is_none() && !is_sent {
+                is_sent = context.request_wait(RecordKind::Withdraw, word, wait)?.is_some();
+            }
+            Ok(verdict.is_some())
+        });
+        self.timeout = timeout;
+        outcome.map(|()| verdict.unwrap_or(Verdict::Unknown.to_words()))
+    }
+}

@@ -1,0 +1,122 @@
+//! What a change to a word means to the CPU, the NIC and the service thread.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use super::Width;
+use crate::Rights;
+use crate::memory::Exposed;
+use crate::sync::AtomicU64;
+use crate::transport::verbs::Verb;
+
+/// An atomic, or the change that a signal makes to its word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WordOp {
+    Add(u64),
+    CompareSwap {
+        expected: u64,
+        new: u64,
+    },
+    Fetch,
+    Swap(u64),
+    And(u64),
+    Or(u64),
+    Xor(u64),
+    /// A signal's. It travels as data, and has no result.
+    Set(u64),
+}
+
+/// Each releases, so that as a signal it follows its data. Pairs with `Region::load`.
+macro_rules! apply {
+    ($op:expr, $word:expr) => {
+        match $op {
+            WordOp::Add(value) => $word.fetch_add(value as _, AcqRel),
+            WordOp::CompareSwap { expected, new } => $word
+                .compare_exchange(expected as _, new as _, AcqRel, Acquire)
+                .unwrap_or_else(|seen| seen),
+            WordOp::Fetch => $word.load(Acquire),
+            WordOp::Swap(value) => $word.swap(value as _, AcqRel),
+            WordOp::And(value) => $word.fetch_and(value as _, AcqRel),
+            WordOp::Or(value) => $word.fetch_or(value as _, AcqRel),
+            WordOp::Xor(value) => $word.fetch_xor(value as _, AcqRel),
+            WordOp::Set(value) => {
+                $word.store(value as _, Release);
+                0
+            }
+        }
+    };
+}
+
+impl WordOp {
+    #[inline(always)]
+    pub(crate) fn right(self) -> Rights {
+        if matches!(self, Self::Set(_)) { Rights::WRITE } else { Rights::ATOMIC }
+    }
+
+    /// Returns the old value.
+    #[inline(always)]
+    pub(crate) fn apply(self, word: &AtomicU64) -> u64 {
+        apply!(self, word)
+    }
+
+    /// None if the word is out of range or misaligned.
+    #[inline(always)]
+    pub(crate) fn apply_at(self, bytes: Exposed<'_>, offset: usize, width: Width) -> Option<u64> {
+        match width {
+            Width::Wide => Some(self.apply(bytes.word(offset)?)),
+            Width::Narrow => {
+                let change = |word: &AtomicU32, op: Self| apply!(op, word);
+                bytes.with_half_word(offset, change, self).map(u64::from)
+            }
+        }
+    }
+
+    /// What it leaves in a 64-bit word that held `old`.
+    pub(crate) fn outcome(self, old: u64) -> u64 {
+        let word = std::sync::atomic::AtomicU64::new(old);
+        apply!(self, word);
+        word.into_inner()
+    }
+
+    /// None if a NIC needs a loop of compare-swaps for it.
+    #[inline(always)]
+    pub(crate) fn verb(self) -> Option<Verb> {
+        match self {
+            Self::Add(value) => Some(Verb::FetchAdd(value)),
+            Self::CompareSwap { expected, new } => Some(Verb::CompareSwap { expected, new }),
+            Self::Fetch => Some(Verb::FetchAdd(0)),
+            Self::Set(_) => Some(Verb::Write),
+            Self::Swap(_) | Self::And(_) | Self::Or(_) | Self::Xor(_) => None,
+        }
+    }
+
+    /// As a service request's payload. The reply takes the first word's place.
+    pub(crate) fn to_request(self, width: Width) -> [u64; 4] {
+        let (code, first, second) = match self {
+            Self::Add(value) => (0, value, 0),
+            Self::CompareSwap { expected, new } => (1, expected, new),
+            Self::Fetch => (2, 0, 0),
+            Self::Swap(value) => (3, value, 0),
+            Self::And(value) => (4, value, 0),
+            Self::Or(value) => (5, value, 0),
+            Self::Xor(value) => (6, value, 0),
+            Self::Set(value) => (7, value, 0),
+        };
+        [first, second, code, width as u64]
+    }
+
+    pub(crate) fn from_request([first, second, code, width]: [u64; 4]) -> Option<(Self, Width)> {
+        let op = match code {
+            0 => Self::Add(first),
+            1 => Self::CompareSwap { expected: first, new: second },
+            2 => Self::Fetch,
+            3 => Self::Swap(first),
+            4 => Self::And(first),
+            5 => Self::Or(first),
+            6 => Self::Xor(first),
+            7 => Self::Set(first),
+            _ => return None,
+        };
+        Some((op, if width == Width::Narrow as u64 { Width::Narrow } else { Width::Wide }))
+    }
+}

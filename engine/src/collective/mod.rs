@@ -115,10 +115,7 @@ impl Collectives {
 
     #[cold]
     fn fail(&mut self, error: &Error) {
-        let is_known_to_all = matches!(
-            error,
-            Error::PeerDead { .. } | Error::PeerLeft { .. } | Error::JobEnded { .. }
-        );
+        let is_known_to_all = self.rounds.is_doomed(self.finished + 1);
         if self.failure.replace(error.clone()).is_none() && !is_known_to_all {
             self.rounds.abandon(error);
         }

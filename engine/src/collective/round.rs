@@ -137,10 +137,15 @@ impl Rounds {
         }
         // A post reports a failure without clearing it.
         let _ = self.context.take_failure();
+        self.plan_repeats();
+        Ok(())
+    }
+
+    #[cold]
+    fn plan_repeats(&mut self) {
         let all = (0..self.rounds.len()).flat_map(|round| COUNTS.map(|count| (round, count)));
         self.repeats =
             all.filter(|&(round, count)| self.rounds[round].told[count.index()] > 0).collect();
-        Ok(())
     }
 
     #[cold]
@@ -155,6 +160,15 @@ impl Rounds {
             }
         }
         Ok(())
+    }
+
+    /// Whether every rank learns by itself that the collective of this number cannot end.
+    pub(super) fn is_doomed(&self, collective: u64) -> bool {
+        let outcome = self.context.core().job.require_all_for(collective);
+        matches!(
+            outcome,
+            Err(Error::PeerDead { .. } | Error::PeerLeft { .. } | Error::JobEnded { .. })
+        )
     }
 
     /// Has the partners fail too, who would otherwise wait for us for ever.
@@ -208,7 +222,9 @@ impl Rounds {
     pub(super) fn step(&mut self) -> Result<bool> {
         let worked = self.context.step() > 0;
         match self.context.take_failure() {
-            Ok(()) | Err(Error::PeerLeft { .. }) => {}
+            Ok(()) => {}
+            // Only the first failure is kept, so this may hide another.
+            Err(Error::PeerLeft { .. }) => self.plan_repeats(),
             Err(error) => self.recover(error)?,
         }
         if !self.repeats.is_empty() {

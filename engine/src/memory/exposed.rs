@@ -108,6 +108,14 @@ impl<'a> Exposed<'a> {
 }
 
 impl<'a> Readable<'a> {
+    /// # Safety
+    /// It is the [`Self::address`] of at least that many bytes that are readable for `'a`.
+    #[cfg(feature = "simulator")]
+    pub(crate) unsafe fn at(address: u64, length: usize) -> Self {
+        let start = NonNull::new(std::ptr::with_exposed_provenance_mut(address as usize));
+        Self(Exposed { start: start.unwrap_or(NonNull::dangling()), length, lifetime: PhantomData })
+    }
+
     #[inline(always)]
     pub(crate) fn address(self) -> u64 {
         self.0.address()

@@ -109,15 +109,12 @@ impl Outlet {
         let Link::Mirrored { mirror, ring } = &self.link else { return false };
         let (offset, length) = self.ring.write(record, payload.into());
         let (start, padded) = (ring.offset(offset), length.next_multiple_of(ring::UNIT));
-        if !(BATCH && queue.chain().extend(start, mirror.segment(offset, length)))
-            && !queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), false)
-        {
-            return false;
-        }
+        let is_sent = BATCH && queue.chain().extend(start, mirror.segment(offset, length))
+            || queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), false);
         if BATCH {
             queue.chain().leave_open(start.offset(padded));
         }
-        true
+        is_sent
     }
 
     #[inline(always)]

@@ -10,19 +10,24 @@ use crate::set_up;
 
 #[test]
 fn a_panic_names_its_rank_and_seed_and_leaks_nothing() {
-    let held = Rc::new(());
-    let outcome = Simulation::new(3, 41).run(|engine| {
-        let (_held, (mut context, ..)) = (held.clone(), set_up(&engine, 8)?);
-        assert_ne!(engine.rank(), 1, "on purpose");
-        engine.barrier(&mut context)
+    each_seed(30, |seed| {
+        let held = Rc::new(());
+        let outcome = Simulation::new(3, seed).run(|engine| {
+            let (_held, (mut context, ..)) = (held.clone(), set_up(&engine, 8)?);
+            assert_ne!(engine.rank(), 1, "on purpose");
+            engine.barrier(&mut context)
+        });
+        let failure = outcome.unwrap_err();
+        assert!(
+            matches!(&failure.cause, Cause::Panic(message) if message.contains("on purpose")),
+            "{failure}"
+        );
+        assert!(
+            failure.to_string().starts_with("rank 1 ")
+                && failure.to_string().ends_with(&format!("seed {seed}"))
+        );
+        assert_eq!(Rc::strong_count(&held), 1);
     });
-    let failure = outcome.unwrap_err();
-    assert!(
-        matches!(&failure.cause, Cause::Panic(message) if message.contains("on purpose")),
-        "{failure}"
-    );
-    assert!(failure.to_string().starts_with("rank 1 ") && failure.to_string().ends_with("seed 41"));
-    assert_eq!(Rc::strong_count(&held), 1);
 }
 
 #[test]

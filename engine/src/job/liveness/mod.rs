@@ -51,6 +51,8 @@ pub(crate) struct Liveness {
     suspects: BTreeMap<Rank, Duration>,
     /// Unless another node speaks by then, it may be ours that is cut off.
     doubts_all_at: Option<Duration>,
+    /// The suspects for that reason alone.
+    doubted: Vec<Rank>,
     receipts_due: BTreeSet<Rank>,
     fresh: Fates,
     next_beat: Duration,
@@ -70,6 +72,7 @@ impl Liveness {
             neighbours,
             suspects,
             doubts_all_at: None,
+            doubted: Vec::new(),
             receipts_due,
             fresh,
             next_beat,
@@ -97,7 +100,12 @@ impl Liveness {
     /// Notes a sign of life. False for a rank that counts as dead, whose word no longer counts.
     pub(crate) fn heard(&mut self, rank: Rank, now: Duration) -> bool {
         self.suspects.remove(&rank);
-        self.doubts_all_at.take_if(|_| self.nodes[rank] != self.nodes[self.rank]);
+        if self.nodes[rank] != self.nodes[self.rank] {
+            self.doubts_all_at = None;
+            std::mem::take(&mut self.doubted)
+                .iter()
+                .for_each(|rank| _ = self.suspects.remove(rank));
+        }
         if let Some(neighbour) = self.neighbours.get_mut(&rank) {
             neighbour.deadline = now + self.timeout;
         }
@@ -230,6 +238,8 @@ impl Liveness {
             !is_known && node != self.nodes[self.rank] && (doubts_all || lost_nodes.contains(&node))
         };
         let suspects: Vec<_> = (0..self.nodes.len()).filter(is_suspect).collect();
+        self.doubted
+            .extend(suspects.iter().filter(|&&rank| !lost_nodes.contains(&self.nodes[rank])));
         self.suspects.extend(suspects.iter().map(|&rank| (rank, now + self.timeout / 3)));
         suspects
     }

@@ -7,10 +7,11 @@ use std::os::fd::RawFd;
 use std::sync::Arc;
 
 use super::queue_pair::{Local, Request, State};
+use super::requester::read;
 use super::{Fabric, status};
 use crate::device::work::{self, Completion, ReceiveRequest, SendRequest, flag, opcode};
 use crate::device::{Access, Device, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape};
-use crate::memory::Memory;
+use crate::memory::{Memory, Readable};
 use crate::simulator::agenda::Agenda;
 use crate::simulator::world::{SharedWorld, World};
 use crate::transport::Immediate;
@@ -200,11 +201,8 @@ unsafe fn decode(request: &SendRequest) -> Result<Request, &'static str> {
             Local::Registered(segment)
         }
         Some(segment) => {
-            let source = std::ptr::with_exposed_provenance(segment.address as usize);
-            // SAFETY: the caller vouches for the bytes, and no other rank runs meanwhile.
-            Local::Inline(
-                unsafe { std::slice::from_raw_parts(source, segment.length as usize) }.into(),
-            )
+            // SAFETY: the caller vouches for the bytes.
+            Local::Inline(read(unsafe { Readable::at(segment.address, segment.length as usize) }))
         }
         None => Local::Inline(Vec::new()),
     };

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::completions::Ended;
-use super::queue_pair::State;
+use super::queue_pair::{Local, State};
 use super::{Fabric, QueuePairId, Stage, status};
 use crate::Rank;
 use crate::simulator::agenda::Agenda;
+use crate::transport::verbs::Verb;
 
 impl Fabric {
     /// The error state: every request in it ends as flushed, signalled or not.
@@ -25,12 +26,29 @@ impl Fabric {
 
     pub(in crate::simulator) fn break_one_queue_pair(&mut self, rank: Rank, agenda: &mut Agenda) {
         let Some(&id) = agenda.rng.choice(&self.users[rank].queue_pairs) else { return };
+        self.transmit_part(id, agenda);
         self.fail_queue_pair(id, agenda);
         if let Some(first) =
             self.queue_pairs.get_mut(id).and_then(|it| it.send.requests.front_mut())
         {
             first.state = State::Failed { status: status::QUEUE_PAIR_ERROR, at: agenda.now() };
         }
+    }
+
+    /// If a write is next, only its start goes out, with no immediate.
+    fn transmit_part(&mut self, id: QueuePairId, agenda: &mut Agenda) -> Option<()> {
+        let send = &mut self.queue_pairs.get_mut(id)?.send;
+        let request = send
+            .requests
+            .get_mut(send.transmitted)
+            .filter(|it| !it.verb.has_reply() && it.local.len() > 8)?;
+        let length = agenda.rng.usize(1..request.local.len());
+        match &mut request.local {
+            Local::Inline(bytes) => bytes.truncate(length),
+            Local::Registered(segment) => segment.length = length as u32,
+        }
+        request.verb = Verb::Write;
+        self.transmit(id, agenda)
     }
 
     pub(in crate::simulator) fn break_queue_pairs(&mut self, rank: Rank, agenda: &mut Agenda) {

@@ -1,6 +1,7 @@
 //! The state of a queue pair, and of the requests in it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::responder::Incoming;
@@ -46,8 +47,11 @@ impl Local {
 
 pub(super) enum State {
     Waiting,
-    /// With the reply, which is empty for a write.
-    Answered(Vec<u8>),
+    /// With the reply, which is empty for a write, and what is left of it to land.
+    Answered {
+        reply: Vec<u8>,
+        pieces: Vec<Range<usize>>,
+    },
     Failed {
         status: u32,
         at: Duration,

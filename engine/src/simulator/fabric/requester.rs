@@ -7,7 +7,7 @@ use super::queue_pair::{Local, Path, QueuePair, State};
 use super::responder::Origin;
 use super::{Fabric, QueuePairId, Stage, status};
 use crate::device::work::Segment;
-use crate::memory::{Exposed, View};
+use crate::memory::{Exposed, Readable, View};
 use crate::simulator::agenda::Agenda;
 
 impl Fabric {
@@ -36,7 +36,9 @@ impl Fabric {
         let bytes = match &request.local {
             Local::Inline(bytes) => bytes.clone(),
             Local::Registered(_) if has_reply => Vec::new(),
-            Local::Registered(segment) => read(&self.local_bytes(near, *segment, agenda)?),
+            Local::Registered(segment) => {
+                read(self.local_bytes(near, *segment, agenda)?.bytes().into())
+            }
         };
         let (verb, remote, length) = (request.verb, request.remote, request.local.len());
         let near = self.queue_pairs.get_mut(id)?;
@@ -110,21 +112,29 @@ impl Fabric {
             State::Failed { status, at } => (*status, at.saturating_sub(agenda.now())),
             _ if near.has_failed => (status::FLUSHED, Duration::ZERO),
             State::Waiting => return None,
-            State::Answered(_) if outage >= near.patience() => {
+            State::Answered { .. } if outage >= near.patience() => {
                 // It has taken effect, but the requester will never know.
                 return self.lose(Origin { queue_pair: id, request: near.send.completed }, agenda);
             }
-            State::Answered(_) => (status::SUCCESS, outage),
+            State::Answered { .. } => (status::SUCCESS, outage),
         };
         if !wait.is_zero() {
             self.queue_pairs.get_mut(id)?.schedule_after(id, Stage::Complete, wait, agenda);
             return None;
         }
-        if let (State::Answered(reply), Local::Registered(segment), status::SUCCESS) =
-            (&request.state, &request.local, status)
-        {
-            // The reply lands only now, and a source must still be there in case of a resend.
-            self.local_bytes(near, *segment, agenda)?.bytes().copy_from(reply[..].into());
+        if let (Local::Registered(segment), status::SUCCESS) = (&request.local, status) {
+            // A reply lands only now, and a source must still be there in case of a resend.
+            let local = self.local_bytes(near, *segment, agenda)?;
+            let near = self.queue_pairs.get_mut(id)?;
+            if let State::Answered { reply, pieces } = &mut near.send.requests.front_mut()?.state
+                && let Some(piece) = pieces.pop()
+            {
+                local.bytes().part(piece.start, piece.len()).copy_from(reply[piece].into());
+                if !pieces.is_empty() {
+                    near.schedule(id, Stage::Complete, agenda);
+                    return None;
+                }
+            }
         }
         self.retire(id, status, agenda)
     }
@@ -153,8 +163,8 @@ impl Fabric {
     }
 }
 
-pub(super) fn read(view: &View) -> Vec<u8> {
-    let mut bytes = vec![0; view.bytes().len()];
-    Exposed::from(&mut bytes[..]).copy_from(view.bytes().into());
+pub(super) fn read(source: Readable<'_>) -> Vec<u8> {
+    let mut bytes = vec![0; source.len()];
+    Exposed::from(&mut bytes[..]).copy_from(source);
     bytes
 }

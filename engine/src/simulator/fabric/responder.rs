@@ -8,10 +8,10 @@ use fastrand::Rng;
 use super::completions::Ended;
 use super::objects::{Span, Unreachable};
 use super::queue_pair::State;
-use super::requester::read;
+
 use super::{Fabric, QueuePairId, Stage, status};
 use crate::Rights;
-use crate::memory::View;
+use crate::memory::{Exposed, View};
 use crate::simulator::Atomics;
 use crate::simulator::agenda::{Agenda, Delay, Event};
 use crate::transport::verbs::{RemoteAddress, Verb};
@@ -31,7 +31,7 @@ pub(super) struct Incoming {
     verb: Verb,
     pub span: Span,
     bytes: Vec<u8>,
-    /// Of a write: what is left to place, last first.
+    /// What is left to place or to read, last first.
     pieces: Vec<Range<usize>>,
     /// The receive that its immediate has claimed.
     receive: Option<u64>,
@@ -47,7 +47,7 @@ pub(super) struct HalfDoneAtomic {
 
 impl Incoming {
     fn may_pass(&self, earlier: &Self, out_of_order: bool) -> bool {
-        let is_placing = !earlier.pieces.is_empty();
+        let is_placing = !earlier.pieces.is_empty() && !earlier.verb.has_reply();
         let is_relaxed = |request: &Self| request.span.access.relaxed;
         match self.verb {
             Verb::Write | Verb::Notify(_) if !self.pieces.is_empty() => {
@@ -63,7 +63,7 @@ impl Incoming {
     }
 }
 
-/// Cuts a write into pieces, in any order. An aligned word stays whole on hardware.
+/// Cuts a transfer into pieces, in any order. An aligned word stays whole on hardware.
 fn pieces(address: u64, length: usize, is_software: bool, rng: &mut Rng) -> Vec<Range<usize>> {
     let is_word = length == 8 && address.is_multiple_of(8);
     let mut cuts = vec![0, length];
@@ -128,15 +128,12 @@ impl Fabric {
         if receive == Some(None) {
             agenda.misuse(sender, "an immediate found no receive posted");
         }
+        let bytes = if matches!(verb, Verb::Read) { vec![0; length] } else { bytes };
         let pieces = pieces(remote.address, bytes.len(), profile.is_software, &mut agenda.rng);
         let receive = receive.flatten();
         far.receive.incoming.push_back(Incoming { origin, verb, span, bytes, pieces, receive });
         far.schedule(id, Stage::Place, agenda);
-        if verb.has_reply() {
-            Some(())
-        } else {
-            self.answer(origin, State::Answered(Vec::new()), agenda)
-        }
+        if verb.has_reply() { Some(()) } else { self.reply(origin, Vec::new(), agenda) }
     }
 
     pub(super) fn place(&mut self, id: QueuePairId, agenda: &mut Agenda) -> Option<()> {
@@ -170,27 +167,34 @@ impl Fabric {
 
     /// None if there is no such request.
     fn take_step(&mut self, id: QueuePairId, index: usize, agenda: &mut Agenda) -> Option<()> {
+        let far = self.queue_pairs.get(id)?;
+        let node = far.node;
+        if far.receive.incoming.get(index)?.verb.has_reply() {
+            self.finish_atomic(node, agenda);
+        }
         let far = self.queue_pairs.get_mut(id)?;
-        let (node, request) = (far.node, far.receive.incoming.get_mut(index)?);
+        let request = far.receive.incoming.get_mut(index)?;
         if let Some(piece) = request.pieces.pop() {
-            let to = request.span.view.bytes().part(piece.start, piece.len());
-            to.copy_from(request.bytes[piece].into());
+            let memory = request.span.view.bytes().part(piece.start, piece.len());
+            let packet = Exposed::from(&mut request.bytes[piece]);
+            if request.verb.has_reply() {
+                packet.copy_from(memory.into())
+            } else {
+                memory.copy_from(packet.into())
+            }
             if !request.pieces.is_empty() || request.receive.is_some() {
                 return Some(());
             }
         }
         let Incoming { origin, verb, span, bytes, receive, .. } =
             far.receive.incoming.remove(index)?;
-        if verb.has_reply() {
-            self.finish_atomic(node, agenda);
-        }
         match (verb, receive) {
             (Verb::Notify(immediate), Some(receive)) => {
                 let ended = Ended::Receive { immediate: immediate.0, length: bytes.len() };
                 self.report(id, receive, ended, agenda)
             }
             (Verb::Write | Verb::Notify(_), _) => None,
-            (Verb::Read, _) => self.answer(origin, State::Answered(read(&span.view)), agenda),
+            (Verb::Read, _) => self.reply(origin, bytes, agenda),
             (Verb::FetchAdd(value), _) => {
                 self.begin_atomic(node, origin, span.view, |old| old.wrapping_add(value), agenda)
             }
@@ -226,6 +230,11 @@ impl Fabric {
         let Some(HalfDoneAtomic { origin, word, old, new }) = node.atomic.take() else { return };
         word.bytes().copy_from(new.to_ne_bytes()[..].into());
         let reply = if node.profile.atomics == Atomics::Swapped { old.swap_bytes() } else { old };
-        self.answer(origin, State::Answered(reply.to_ne_bytes().into()), agenda);
+        self.reply(origin, reply.to_ne_bytes().into(), agenda);
+    }
+
+    fn reply(&mut self, origin: Origin, reply: Vec<u8>, agenda: &mut Agenda) -> Option<()> {
+        let pieces = pieces(0, reply.len(), false, &mut agenda.rng);
+        self.answer(origin, State::Answered { reply, pieces }, agenda)
     }
 }

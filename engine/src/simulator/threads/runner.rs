@@ -109,6 +109,8 @@ pub(in crate::simulator) struct Runner {
     world: SharedWorld,
     threads: Vec<Option<Thread>>,
     longest_turn: u32,
+    /// A thread that has paused half-way through a panic, which all others then take for their own.
+    unwinding: Option<ThreadId>,
 }
 
 impl Runner {
@@ -121,7 +123,8 @@ impl Runner {
         assert!(WORLD.with_borrow(Option::is_none), "a simulation cannot run inside another");
         WORLD.set(Some(world.clone()));
         let longest_turn = 1 << world.lock().agenda.rng.u32(1..8);
-        let mut runner = Self { world: world.clone(), threads: Vec::new(), longest_turn };
+        let mut runner =
+            Self { world: world.clone(), threads: Vec::new(), longest_turn, unwinding: None };
         let ranks = world.lock().threads.ranks();
         for rank in 0..ranks {
             let World { threads, agenda, .. } = &mut *world.lock();
@@ -173,7 +176,9 @@ impl Runner {
             (id, world.agenda.rng.u32(..self.longest_turn))
         };
         let Some(thread) = &mut self.threads[id.0] else { return true };
-        match thread.resume(Turn { length, is_last }) {
+        let outcome = thread.resume(Turn { length, is_last });
+        self.unwinding = std::thread::panicking().then(|| self.unwinding.unwrap_or(id));
+        match outcome {
             CoroutineResult::Yield((pause, worked)) => {
                 let World { threads, agenda, .. } = &mut *self.world.lock();
                 threads.pause(id, pause, worked, agenda);
@@ -204,9 +209,12 @@ impl Runner {
 impl Drop for Runner {
     fn drop(&mut self) {
         let ranks = self.world.lock().threads.ranks();
-        let failure = self.world.lock().agenda.failure.take();
+        let mut failure = self.world.lock().agenda.failure.take();
+        // Its panic came first, and may have caused the failure.
+        let mut panicked = self.unwinding;
+        let first = panicked.map(|id| self.world.lock().threads.rank_of(id));
         (0..ranks).for_each(|rank| self.world.lock().threads.kill(rank));
-        for rank in 0..ranks {
+        for rank in first.into_iter().chain(0..ranks) {
             {
                 let World { threads, agenda, .. } = &mut *self.world.lock();
                 agenda.clear();
@@ -214,7 +222,11 @@ impl Drop for Runner {
             }
             while self.world.lock().threads.has_threads(rank) {
                 self.take_turn(true);
-                self.world.lock().agenda.failure = None;
+                let World { threads, agenda, .. } = &mut *self.world.lock();
+                let latest = agenda.failure.take();
+                if panicked.take_if(|id| threads.is_finished(*id)).is_some() {
+                    failure = latest.or(failure);
+                }
             }
         }
         self.world.lock().agenda.failure = failure;

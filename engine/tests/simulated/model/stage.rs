@@ -122,6 +122,8 @@ impl Stage {
                 self.is_lost_to(observer, rank)
                     || self.ranks[rank].regions[Home::Doomed as usize].borrow().is_none()
             }
+            // The others do not wait for a rank that is about to be killed.
+            Error::PeerLeft { .. } => self.ranks[observer].is_killed.get(),
             Error::Device(_) => self.ranks[observer].has_no_device.get(),
             Error::ConnectionFailed { .. } | Error::System { errno: libc::EIO, .. } => true,
             _ => false,

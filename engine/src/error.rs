@@ -96,6 +96,16 @@ pub enum Error {
         /// The greatest value allowed.
         limit: usize,
     },
+    /// An array does not have the length that the call's other arguments ask for.
+    #[error("{what} has {length} elements, but {expected} are needed")]
+    WrongLength {
+        /// Which array.
+        what: &'static str,
+        /// Its length.
+        length: usize,
+        /// The length that is needed.
+        expected: usize,
+    },
     /// The call makes no sense as it was made.
     #[error("{0}")]
     Misuse(&'static str),

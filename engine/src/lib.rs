@@ -46,7 +46,7 @@ pub use device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub use engine::{Engine, devices, probe};
 pub use error::{Error, Refused, Result};
 pub use inbox::Inbox;
-pub use memory::Pages;
+pub use memory::{Comparable, Pages};
 pub use operation::{
     Atomic, AtomicPlace, Get, Integer, Message, Operation, Piece, Put, Scalar, Signal, Source,
     Stride, Typed,
@@ -55,7 +55,7 @@ pub use progress::SharedContext;
 pub use region::{Handle, Place, Region, RegionOptions, Remote, Rights, Slice};
 pub use settings::{Progress, Setting, Settings, Transport};
 pub use transport::verbs::NicInfo;
-pub use wait::{Compare, Wait};
+pub use wait::{Compare, Wait, WaitSet};
 
 /// A process's number in its job, from 0.
 pub type Rank = usize;

@@ -220,6 +220,17 @@ impl Engine {
         Region::expose(self.core(), &Arc::new(memory), options)
     }
 
+    /// The handle of this rank's region that holds all `length` bytes at `pointer`, and their offset
+    /// in it. Of several, it is the one that starts last, and then the shortest.
+    pub fn region_at<T: ?Sized>(
+        &self,
+        pointer: *const T,
+        length: usize,
+    ) -> Result<Option<(Handle, usize)>> {
+        self.core().require_unforked()?;
+        Ok(self.core().regions.holding(pointer.addr(), length))
+    }
+
     /// Makes a region of any rank, this one included, usable in operations.
     ///
     /// Across verbs this is a local check. Within a node the first import of a region waits for the

@@ -3,6 +3,7 @@
 
 mod exposed;
 mod mapping;
+mod scan;
 mod view;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +12,8 @@ use crate::sync::{AtomicU64, load_data};
 pub(crate) use exposed::{Exposed, Readable};
 pub(crate) use mapping::Memory;
 pub use mapping::Pages;
+pub use scan::Comparable;
+pub(crate) use scan::{Array, Scan, Values};
 pub(crate) use view::{View, Word, Words};
 
 /// Whether `length` bytes at `offset` lie inside `size` bytes.

@@ -1,5 +1,6 @@
 //! Regions: memory that peers may reach.
 
+mod directory;
 mod handle;
 mod import;
 mod remote;
@@ -10,6 +11,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use directory::Span;
 use handle::Contents;
 pub use handle::Handle;
 pub(crate) use import::{Import, Imports};
@@ -22,10 +24,11 @@ use crate::completion::refuse_in_handler;
 use crate::device::Access;
 use crate::device::work::Segment;
 use crate::engine::Core;
-use crate::memory::{Exposed, Memory, View};
+use crate::memory::{Array, Comparable, Exposed, Memory, View};
 use crate::oob::Message;
-use crate::sync::AtomicU64;
+use crate::sync::{AtomicU64, lock};
 use crate::transport::verbs::{Local, Pinned};
+use crate::wait::Rotation;
 use crate::{Compare, Error, Pages, Refused, Result, Transport, Wait};
 
 bitflags::bitflags! {
@@ -94,12 +97,14 @@ pub struct Region {
     local_key: u32,
     listing: Listing,
     handle: Handle,
+    pub(crate) rotation: Rotation,
 }
 
 /// A region's entry in its engine's table.
 struct Listing {
     core: Arc<Core>,
     id: RegionId,
+    span: Span,
 }
 
 /// Bytes of a [`Region`], as the local side of an operation, which checks them.
@@ -143,13 +148,17 @@ impl Region {
             rights,
             relaxed,
         };
+        let handle = Handle::new(contents, core.job_key);
+        let span = Span::new(memory.bytes().address() as usize, length, id);
+        lock(&core.regions.directory).insert(span, handle);
         Ok(Self {
             view: View::of(memory),
             local_key: pinned.keys.local,
             pinned: Arc::new(pinned),
             engine: core.key,
-            listing: Listing { core: core.clone(), id },
-            handle: Handle::new(contents, core.job_key),
+            listing: Listing { core: core.clone(), id, span },
+            handle,
+            rotation: Rotation::default(),
         })
     }
 
@@ -185,6 +194,18 @@ impl Region {
     /// bytes (or, for `&mut`, reads them), and the region lives.
     pub fn as_ptr(&self) -> NonNull<[u8]> {
         NonNull::slice_from_raw_parts(self.view.bytes().start(), self.len())
+    }
+
+    /// The offset of the byte that `pointer` points to, if it lies in the region.
+    #[inline]
+    pub fn offset_of<T: ?Sized>(&self, pointer: *const T) -> Option<usize> {
+        let offset = pointer.addr().wrapping_sub(self.view.bytes().address() as usize);
+        (offset < self.len()).then_some(offset)
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core {
+        &self.listing.core
     }
 
     /// Copies bytes out. A race with a writer gives a mix of old and new bytes.
@@ -225,9 +246,7 @@ impl Region {
         value: u64,
         wait: impl Into<Wait<'a>>,
     ) -> Result<u64> {
-        let word = self.slice(offset, 8).word()?;
-        wait.into()
-            .until(&self.listing.core, || Ok(compare.filter(word.load(Acquire), value).into()))
+        self.wait_word(offset, compare, value, wait)
     }
 
     /// Deregisters the region and, for [`Engine::register`](crate::Engine::register), returns the
@@ -265,6 +284,7 @@ impl Region {
 
 impl Listing {
     fn revoke(&self) {
+        lock(&self.core.regions.directory).remove(self.span);
         for importer in self.core.regions.remove(self.id) {
             self.core.mailbox.tell(importer, Message::Revoked(self.id));
         }
@@ -314,6 +334,14 @@ impl<'a> Slice<'a> {
             return Err(Error::Misaligned { offset: self.offset });
         };
         Ok(word)
+    }
+
+    #[inline]
+    pub(crate) fn array<T: Comparable>(self) -> Result<Array<'a, T>> {
+        let Some(array) = Array::new(self.bytes()?) else {
+            return Err(Error::Misaligned { offset: self.offset });
+        };
+        Ok(array)
     }
 
     pub(crate) fn check(self, engine: u64) -> Result<()> {

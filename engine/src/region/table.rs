@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use super::Handle;
+use super::directory::Directory;
 use crate::memory::{Exposed, Memory, Word};
 use crate::sync::{AtomicU64, Mutex, fence, lock};
 use crate::transport::cross_process;
@@ -52,6 +54,8 @@ pub(crate) struct RegionTable {
     /// None where no rank can map it.
     slots: Option<Memory>,
     state: Mutex<State>,
+    /// Apart, so that a look-up does not wait for the service thread's copy.
+    pub(super) directory: Mutex<Directory<Handle>>,
 }
 
 #[derive(Default)]
@@ -113,7 +117,7 @@ impl Copier {
 impl RegionTable {
     pub(crate) fn new(is_shared: bool) -> Result<Self> {
         let slots = is_shared.then(|| Memory::shared(MAX_REGIONS * 8, false)).transpose()?;
-        Ok(Self { slots, state: Mutex::default() })
+        Ok(Self { slots, state: Mutex::default(), directory: Mutex::new(Directory::EMPTY) })
     }
 
     pub(super) fn insert(&self, memory: Arc<Memory>) -> Result<RegionId> {
@@ -145,6 +149,11 @@ impl RegionTable {
             return entry.importers;
         }
         state.retiring.entry(id).or_insert(entry).importers.clone()
+    }
+
+    /// The innermost live region that holds the bytes, and their offset in it.
+    pub(crate) fn holding(&self, address: usize, length: usize) -> Option<(Handle, usize)> {
+        lock(&self.directory).find(address, address.checked_add(length)?)
     }
 
     fn store(&self, id: RegionId, value: u64) {

@@ -6,6 +6,7 @@ mod harness;
 mod hostility;
 mod model;
 mod scale;
+mod waits;
 
 use tagwire::{Context, Engine, Region, Remote, Result};
 

@@ -21,7 +21,7 @@ static ALLOCATOR: Counting = Counting;
 
 thread_local! {
     /// By thread, since the service thread's heartbeats are no part of any operation.
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    pub(super) static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
 // SAFETY: every request goes to the system's allocator unchanged.

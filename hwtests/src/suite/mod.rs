@@ -23,6 +23,7 @@ mod strangers;
 mod tags;
 mod threads;
 mod transfers;
+mod waits;
 
 use crate::case::Case;
 use crate::outcome::Outcome;
@@ -33,6 +34,7 @@ pub fn cases() -> Vec<Case> {
         large::cases,
         tags::cases,
         signals::cases,
+        waits::cases,
         back_pressure::cases,
         completion::cases,
         atomics::cases,

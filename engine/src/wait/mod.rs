@@ -1,6 +1,15 @@
 //! Blocking: what a wait drives, how long it may take, and the loop behind every wait.
 
+mod compare;
+mod rotation;
+mod set;
+mod word;
+
 use std::time::Duration;
+
+pub use compare::Compare;
+pub(crate) use rotation::Rotation;
+pub use set::WaitSet;
 
 use crate::clock::Backoff;
 use crate::completion::refuse_in_handler;
@@ -119,38 +128,5 @@ impl From<Duration> for Wait<'_> {
     #[inline]
     fn from(timeout: Duration) -> Self {
         Self::default().timeout(timeout)
-    }
-}
-
-/// How a word, on the left, must relate to the value of a wait. Words are unsigned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compare {
-    /// `==`
-    Equal,
-    /// `!=`
-    NotEqual,
-    /// `<`
-    Less,
-    /// `<=`
-    AtMost,
-    /// `>`
-    Greater,
-    /// `>=`
-    AtLeast,
-}
-
-impl Compare {
-    /// The word, if it meets the condition.
-    #[inline]
-    pub(crate) fn filter(self, word: u64, value: u64) -> Option<u64> {
-        let holds = match self {
-            Self::Equal => word == value,
-            Self::NotEqual => word != value,
-            Self::Less => word < value,
-            Self::AtMost => word <= value,
-            Self::Greater => word > value,
-            Self::AtLeast => word >= value,
-        };
-        holds.then_some(word)
     }
 }

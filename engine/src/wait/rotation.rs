@@ -16,29 +16,29 @@ const DETOUR_BITS: u32 = 4;
 /// Threads may overwrite each other's updates, which only changes where a search starts.
 #[derive(Default)]
 pub(crate) struct Rotation {
-    /// In words of the last search, from the start of the region.
+    /// Its offset in the region.
     last_found: AtomicUsize,
     phase: AtomicU64,
 }
 
 impl Rotation {
-    /// Runs `search` from some index of `count` words, which are the region's from number `first`.
+    /// Runs `search` from some index of the `count` words at `offset`.
     #[inline]
-    pub(super) fn search(
+    pub(super) fn search<T>(
         &self,
-        first: usize,
+        offset: usize,
         count: usize,
         search: impl FnOnce(usize) -> Option<usize>,
     ) -> Option<usize> {
         let phase = self.phase.load(Relaxed).wrapping_add(GOLDEN_STEP);
-        let last = self.last_found.load(Relaxed).wrapping_sub(first);
+        let last = self.last_found.load(Relaxed).wrapping_sub(offset) / size_of::<T>();
         let (is_ours, is_detour) = (last < count, phase.leading_zeros() >= DETOUR_BITS);
         let scattered = ((u128::from(phase << DETOUR_BITS) * count as u128) >> 64) as usize;
         let found = search(if is_ours && !is_detour { last + 1 } else { scattered })?;
         self.phase.store(phase, Relaxed);
         // After a detour the round goes on where it was.
         if !(is_ours && is_detour) {
-            self.last_found.store(first + found, Relaxed);
+            self.last_found.store(offset + found * size_of::<T>(), Relaxed);
         }
         Some(found)
     }

@@ -150,7 +150,7 @@ impl<'a, T: Comparable> WaitSet<'a, T> {
     }
 
     fn any(&self) -> Option<usize> {
-        self.region.rotation.search(self.offset / size_of::<T>(), self.count(), |start| {
+        self.region.rotation.search::<T>(self.offset, self.count(), |start| {
             let first_in = |range| self.ready.matches(range).next();
             first_in(start..self.count()).or_else(|| first_in(0..start))
         })

@@ -60,8 +60,11 @@ fn search_blocks<T: Comparable>(
 ) -> Hits {
     let (words, lanes) = (scan.words.as_ptr(), size_of::<Vector>() / size_of::<T>());
     let last_block = scan.words.len().checked_sub(BLOCK).expect("there is a whole block");
-    let hits_in = |block: usize| {
-        // SAFETY: no block starts after the last, so this one lies in the array.
+    // Blocks keep the array's alignment. The last overlaps the one before, so that there is no tail.
+    let block_of = |index: usize| (index - index % BLOCK).min(last_block);
+    let (mut block, last) = (block_of(range.start), block_of(range.end - 1));
+    let bits = loop {
+        // SAFETY: no block starts after `last_block`, so this one lies in the array.
         let mut results = unsafe { load_block(words.add(block)) };
         let results = &mut results[..BLOCK / lanes];
         let mut any = _mm256_setzero_si256();
@@ -69,24 +72,22 @@ fn search_blocks<T: Comparable>(
             *result = test(*result, block + number * lanes);
             any = _mm256_or_si256(any, *result);
         }
-        if _mm256_movemask_epi8(any) == 0 {
-            return 0;
+        if _mm256_movemask_epi8(any) != 0 {
+            std::hint::cold_path();
+            let met = results.iter().rfold(0, |bits, &it| bits << lanes | lane_bits::<T>(it));
+            let bits = met & scan.mask.map_or(u32::MAX, |mask| zero_bits(&mask[block..][..BLOCK]));
+            if bits != 0 {
+                break bits;
+            }
         }
-        let bits = results.iter().rfold(0, |bits, &result| bits << lanes | lane_bits::<T>(result));
-        bits & scan.mask.map_or(u32::MAX, |mask| zero_bits(&mask[block..][..BLOCK]))
+        if block == last {
+            break 0;
+        }
+        block = last.min(block + BLOCK);
     };
-    // Blocks keep the array's alignment. The last overlaps the one before, so that there is no tail.
-    let mut next = range.start - range.start % BLOCK;
-    loop {
-        let block = next.min(last_block);
-        let bits = hits_in(block);
-        let end = block + BLOCK;
-        if bits != 0 || end >= range.end {
-            let start = next.max(range.start);
-            return Hits { start, end, bits: bits >> (start - block) };
-        }
-        next = end;
-    }
+    // Words before the range, or that the block before has covered, are no hits.
+    let start = range.start.max(block.next_multiple_of(BLOCK));
+    Hits { start, end: block + BLOCK, bits: bits >> (start - block) }
 }
 
 /// The vectors of a block, then zeros.

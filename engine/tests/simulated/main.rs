@@ -1,11 +1,13 @@
 //! The engine on the simulated NIC.
 
+mod costs;
 mod devices;
 mod faults;
 mod harness;
 mod hostility;
 mod model;
 mod scale;
+mod wait_then_set;
 mod waits;
 
 use tagwire::{Context, Engine, Region, Remote, Result};

@@ -1,5 +1,6 @@
 //! Random programs of every operation, with faults, against a plain model of the promises.
 
+mod ends;
 mod program;
 mod promises;
 mod sender;
@@ -9,9 +10,10 @@ mod watcher;
 use std::rc::Rc;
 use std::time::Duration;
 
+use ends::Peer;
 use program::{HOMES, Home, MOST_STEPS, Program};
 use promises::{Promises, check_one_sequence, contents};
-use sender::{Peer, Sender};
+use sender::Sender;
 use stage::Stage;
 use tagwire::simulator::{self, each_seed};
 use tagwire::{Engine, Region, RegionOptions, Result};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tagwire::simulator::{Atomics, Fault, Profile, Simulation};
-use tagwire::{Link, MAX_COPIED, Progress, Rank, Target, Transport};
+use tagwire::{Link, MAX_COPIED, MAX_MESSAGE, Progress, Rank, Target, Transport};
 
 pub const MOST_STEPS: usize = 24;
 pub const PEER_TIMEOUT: Duration = Duration::from_millis(200);
@@ -39,7 +39,14 @@ pub enum Announce {
     AddToWord,
     SetSlot { is_wide: bool },
     AddToSlot { is_wide: bool },
-    Tag { to_handler: bool, is_wide: bool },
+    Tag { to_handler: bool, is_wide: bool, metadata: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Setter {
+    Add,
+    Or,
+    Xor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,8 +54,11 @@ pub enum Change {
     /// Adds this bit, which no other step does, to the rank's tally.
     Add {
         bit: u32,
+        by: Setter,
     },
     Fetch,
+    /// Of the tally, with all ones.
+    And,
     /// Of the tally, expecting what it never holds.
     FailingSwap,
     /// Tries to swap its own name into the rank's claim word.
@@ -69,8 +79,21 @@ pub enum Action {
         change: Change,
         keeps_result: bool,
     },
-    /// More tagged puts than there are credits.
-    Flood(u64),
+    /// A get of bytes that their owner overwrites as soon as it is told.
+    Take {
+        announce: Announce,
+    },
+    Send {
+        length: usize,
+        to_handler: bool,
+    },
+    /// Takes the rank's lock by wait-then-set, or gives up after this long.
+    Lock(Duration),
+    /// More tagged puts, or messages in a batch, than there are credits.
+    Flood {
+        count: u64,
+        of_messages: bool,
+    },
     Fence,
     Flush,
     Barrier,
@@ -96,6 +119,8 @@ pub struct Step {
     pub peer: Rank,
     pub style: Style,
     pub completion: Option<Target>,
+    /// A put or a get goes as a vector or, if it can, as adjacent puts in a batch.
+    pub is_in_pieces: bool,
 }
 
 /// The local completion targets.
@@ -112,6 +137,8 @@ pub struct Program {
     pub cells: Vec<Cell>,
     /// Where signal words and atomics' words are.
     pub words_home: Home,
+    /// Whether the tally has 32 bits.
+    pub is_narrow: bool,
     pub threads: Vec<Vec<Step>>,
     /// Whether anything happens that may make an operation fail.
     pub has_faults: bool,
@@ -136,6 +163,7 @@ impl Program {
             ranks_per_node,
             cells: cells(rng, has_faults),
             words_home: pick(rng, &[Home::Allocated, Home::Registered]),
+            is_narrow: one_in(rng, 4),
             threads: Vec::new(),
             has_faults,
         };
@@ -163,11 +191,11 @@ impl Program {
     fn step(&self, rng: &mut Rng, peer: Rank, bits: &mut u32) -> Step {
         let cell = rng.usize(..self.cells.len());
         let mut style = pick(rng, &[Style::Post, Style::TryPost, Style::Batch, Style::Blocking]);
-        let action = match rng.u32(..200) {
+        let action = match rng.u32(..240) {
             0..80 => {
                 let from_region = rng.bool();
                 let is_long = !from_region && self.cells[cell].length > MAX_COPIED;
-                if style == Style::Blocking || style == Style::TryPost && is_long {
+                if style == Style::TryPost && is_long {
                     style = Style::Post;
                 }
                 let announce = announcement(rng, self.cells[cell].home);
@@ -175,26 +203,58 @@ impl Program {
             }
             80..110 => Action::Get { cell },
             110..145 => {
-                let add = Change::Add { bit: *bits };
-                let change =
-                    pick(rng, &[add, add, Change::Fetch, Change::FailingSwap, Change::Claim]);
+                let add = Change::Add {
+                    bit: *bits,
+                    by: pick(rng, &[Setter::Add, Setter::Add, Setter::Or, Setter::Xor]),
+                };
+                let change = pick(
+                    rng,
+                    &[
+                        add,
+                        add,
+                        add,
+                        Change::And,
+                        Change::Fetch,
+                        Change::FailingSwap,
+                        Change::Claim,
+                    ],
+                );
                 *bits += u32::from(change == add);
                 Action::Atomic {
-                    change: if *bits < 63 { change } else { Change::Fetch },
+                    change: if *bits < 31 { change } else { Change::Fetch },
                     keeps_result: rng.bool(),
                 }
             }
             145..180 => Action::Fence,
             180..192 => Action::Flush,
             192..199 => Action::Compute(Duration::from_nanos(1 << rng.u32(8..20))),
-            _ => Action::Flood(rng.u64(500..700)),
+            199..214 => Action::Take {
+                announce: announcement(rng, Home::Allocated).unwrap_or(Announce::AddToWord),
+            },
+            214..232 => Action::Send {
+                length: pick(rng, &[0, 8, 32, 33, 64, 65, 200, MAX_MESSAGE]),
+                to_handler: rng.bool(),
+            },
+            232..239 => Action::Lock(Duration::from_nanos(1 << rng.u32(10..24))),
+            _ => Action::Flood { count: rng.u64(500..700), of_messages: rng.bool() },
         };
-        let is_operation =
-            matches!(action, Action::Put { .. } | Action::Get { .. } | Action::Atomic { .. });
-        let style = if is_operation { style } else { Style::Post };
+        let is_operation = matches!(
+            action,
+            Action::Put { .. }
+                | Action::Get { .. }
+                | Action::Atomic { .. }
+                | Action::Take { .. }
+                | Action::Send { .. }
+        );
+        let can_block = matches!(action, Action::Get { .. } | Action::Atomic { .. });
+        let style = if is_operation && (can_block || style != Style::Blocking) {
+            style
+        } else {
+            Style::Post
+        };
         let target = pick(rng, &[LOCAL_QUEUE, LOCAL_HANDLER, LOCAL_COUNTER]);
         let completion = (is_operation && style != Style::Blocking && rng.bool()).then_some(target);
-        Step { action, peer, style, completion }
+        Step { action, peer, style, completion, is_in_pieces: one_in(rng, 4) }
     }
 
     /// After the last one, in each rank's first thread.
@@ -210,7 +270,8 @@ impl Program {
 
     fn insert(&mut self, rng: &mut Rng, thread: usize, earliest: usize, action: Action) {
         let steps = &mut self.threads[thread];
-        let step = Step { action, peer: 0, style: Style::Post, completion: None };
+        let step =
+            Step { action, peer: 0, style: Style::Post, completion: None, is_in_pieces: false };
         steps.insert(rng.usize(earliest..=steps.len()), step);
     }
 
@@ -245,7 +306,11 @@ fn announcement(rng: &mut Rng, home: Home) -> Option<Announce> {
         2..4 => Announce::AddToWord,
         4 => Announce::SetSlot { is_wide },
         5 => Announce::AddToSlot { is_wide },
-        6..9 => Announce::Tag { to_handler: one_in(rng, 3), is_wide },
+        6..9 => Announce::Tag {
+            to_handler: one_in(rng, 3),
+            is_wide,
+            metadata: pick(rng, &[0, 0, 0, 5, 64]),
+        },
         _ => return None,
     })
 }

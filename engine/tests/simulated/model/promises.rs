@@ -138,7 +138,7 @@ impl Promises {
 
     pub fn adds(&self, rank: Rank) -> impl Iterator<Item = (StepId, u64)> {
         self.steps().filter_map(move |(id, step)| match step.action {
-            Action::Atomic { change: Change::Add { bit }, .. } if step.peer == rank => {
+            Action::Atomic { change: Change::Add { bit, .. }, .. } if step.peer == rank => {
                 Some((id, 1 << bit))
             }
             _ => None,

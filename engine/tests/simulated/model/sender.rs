@@ -2,25 +2,16 @@
 
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use tagwire::{
-    Atomic, Batch, Context, Counter, Engine, Error, Event, Get, Put, Queue, Rank, Region, Remote,
-    Result, Signal, simulator,
+    Batch, Compare, Context, Counter, Engine, Error, Event, Message, Queue, Rank, Result, simulator,
 };
 
-use super::program::{
-    Action, Announce, Change, Home, LOCAL_COUNTER, LOCAL_HANDLER, LOCAL_QUEUE, Step, Style,
-};
+use super::ends::{Built, Ends, Peer};
+use super::program::{Action, LOCAL_COUNTER, LOCAL_HANDLER, LOCAL_QUEUE, Step, Style};
 use super::promises::{Fate, Vantage, claim_name, contents};
-use super::stage::{
-    self, CLAIM, FLOOD_QUEUE, SCRATCH, Stage, TAG_HANDLER, TAG_QUEUE, TALLY, label,
-};
-
-/// One rank's regions, as another has imported them.
-pub struct Peer {
-    pub homes: Vec<Remote>,
-    pub words: Remote,
-}
+use super::stage::{self, FLOOD_QUEUE, LOCK, SCRATCH, Stage, label};
 
 pub struct Sender {
     context: Context,
@@ -36,28 +27,13 @@ pub struct Sender {
     ends: Ends,
 }
 
-/// Apart from the context, which a batch borrows.
-struct Ends {
-    engine: Engine,
-    stage: Rc<Stage>,
-    peers: Rc<[Peer]>,
-    thread: usize,
-    /// A buffer for each step.
-    local: Region,
-}
-
-enum Built<'a> {
-    Put(Put<'a>),
-    Get(Get<'a>),
-    Atomic(Atomic<'a>),
-}
-
 macro_rules! call {
     ($poster:ident.$method:ident($built:expr)) => {
         match $built {
             Built::Put(put) => $poster.$method(put),
             Built::Get(get) => $poster.$method(get),
             Built::Atomic(atomic) => $poster.$method(atomic),
+            Built::Message(message) => $poster.$method(message),
         }
     };
 }
@@ -71,8 +47,6 @@ impl Sender {
     ) -> Result<Self> {
         let (mut context, (handler, handled)) = (engine.context()?, mpsc::channel());
         context.handler(LOCAL_HANDLER, move |_, event| _ = handler.send(event))?;
-        let program = &stage.promises.program;
-        let local = engine.allocate(program.threads[thread].len() * (program.stride() + 8))?;
         Ok(Self {
             queue: context.queue(LOCAL_QUEUE, 2)?,
             counter: context.counter(LOCAL_COUNTER)?,
@@ -82,13 +56,7 @@ impl Sender {
             counted: 0,
             owes_error: false,
             has_given_up_collectives: false,
-            ends: Ends {
-                engine: engine.clone(),
-                stage: stage.clone(),
-                peers: peers.clone(),
-                thread,
-                local,
-            },
+            ends: Ends::new(engine, stage, peers, thread)?,
         })
     }
 
@@ -127,7 +95,8 @@ impl Sender {
             (Action::Compute(time), _) => simulator::sleep(time),
             (Action::Inject(fault, delay), _) => self.ends.stage.inject(fault, delay),
             (Action::Deregister, _) => self.ends.deregister(),
-            (Action::Flood(count), _) => self.flood(index, count),
+            (Action::Flood { count, of_messages }, _) => self.flood(index, count, of_messages),
+            (Action::Lock(timeout), _) => self.lock(index, timeout),
             (_, Style::Blocking) => self.fetch(index),
             _ => self.post(index),
         }
@@ -151,7 +120,20 @@ impl Sender {
     fn batch(&mut self, indices: std::ops::Range<usize>) {
         let post = |batch: &mut Batch<'_>, index| {
             let (bytes, is_stale) = self.ends.prepare(index);
-            let outcome = call!(batch.post(self.ends.build(index, &bytes)));
+            let outcome = match self.ends.steps()[index] {
+                Step {
+                    action: Action::Put { announce: None, .. },
+                    completion: None,
+                    is_in_pieces: true,
+                    ..
+                } if bytes.len() < 2000 => {
+                    let mut pieces = (0..).step_by(13).zip(bytes.chunks(13));
+                    pieces.try_for_each(|(offset, piece)| {
+                        batch.put(self.ends.place_at(index, offset), piece)
+                    })
+                }
+                _ => call!(batch.post(self.ends.build(index, &bytes))),
+            };
             (index, is_stale, outcome.inspect_err(|error| self.ends.note(error)))
         };
         let outcomes: Vec<_> =
@@ -174,18 +156,11 @@ impl Sender {
     fn fetch(&mut self, index: usize) {
         let (ends, step) = (&self.ends, self.ends.steps()[index]);
         let (mut bytes, is_stale) = ends.prepare(index);
-        let words = &ends.peers[step.peer].words;
         let outcome = match step.action {
-            Action::Atomic { change, .. } => match change {
-                Change::Add { bit } => self.context.fetch_add(words.at(TALLY), 1 << bit),
-                Change::Fetch => self.context.fetch(words.at(TALLY)),
-                Change::FailingSwap => self.context.compare_swap(words.at(TALLY), u64::MAX, 0),
-                Change::Claim => {
-                    self.context.compare_swap(words.at(CLAIM), 0, claim_name((ends.thread, index)))
-                }
-            }
-            .map(|old| bytes = old.to_ne_bytes().into()),
-            _ => self.context.get(ends.place(index), &mut bytes),
+            Action::Atomic { .. } => ends
+                .await_atomic(index, &mut self.context)
+                .map(|old| bytes = old.to_ne_bytes().into()),
+            _ => self.context.get(ends.place_at(index, 0), &mut bytes),
         };
         match outcome {
             Ok(()) => {
@@ -197,12 +172,47 @@ impl Sender {
         }
     }
 
-    fn flood(&mut self, index: usize, count: u64) {
+    fn flood(&mut self, index: usize, count: u64, of_messages: bool) {
         self.ends.fate(index).set(Fate::Posted);
-        let to = self.ends.peers[self.ends.steps()[index].peer].words.at(SCRATCH);
+        let peer = self.ends.steps()[index].peer;
+        let to = self.ends.peers[peer].words.at(SCRATCH);
         let tag = |number: u64| number << 11 | label((self.ends.thread, index), false);
-        let send = |number| self.context.tagged_put(to, &[1; 8], FLOOD_QUEUE, tag(number));
-        let _ = (0..count).try_for_each(send).inspect_err(|error| self.ends.note(error));
+        let outcome = if of_messages {
+            let send = |batch: &mut Batch<'_>, number| {
+                batch.post(
+                    Message::new(peer, FLOOD_QUEUE, &stage::drop_of_flood(number)).tag(tag(number)),
+                )
+            };
+            self.context.batch(|batch| (0..count).try_for_each(|number| send(batch, number)))
+        } else {
+            (0..count).try_for_each(|number| {
+                self.context.tagged_put(to, &[1; 8], FLOOD_QUEUE, tag(number))
+            })
+        };
+        let _ = outcome.inspect_err(|error| self.ends.note(error));
+    }
+
+    fn lock(&mut self, index: usize, timeout: Duration) {
+        let (ends, peer) = (&self.ends, self.ends.steps()[index].peer);
+        let (word, name) = (ends.peers[peer].words.at(LOCK), claim_name((ends.thread, index)));
+        self.context.set_timeout(Some(timeout));
+        let outcome = self.context.wait_then_set(word, Compare::Equal, 0, name);
+        self.context.set_timeout(None);
+        let is_locked = &ends.stage.ranks[peer].is_locked;
+        match outcome {
+            Ok(seen) => assert!(seen == 0 && !is_locked.replace(true), "two hold the lock"),
+            Err(Error::TimedOut) => {
+                simulator::sleep(timeout);
+                return assert_ne!(ends.stage.words(peer).load(LOCK), Ok(name));
+            }
+            Err(error) => return ends.note(&error),
+        }
+        simulator::sleep(Duration::from_micros(index as u64));
+        is_locked.set(false);
+        match self.context.swap(word, 0) {
+            Ok(holder) => assert_eq!(holder, name),
+            Err(error) => ends.note(&error),
+        }
     }
 
     fn flush(&mut self, index: usize) {
@@ -279,7 +289,8 @@ impl Sender {
                 (Err(error), _) => ends.stage.check_error(ends.engine.rank(), &error),
                 (_, Action::Atomic { keeps_result, .. }) => {
                     assert!(
-                        !keeps_result || ends.local.load(ends.buffer(index)) == Ok(event.value)
+                        !keeps_result
+                            || ends.result(index) == event.value.to_ne_bytes()[..event.length]
                     );
                     ends.check_result(index, &event.value.to_ne_bytes());
                 }
@@ -308,157 +319,6 @@ impl Sender {
                 assert!(errors.len() < TRIES, "rank {peer} stays out of reach: {errors:?}");
                 simulator::sleep(stage.calm_from.get().saturating_sub(simulator::now()));
             }
-        }
-    }
-}
-
-impl Ends {
-    fn steps(&self) -> &[Step] {
-        &self.stage.promises.program.threads[self.thread]
-    }
-
-    fn fate(&self, index: usize) -> &std::cell::Cell<Fate> {
-        &self.stage.promises.fates[self.thread][index]
-    }
-
-    fn cell(&self, index: usize) -> Option<super::program::Cell> {
-        let (Action::Put { cell, .. } | Action::Get { cell }) = self.steps()[index].action else {
-            return None;
-        };
-        Some(self.stage.promises.program.cells[cell])
-    }
-
-    fn length(&self, index: usize) -> usize {
-        self.cell(index).map_or(8, |cell| cell.length)
-    }
-
-    fn buffer(&self, index: usize) -> usize {
-        index * (self.stage.promises.program.stride() + 8)
-    }
-
-    fn place(&self, index: usize) -> tagwire::Place<'_> {
-        let cell = self.cell(index).expect("a put or a get");
-        let offset = self.thread * self.stage.promises.program.stride() + cell.offset;
-        self.peers[self.steps()[index].peer].homes[cell.home as usize].at(offset)
-    }
-
-    fn note(&self, error: &Error) {
-        self.stage.check_error(self.engine.rank(), error);
-        let fates = self.stage.promises.fates[self.thread].iter();
-        fates.filter(|fate| fate.get() == Fate::Posted).for_each(|fate| fate.set(Fate::Doubtful));
-    }
-
-    /// Fills the step's buffer. Returns the same bytes, and whether its region is gone already.
-    fn prepare(&self, index: usize) -> (Vec<u8>, bool) {
-        let bytes = contents(index as u8 + 1, self.length(index));
-        self.local.write(self.buffer(index), &bytes).unwrap();
-        self.fate(index).set(Fate::Posted);
-        let is_gone = self.stage.ranks[self.steps()[index].peer].remains.get().is_some();
-        (
-            bytes,
-            self.cell(index)
-                .is_some_and(|cell| cell.home == Home::Doomed && cell.length > 0 && is_gone),
-        )
-    }
-
-    fn build<'a>(&'a self, index: usize, bytes: &'a [u8]) -> Built<'a> {
-        let (step, id) = (self.steps()[index], (self.thread, index));
-        let (words, buffer) =
-            (&self.peers[step.peer].words, self.local.slice(self.buffer(index), bytes.len()));
-        let mut built = match step.action {
-            Action::Put { from_region, announce, .. } => {
-                let to = self.place(index);
-                let put = if from_region { Put::new(to, buffer) } else { Put::new(to, bytes) };
-                let (word, slot) = (words.at(stage::signal_word(id)), stage::signal_slot(id));
-                Built::Put(match announce {
-                    None => put,
-                    Some(Announce::SetWord) => put.signal(Signal::set(word, label(id, true))),
-                    Some(Announce::AddToWord) => put.signal(Signal::add(word, label(id, true))),
-                    Some(Announce::SetSlot { is_wide }) => {
-                        put.signal(Signal::set_slot(slot, label(id, is_wide)))
-                    }
-                    Some(Announce::AddToSlot { is_wide }) => {
-                        put.signal(Signal::add_to_slot(slot, label(id, is_wide)))
-                    }
-                    Some(Announce::Tag { to_handler, is_wide }) => put.tagged(
-                        if to_handler { TAG_HANDLER } else { TAG_QUEUE },
-                        label(id, is_wide),
-                    ),
-                })
-            }
-            Action::Atomic { change, keeps_result } => {
-                let atomic = match change {
-                    Change::Add { bit } => Atomic::fetch_add(words.at(TALLY), 1 << bit),
-                    Change::Fetch => Atomic::fetch(words.at(TALLY)),
-                    Change::FailingSwap => Atomic::compare_swap(words.at(TALLY), u64::MAX, 0),
-                    Change::Claim => Atomic::compare_swap(words.at(CLAIM), 0, claim_name(id)),
-                };
-                Built::Atomic(if keeps_result {
-                    atomic.result_to(&self.local, self.buffer(index))
-                } else {
-                    atomic
-                })
-            }
-            _ => Built::Get(Get::new(self.place(index), buffer)),
-        };
-        if let Some(target) = step.completion {
-            built = match built {
-                Built::Put(put) => Built::Put(put.on_completion(target, index as u64)),
-                Built::Get(get) => Built::Get(get.on_completion(target, index as u64)),
-                Built::Atomic(atomic) => Built::Atomic(atomic.on_completion(target, index as u64)),
-            };
-        }
-        built
-    }
-
-    /// The step has ended well, so a result is there, and a source may be overwritten.
-    fn take_buffer_back(&self, index: usize) {
-        let mut bytes = vec![0; self.length(index)];
-        match self.steps()[index].action {
-            Action::Put { .. } => {
-                self.local.write(self.buffer(index), &contents(u8::MAX, bytes.len())).unwrap()
-            }
-            Action::Get { .. } | Action::Atomic { keeps_result: true, .. } => {
-                self.local.read(self.buffer(index), &mut bytes).unwrap();
-                self.check_result(index, &bytes);
-            }
-            _ => {}
-        }
-    }
-
-    fn check_result(&self, index: usize, bytes: &[u8]) {
-        let (Step { action, peer, .. }, promises) = (self.steps()[index], &self.stage.promises);
-        let (owner, vantage) = (&self.stage.ranks[peer], Vantage::Own(index));
-        let Action::Atomic { change, .. } = action else {
-            let Action::Get { cell } = action else { unreachable!("only those have results") };
-            return promises.check_cell(self.thread, peer, cell, vantage, bytes);
-        };
-        let old = u64::from_ne_bytes(bytes.try_into().unwrap());
-        if change == Change::Claim {
-            let name = claim_name((self.thread, index));
-            let winner = if old == 0 { name } else { old };
-            return assert!(
-                old != name && owner.claimant.replace(Some(winner)).is_none_or(|it| it == winner),
-                "two claims won"
-            );
-        }
-        promises.check_tally(self.thread, peer, vantage, old);
-        let added = if let Change::Add { bit } = change { 1 << bit } else { 0 };
-        owner.tallies.borrow_mut().push((old, old | added));
-    }
-
-    fn deregister(&self) {
-        let own = &self.stage.ranks[self.engine.rank()];
-        let Some(region) = own.regions[Home::Doomed as usize].take() else { return };
-        // Another thread may be looking at it.
-        while Rc::strong_count(&region) > 1 && self.stage.ranks.iter().all(|it| !it.is_killed.get())
-        {
-            simulator::sleep(std::time::Duration::ZERO);
-        }
-        if let Some(region) = Rc::into_inner(region) {
-            let mut bytes = region.deregister().unwrap().expect("it was a vector");
-            bytes.fill(0);
-            own.remains.get_or_init(|| bytes);
         }
     }
 }

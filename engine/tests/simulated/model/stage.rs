@@ -8,13 +8,15 @@ use tagwire::simulator::{self, Fault};
 use tagwire::{Error, Rank, Region, Target};
 
 use super::program::{Home, MOST_STEPS, PEER_TIMEOUT};
-use super::promises::{Promises, StepId, Vantage};
+use super::promises::{Promises, StepId, Vantage, contents};
 
-/// The words at each rank, by offset. A signal word for each step follows them.
+/// The words at each rank, by offset. A signal word and an offer for each step follow them.
 pub const TALLY: usize = 0;
 pub const CLAIM: usize = 8;
 pub const ECHOES: usize = 16;
-pub const SCRATCH: usize = 24;
+pub const LOCK: usize = 24;
+pub const SCRATCH: usize = 32;
+pub const OFFER_LENGTH: usize = 24;
 
 /// The targets of each inbox. A signal slot for each step follows them.
 pub const TAG_QUEUE: Target = 0;
@@ -22,7 +24,17 @@ pub const TAG_HANDLER: Target = 1;
 pub const FLOOD_QUEUE: Target = 2;
 
 pub fn signal_word((thread, step): StepId) -> usize {
-    SCRATCH + 8 * (1 + thread * MOST_STEPS + step)
+    SCRATCH + 8 + (8 + OFFER_LENGTH) * (thread * MOST_STEPS + step)
+}
+
+/// Zeros, until their owner is told that they have been read.
+pub fn offer(id: StepId) -> usize {
+    signal_word(id) + 8
+}
+
+/// The bytes of a flood's message.
+pub fn drop_of_flood(number: u64) -> Vec<u8> {
+    contents(number as u8, (number * 37 % 150) as usize)
 }
 
 pub fn signal_slot(id: StepId) -> Target {
@@ -55,6 +67,7 @@ pub struct RankState {
     pub tallies: RefCell<Vec<(u64, u64)>>,
     /// The winner of its claim word, as far as some result has said.
     pub claimant: Cell<Option<u64>>,
+    pub is_locked: Cell<bool>,
     pub is_killed: Cell<bool>,
     pub is_isolated: Cell<bool>,
     pub has_no_device: Cell<bool>,
@@ -122,8 +135,7 @@ impl Stage {
                 self.is_lost_to(observer, rank)
                     || self.ranks[rank].regions[Home::Doomed as usize].borrow().is_none()
             }
-            // The others do not wait for a rank that is about to be killed.
-            Error::PeerLeft { .. } => self.ranks[observer].is_killed.get(),
+
             Error::Device(_) => self.ranks[observer].has_no_device.get(),
             Error::ConnectionFailed { .. } | Error::System { errno: libc::EIO, .. } => true,
             _ => false,

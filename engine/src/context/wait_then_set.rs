@@ -8,10 +8,8 @@ use crate::clock::turn;
 use crate::completion::refuse_in_handler;
 use crate::operation::{Bits, Verdict, WaitThenSet, WordOp};
 use crate::transport::RecordKind;
+use crate::wait::PATIENCE;
 use crate::{AtomicPlace, Compare, Error, Integer, Place, Result, Rights};
-
-/// How long it waits before it asks whether any other rank is left.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Context {
     /// Waits until a word of any rank, this one included, compares as asked with `value`, then

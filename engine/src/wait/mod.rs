@@ -53,7 +53,7 @@ impl<T> From<Option<T>> for Poll<T> {
 
 /// After this long with nothing to do, a wait asks whether it is in vain. Until then another thread of
 /// this rank may still be delivering what the last peer sent.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
 /// Enough to deliver all that a dead peer had sent.
 const LOOKS_AFTER_ALARM: u32 = 64;
 

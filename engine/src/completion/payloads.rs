@@ -4,8 +4,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::memory::{Exposed, Memory};
+use crate::memory::{Exposed, Memory, Word};
 use crate::process::lock;
 use crate::transport::ring::{Delivery, Loan};
 use crate::{MAX_METADATA, Result};
@@ -17,13 +18,16 @@ pub(super) struct Payloads {
     copies: Memory,
     /// In the order of their events. None once the queue has been dropped.
     loans: Mutex<Option<VecDeque<Loan>>>,
+    /// Zero in a forked child, whose loans are still its parent's.
+    unforked: Word,
 }
 
 impl Payloads {
-    pub(super) fn new(slots: usize) -> Result<Self> {
+    pub(super) fn new(slots: usize, unforked: Word) -> Result<Self> {
         Ok(Self {
             copies: Memory::private(slots * LONGEST_COPIED, false)?,
             loans: Some(VecDeque::new()).into(),
+            unforked,
         })
     }
 
@@ -43,10 +47,22 @@ impl Payloads {
     }
 
     pub(super) fn next_loan(&self) -> Option<Loan> {
-        lock(&self.loans).as_mut()?.pop_front()
+        self.is_ours().then(|| lock(&self.loans).as_mut()?.pop_front())?
+    }
+
+    pub(super) fn give_back(&self, loan: Loan) {
+        if !self.is_ours() {
+            std::mem::forget(loan);
+        }
+    }
+
+    fn is_ours(&self) -> bool {
+        self.unforked.load(Relaxed) != 0
     }
 
     pub(super) fn abandon(&self) {
-        lock(&self.loans).take();
+        if self.is_ours() {
+            lock(&self.loans).take();
+        }
     }
 }

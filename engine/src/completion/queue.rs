@@ -94,7 +94,7 @@ impl std::fmt::Debug for Received<'_> {
 impl Drop for Received<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.consumer.loan = None;
+        self.consumer.end_loan();
     }
 }
 
@@ -118,8 +118,10 @@ fn ends(capacity: usize, payloads: Option<Payloads>) -> (Producer, Consumer) {
 impl Queue {
     pub(crate) fn new(feed: Feed, capacity: usize) -> Result<(Self, Sink)> {
         Error::check_limit("the queue's capacity", capacity, MAX_CAPACITY)?;
-        let payloads =
-            feed.inbox.map(|_| Payloads::new(capacity.next_power_of_two())).transpose()?;
+        let payloads = feed
+            .inbox
+            .map(|_| Payloads::new(capacity.next_power_of_two(), feed.core.unforked.clone()))
+            .transpose()?;
         let (producer, consumer) = ends(capacity, payloads);
         Ok((Self { consumer, feed }, Sink::Queue(producer)))
     }
@@ -154,6 +156,17 @@ impl Queue {
 
 impl Consumer {
     #[inline]
+    fn end_loan(&mut self) {
+        if self.loan.is_some() {
+            self.loan
+                .take()
+                .zip(self.ring.payloads.as_ref())
+                .into_iter()
+                .for_each(|(loan, payloads)| payloads.give_back(loan));
+        }
+    }
+
+    #[inline]
     fn pop(&mut self) -> Option<Event> {
         if self.popped == self.known_pushed {
             // Pairs with the store in `Producer::write`.
@@ -167,7 +180,10 @@ impl Consumer {
             match self.copy.get_mut(..length) {
                 Some(copy) => Exposed::from(copy)
                     .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
-                None => self.loan = payloads.next_loan(),
+                None => {
+                    let earlier = std::mem::replace(&mut self.loan, payloads.next_loan());
+                    earlier.into_iter().for_each(|loan| payloads.give_back(loan));
+                }
             }
         }
         self.popped += 1;
@@ -179,6 +195,7 @@ impl Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
+        self.end_loan();
         self.ring.is_abandoned.store(true, Release);
         self.ring.payloads.iter().for_each(Payloads::abandon);
     }

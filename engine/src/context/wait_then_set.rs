@@ -11,6 +11,9 @@ use crate::transport::RecordKind;
 use crate::wait::PATIENCE;
 use crate::{AtomicPlace, Compare, Error, Integer, Place, Result, Rights};
 
+/// The alarm itself is taken only after the withdrawal, since the word may be set after all.
+const ALARMED: Error = Error::WouldBlock;
+
 impl Context {
     /// Waits until a word of any rank, this one included, compares as asked with `value`, then
     /// atomically sets it to `new`. Returns the value that met the condition.
@@ -41,9 +44,15 @@ impl Context {
         value: W::Value,
         new: W::Value,
     ) -> Result<W::Value> {
-        let (word, number) = (word.place(), self.core().next_number() + 1);
-        let wait = WaitThenSet::new(number, word.remote.start.key, compare, value, new);
-        self.wait_then_set_bits(word, wait).map(Bits::from_word)
+        loop {
+            let (word, number) = (word.place(), self.core().next_number() + 1);
+            let wait = WaitThenSet::new(number, word.remote.start.key, compare, value, new);
+            match self.wait_then_set_bits(word, wait) {
+                // Another thread may have taken the alarm.
+                Err(ALARMED) => self.core().job.take_alarm()?,
+                outcome => return outcome.map(Bits::from_word),
+            }
+        }
     }
 
     fn wait_then_set_bits(&mut self, word: Place<'_>, wait: WaitThenSet) -> Result<u64> {
@@ -73,13 +82,7 @@ impl Context {
             (None, None) => Verdict::Withdrawn.to_words(),
         };
         match Verdict::from_words(verdict) {
-            Verdict::Set(seen) => {
-                // It has been taken from the job's notices, and is nobody's answer now.
-                if let Err(notice @ Error::HandlerPanicked { .. }) = outcome {
-                    self.core().job.notify(notice);
-                }
-                Ok(seen)
-            }
+            Verdict::Set(seen) => Ok(seen),
             Verdict::Withdrawn => outcome.and(Err(Error::TimedOut)),
             Verdict::Stale => Err(word.remote.stale()),
             Verdict::Unknown => Err(Error::ConnectionFailed {
@@ -121,7 +124,9 @@ impl Context {
     /// Whoever would have changed the word may be gone.
     fn require_hope(&self, began: Duration) -> Result<()> {
         let core = self.core();
-        core.job.take_alarm()?;
+        if core.job.is_alarmed() {
+            return Err(ALARMED);
+        }
         if core.clock.now() > began + PATIENCE {
             core.job.require_company()?;
             self.require_nothing_lost()?;

@@ -39,7 +39,8 @@ pub(crate) struct Core {
     /// Set once, at start-up, when every rank has reported on its device.
     pub(super) nic_atomics: AtomicBool,
     pub(super) whole_word_writes: AtomicBool,
-    unforked: Word,
+    /// Zero in a forked child.
+    pub unforked: Word,
     numbers: AtomicU64,
 }
 

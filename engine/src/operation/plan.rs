@@ -39,8 +39,6 @@ pub(crate) struct Progress {
     pub signal_after: Marks,
     /// In a loop of compare-swaps: the number of the last one, and what it expected.
     pub trial: Option<(u64, u64)>,
-    /// Whether the plan is in the backlog, rather than with a caller that waits.
-    pub is_queued: bool,
 }
 
 /// Positions in a connection's two asynchronous paths.
@@ -284,8 +282,7 @@ impl<'a> Plan<'a> {
             is_fetching,
         });
         let Self { rank, notice, completion, is_unattended, progress, .. } = self;
-        let (payload, progress) =
-            (self.payload.into_owned().into(), Progress { is_queued: true, ..progress });
+        let payload = self.payload.into_owned().into();
         Plan { rank, transfer, word, notice, payload, completion, is_unattended, progress }
     }
 }

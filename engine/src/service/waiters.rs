@@ -34,6 +34,12 @@ struct Waiter {
     swapping: Option<u64>,
 }
 
+impl Waiter {
+    fn if_not_set(&self) -> Option<Verdict> {
+        self.is_withdrawn.then_some(Verdict::Withdrawn)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Waiters {
     /// In the order of their arrival.
@@ -138,7 +144,7 @@ impl Waiters {
             let verdict = match seen {
                 _ if inlets.find(waiter.inlet).is_none() => return false,
                 None => Some(Verdict::Stale),
-                Some(_) if is_served => waiter.is_withdrawn.then_some(Verdict::Withdrawn),
+                Some(_) if is_served => waiter.if_not_set(),
                 Some(seen) if waiter.wait.holds_for(seen) => {
                     is_served = true;
                     if core.uses_nic_atomics() && word.width == Width::Wide {
@@ -146,10 +152,14 @@ impl Waiters {
                     } else {
                         let old =
                             change(WordOp::CompareSwap { expected: seen, new: waiter.wait.new });
-                        (old == Some(seen)).then_some(Verdict::Set(seen))
+                        if old == Some(seen) {
+                            Some(Verdict::Set(seen))
+                        } else {
+                            waiter.if_not_set()
+                        }
                     }
                 }
-                Some(_) => waiter.is_withdrawn.then_some(Verdict::Withdrawn),
+                Some(_) => waiter.if_not_set(),
             };
             self.verdicts
                 .extend(verdict.map(|verdict| (waiter.inlet, waiter.wait.number, verdict)));
@@ -200,6 +210,7 @@ impl Waiters {
             waiters.retain_mut(|waiter| {
                 let verdict = match (waiter.swapping.take(), event.result()) {
                     (Some(seen), Ok(())) if event.value == seen => Verdict::Set(seen),
+                    (Some(_), Ok(())) if waiter.is_withdrawn => Verdict::Withdrawn,
                     (None, _) | (_, Ok(())) => return true,
                     (_, Err(_)) => Verdict::Unknown,
                 };

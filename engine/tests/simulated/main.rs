@@ -7,6 +7,7 @@ mod harness;
 mod hostility;
 mod model;
 mod scale;
+mod swap_loops;
 mod wait_then_set;
 mod waits;
 

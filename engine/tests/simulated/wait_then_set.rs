@@ -1,6 +1,6 @@
 //! Wait-then-set: what crosses the network, who is served first, and what a withdrawal proves.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use tagwire::simulator::{self, Fault, Profile, Simulation, each_seed};
@@ -104,4 +104,41 @@ fn a_dead_waiter_is_dropped_and_the_living_are_told() {
     };
     let expected = vec![Some(Ok(1)), None, Some(Err(Error::PeerDead { rank: 1 }))];
     each_seed(20, |seed| assert_eq!(simulation(3, seed).run(wait).unwrap(), expected));
+}
+
+#[test]
+fn a_word_that_keeps_changing_does_not_outlast_the_timeout() {
+    each_seed(20, |seed| {
+        let is_over = Cell::new(false);
+        let race = |engine: Engine| {
+            let (mut context, _region, remotes) = set_up(&engine, 8)?;
+            if engine.rank() == 1 {
+                context.set_timeout(Some(10 * MILLISECOND));
+                let outcome = context.wait_then_set(remotes[0].at(0), Compare::AtLeast, 100, 0);
+                assert!(matches!(outcome, Ok(100..) | Err(Error::TimedOut)));
+                is_over.set(true);
+            }
+            while !is_over.get() {
+                context.add(remotes[0].at(0), 1)?;
+                assert!(simulator::now() < 100 * MILLISECOND);
+            }
+            engine.barrier(&mut context)
+        };
+        simulation(2, seed).run(race).unwrap();
+    });
+}
+
+#[test]
+fn another_operations_stale_handle_claims_no_certainty() {
+    let wait = |engine: Engine| {
+        let (mut context, region, remotes) = set_up(&engine, 8)?;
+        let gone = engine.import(engine.allocate(8)?.handle())?;
+        context.connect(0)?;
+        context.wait_then_set(remotes[0].at(0), Compare::Equal, 0, 0)?;
+        context.put(gone.at(0), &[1; 8])?;
+        let outcome = context.wait_then_set(remotes[0].at(0), Compare::Equal, 0, 1);
+        simulator::sleep(100 * MILLISECOND);
+        Ok(outcome != Err(Error::StaleHandle { rank: 0 }) || region.load(0)? == 0)
+    };
+    each_seed(100, |seed| assert_eq!(Simulation::new(1, seed).run(wait), Ok(vec![Some(true)])));
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use tagwire::{Compare, Engine, Error, Settings, Signal, Solo};
+use tagwire::{Compare, Engine, Error, MAX_MESSAGE, Message, Settings, Signal, Solo};
 
 use super::departures::{DEATH_IS_KNOWN_WITHIN, die};
 use crate::case::{Case, DEFAULTS, SERVICE_COPY, SLEEP, SPIN};
@@ -19,6 +19,7 @@ use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
     vec![
+        Case::new(a_child_leaves_lent_messages_alone).once(),
         Case::new(fork_and_spawn_during_traffic).under(&[DEFAULTS, SERVICE_COPY, SLEEP]),
         Case::new(a_child_does_not_hide_a_death).ranks(2).killing(1).once(),
         Case::new(several_engines).once(),
@@ -28,6 +29,23 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(ranks_on_one_core_advance).under(&[SPIN]),
         Case::new(idle_threads_sleep).under(&[SLEEP]),
     ]
+}
+
+fn a_child_leaves_lent_messages_alone(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let (mut letters, arrived) = (job.inbox.queue(0, 8)?, job.inbox.counter(1)?);
+    let letter = |number: usize| pattern(number, MAX_MESSAGE);
+    (0..3).try_for_each(|number| job.context.send(job.rank, 0, &letter(number)))?;
+    job.context.send(job.rank, 1, &[])?;
+    arrived.wait(1, &mut job.context)?;
+    let first = letters.receive(())?;
+    let Some(child) = fork() else { return Ok(()) };
+    assert_eq!(wait_for(child)?.exit_status(), Some(0));
+    job.context.progress()?;
+    // The ring is still full of them.
+    assert_fails!(job.context.try_post(Message::new(job.rank, 1, &letter(3))), Error::WouldBlock);
+    assert_eq!(first.bytes(), letter(0));
+    Ok(job.barrier()?)
 }
 
 fn fork_and_spawn_during_traffic(run: &Run) -> Outcome {

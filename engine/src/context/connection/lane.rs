@@ -23,14 +23,21 @@ pub(in crate::context) struct Pending {
     pub completion: Option<Ending>,
     /// Whether it is an atomic, whose event carries the reply.
     pub has_value: bool,
-    /// For a compare-swap of a loop: whether its plan was in the backlog.
-    pub trial: Option<bool>,
+    /// Whether it is a compare-swap of a loop.
+    pub is_trial: bool,
 }
 
 impl Pending {
     #[inline]
     pub(in crate::context) fn new(number: u64) -> Self {
-        Self { number, slot: None, landing: None, completion: None, has_value: false, trial: None }
+        Self {
+            number,
+            slot: None,
+            landing: None,
+            completion: None,
+            has_value: false,
+            is_trial: false,
+        }
     }
 }
 

@@ -49,8 +49,8 @@ impl Connection {
             {
                 let number = pending.number;
                 resources.finish(pending, || queue.result(number).into());
-                if let Some(is_queued) = pending.trial {
-                    self.trials.note(is_queued, number, queue.result(number));
+                if pending.is_trial {
+                    self.trials.note(number, queue.result(number));
                 }
                 lane.pending.pop_front();
             }

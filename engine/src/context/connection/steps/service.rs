@@ -5,7 +5,7 @@ use crate::memory::Readable;
 use crate::operation::plan::{Far, Landing, Transfer, WordStep};
 use crate::region::Path;
 use crate::transport::{Record, RecordKind, ring};
-use crate::{Place, Result};
+use crate::{Error, Place, Result};
 
 impl Connection {
     pub(super) fn request_chunk(&mut self, transfer: &Transfer<'_>, left: usize) -> Option<usize> {
@@ -83,7 +83,11 @@ impl Connection {
         if self.last_verdict.0 == number {
             return Ok(Some(self.last_verdict.1));
         }
-        self.failures.none_closed_since(failures).map(|()| None)
+        match self.failures.none_closed_since(failures) {
+            // It is another operation's, and would say that this one did nothing.
+            Err(stale @ Error::StaleHandle { .. }) => Err(self.service.failed(stale)),
+            outcome => outcome.map(|()| None),
+        }
     }
 
     /// Also before the lane is closed: a verdict that has come holds, even if its sender has gone.

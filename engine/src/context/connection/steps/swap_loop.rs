@@ -11,17 +11,17 @@ use crate::transport::verbs::{RemoteAddress, Verb, Work};
 
 #[derive(Default)]
 pub(in crate::context) struct Trials {
-    /// The number of a compare-swap, and what it found. Two plans can be looping at a time: the one
-    /// that a caller waits for, and the first of the backlog.
-    results: [(u64, u64); 2],
+    /// The number of a compare-swap and what it found, until its plan has looked. At most three plans
+    /// loop at a time: a caller's, a handler's, and one that timed out. Older entries were abandoned.
+    results: [(u64, u64); 8],
     /// What the last loop left in its word, which saves a round trip if that is used again.
     guess: (RemoteAddress, u64),
 }
 
 impl Trials {
-    pub(in crate::context) fn note(&mut self, is_queued: bool, number: u64, found: Exposed<'_>) {
-        self.results[usize::from(is_queued)] =
-            (number, found.word(0).map_or(0, |word| word.load(Relaxed)));
+    pub(in crate::context) fn note(&mut self, number: u64, found: Exposed<'_>) {
+        let oldest = self.results.iter_mut().min().expect("there are results");
+        *oldest = (number, found.word(0).map_or(0, |word| word.load(Relaxed)));
     }
 }
 
@@ -33,23 +33,21 @@ impl Connection {
         progress: &mut Progress,
     ) -> Option<u64> {
         let (remote, Trials { results, guess }) = (step.far.address(), &mut self.trials);
-        let mut expected = if guess.0 == remote { guess.1 } else { 0 };
         if let Some((number, tried)) = progress.trial {
-            expected = results.iter().find(|result| result.0 == number)?.1;
+            let (_, found) = std::mem::take(results.iter_mut().find(|result| result.0 == number)?);
+            (*guess, progress.trial) = ((remote, found), None);
             // A change that would leave the word as it is needs no more than that look.
-            if expected == tried || step.op.outcome(expected) == expected {
-                *guess = (remote, step.op.outcome(expected));
-                step.give_result(expected);
-                return Some(expected);
+            if found == tried || step.op.outcome(found) == found {
+                guess.1 = step.op.outcome(found);
+                step.give_result(found);
+                return Some(found);
             }
         }
+        let expected = if guess.0 == remote { guess.1 } else { 0 };
         let queue = self.main.queue.as_mut().filter(|queue| queue.room() > 0)?;
         let verb = Verb::CompareSwap { expected, new: step.op.outcome(expected) };
         self.last_result = queue.posted() + 1;
-        self.main.pending.push_back(Pending {
-            trial: Some(progress.is_queued),
-            ..Pending::new(self.last_result)
-        });
+        self.main.pending.push_back(Pending { is_trial: true, ..Pending::new(self.last_result) });
         queue.stage(Work { verb, local: queue.next_result(), remote });
         queue.signal_last(verb);
         progress.trial = Some((self.last_result, expected));

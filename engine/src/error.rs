@@ -181,6 +181,12 @@ pub enum Error {
         /// The panic's message.
         message: String,
     },
+    /// The destructor of a request's attribute panicked. The others still run.
+    #[error("the destructor of a request's attribute panicked: {message}")]
+    DestructorPanicked {
+        /// The panic's message.
+        message: String,
+    },
     /// The engine was started by the parent of this forked process.
     #[error("the engine belongs to the parent of this forked process")]
     Forked,

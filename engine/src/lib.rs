@@ -31,6 +31,7 @@ mod operation;
 mod process;
 mod progress;
 mod region;
+mod request;
 mod service;
 mod settings;
 #[cfg(feature = "simulator")]
@@ -53,6 +54,7 @@ pub use operation::{
 };
 pub use progress::SharedContext;
 pub use region::{Handle, Place, Region, RegionOptions, Remote, Rights, Slice};
+pub use request::{Class, Fields, Key, Kind, Opcode, Request, Status};
 pub use settings::{Progress, Setting, Settings, Transport};
 pub use transport::verbs::NicInfo;
 pub use wait::{Compare, Wait, WaitSet};

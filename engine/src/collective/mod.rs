@@ -6,12 +6,15 @@
 
 mod allgather;
 mod barrier;
+mod requested;
 mod round;
 
 use std::sync::{Arc, Mutex};
 
 use allgather::Allgather;
 use barrier::Barrier;
+pub(crate) use requested::Barriers;
+use requested::Tally;
 use round::Rounds;
 
 use crate::engine::Core;
@@ -24,11 +27,11 @@ const POOL_SIZE: usize = 4 * crate::MAX_COPIED;
 
 pub(crate) struct Collectives {
     rounds: Rounds,
-    finished: u64,
+    tally: Arc<Tally>,
     barriers: u64,
+    /// Unfinished barriers that have requests. They come before any other collective.
+    requested: u64,
     running: Option<Running>,
-    /// After a failure the ranks no longer agree on where they are.
-    failure: Option<Error>,
 }
 
 /// Empty once the rank has left.
@@ -55,46 +58,63 @@ impl Collectives {
     pub(crate) fn new(context: Context, region: Region, handles: &[Handle]) -> Result<Self> {
         Ok(Self {
             rounds: Rounds::new(context, region, handles)?,
-            finished: 0,
+            tally: Arc::default(),
             barriers: 0,
+            requested: 0,
             running: None,
-            failure: None,
         })
     }
 
     /// Starts a barrier, or goes on with the one that was started.
     #[inline]
     pub(crate) fn step_barrier(&mut self) -> Result<Poll<()>> {
+        match self.step_requested(true)? {
+            Poll::Ready(()) => self.step_next_barrier(true),
+            waiting => Ok(waiting),
+        }
+    }
+
+    /// `drains` is whether it may also drain an inbox, and so run the user's handlers.
+    #[inline]
+    fn step_next_barrier(&mut self, drains: bool) -> Result<Poll<()>> {
         let running = self.running.get_or_insert_with(|| {
             self.barriers += 1;
             Running::Barrier(Barrier::new(self.barriers))
         });
         let Running::Barrier(barrier) = running else { return Err(INTERRUPTED) };
-        let outcome = self.failure.clone().map_or_else(|| barrier.step(&mut self.rounds), Err);
-        self.conclude(outcome)
+        let failure = self.tally.failure.get().cloned();
+        let outcome = failure.map_or_else(|| barrier.step(&mut self.rounds), Err);
+        self.conclude(outcome, drains)
     }
 
     /// Starts an allgather of `mine`, or goes on with the one that was started.
     pub(crate) fn step_allgather(&mut self, mine: &[u8]) -> Result<Poll<Vec<Vec<u8>>>> {
         Error::check_limit("a rank's part of an allgather", mine.len(), MAX_GATHERED)?;
+        match self.step_requested(true)? {
+            Poll::Ready(()) => {}
+            Poll::Advanced => return Ok(Poll::Advanced),
+            Poll::Idle => return Ok(Poll::Idle),
+        }
         let running = self.running.get_or_insert_with(|| Running::Allgather(Allgather::new(mine)));
         let Running::Allgather(allgather) = running else { return Err(INTERRUPTED) };
-        let outcome = self.failure.clone().map_or_else(|| allgather.step(&mut self.rounds), Err);
-        self.conclude(outcome)
+        let failure = self.tally.failure.get().cloned();
+        let outcome = failure.map_or_else(|| allgather.step(&mut self.rounds), Err);
+        self.conclude(outcome, true)
     }
 
     #[inline]
-    fn conclude<T>(&mut self, outcome: Result<Poll<T>>) -> Result<Poll<T>> {
+    fn conclude<T>(&mut self, outcome: Result<Poll<T>>, drains: bool) -> Result<Poll<T>> {
         let outcome = match outcome {
             Ok(Poll::Idle) => {
-                let worked = self.rounds.drive(self.finished + 1);
+                let worked = self.rounds.drive(self.tally.finished() + 1, drains);
                 worked.map(|worked| if worked { Poll::Advanced } else { Poll::Idle })
             }
             other => other,
         };
         match &outcome {
             Ok(Poll::Ready(_)) => {
-                (self.running, self.finished) = (None, self.finished + 1);
+                self.running = None;
+                self.tally.count_one();
                 self.rounds.broken.clear();
             }
             Err(error) => {
@@ -108,15 +128,16 @@ impl Collectives {
 
     /// For the service, between calls: a collective returns before its last signals have arrived.
     pub(crate) fn tend(&mut self) {
-        if self.failure.is_none() {
+        if self.tally.failure.get().is_none() {
             let _ = self.rounds.step().inspect_err(|error| self.fail(error));
+            let _ = self.step_requested(false);
         }
     }
 
     #[cold]
     fn fail(&mut self, error: &Error) {
-        let is_known_to_all = self.rounds.is_doomed(self.finished + 1);
-        if self.failure.replace(error.clone()).is_none() && !is_known_to_all {
+        let is_known_to_all = self.rounds.is_doomed(self.tally.finished() + 1);
+        if self.tally.failure.set(error.clone()).is_ok() && !is_known_to_all {
             self.rounds.abandon(error);
         }
     }
@@ -124,9 +145,9 @@ impl Collectives {
     /// Flushes our last signals. Returns how many collectives were finished, and the region, which
     /// peers may write to until they know that we have left.
     pub(crate) fn close(mut self) -> (u64, Region) {
-        if self.failure.is_none() && !std::thread::panicking() {
+        if self.tally.failure.set(Core::CLOSED).is_ok() && !std::thread::panicking() {
             self.rounds.see_through();
         }
-        (self.finished, self.rounds.close())
+        (self.tally.finished(), self.rounds.close())
     }
 }

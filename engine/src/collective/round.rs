@@ -212,9 +212,9 @@ impl Rounds {
 
     /// For a collective of this number that found nothing to do. True if something happened.
     #[inline]
-    pub(super) fn drive(&mut self, collective: u64) -> Result<bool> {
+    pub(super) fn drive(&mut self, collective: u64, drains: bool) -> Result<bool> {
         self.context.core().job.require_all_for(collective)?;
-        Ok(self.step()? | (self.context.core().drain_for_caller(0) > 0))
+        Ok(self.step()? | (drains && self.context.core().drain_for_caller(0) > 0))
     }
 
     /// Sees what was said through. It runs none of the user's handlers.

@@ -22,6 +22,15 @@ pub(crate) fn replace_in_handler(is_in_handler: bool) -> bool {
     IN_HANDLER.replace(is_in_handler)
 }
 
+/// Runs the user's code as a handler: it may not block. Fails with the message of its panic.
+#[inline]
+pub(crate) fn run_guarded(code: impl FnOnce()) -> Result<(), String> {
+    let was_in_handler = replace_in_handler(true);
+    let outcome = catch_unwind(AssertUnwindSafe(code));
+    replace_in_handler(was_in_handler);
+    outcome.map_err(|panic| panic_message(&*panic).to_owned())
+}
+
 type Function = dyn FnMut(&mut Poster<'_>, Event, &[u8]) + Send;
 
 pub(crate) struct Handler(Box<Function>);
@@ -46,12 +55,7 @@ impl Handler {
         bytes: &[u8],
         context: &mut Context,
     ) {
-        let was_in_handler = replace_in_handler(true);
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.0(&mut Poster::new(context), event, bytes)));
-        replace_in_handler(was_in_handler);
-        if let Err(panic) = outcome {
-            let message = panic_message(&*panic).to_owned();
+        if let Err(message) = run_guarded(|| self.0(&mut Poster::new(context), event, bytes)) {
             context.core().job.notify(Error::HandlerPanicked { target, message });
         }
     }

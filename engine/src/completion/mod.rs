@@ -13,7 +13,7 @@ pub use counter::Counter;
 pub use event::{Arrival, Event};
 #[cfg(feature = "simulator")]
 pub(crate) use handler::replace_in_handler;
-pub(crate) use handler::{Handler, refuse_in_handler};
+pub(crate) use handler::{Handler, refuse_in_handler, run_guarded};
 pub use queue::{Queue, Received};
 pub(crate) use target_set::TargetSet;
 

@@ -4,7 +4,7 @@ use super::Context;
 use crate::{MAX_COPIED, Operation, Place, Put, Result, Source};
 
 /// Posts operations that may be held and chained under one doorbell. See [`Context::batch`].
-pub struct Batch<'a>(&'a mut Context);
+pub struct Batch<'a>(pub(super) &'a mut Context);
 
 impl Context {
     /// Runs `work`, and lets what it posts share doorbells. That raises the rate and delays the
@@ -64,7 +64,7 @@ impl Drop for Batch<'_> {
 }
 
 /// Lets a handler post: on its inbox's own context, or on the context that it belongs to.
-pub struct Poster<'a>(&'a mut Context);
+pub struct Poster<'a>(pub(super) &'a mut Context);
 
 impl<'a> Poster<'a> {
     #[inline]

@@ -101,20 +101,25 @@ impl Context {
     #[inline]
     fn flush_outcome(&mut self, flush: Flush) -> Result<bool> {
         self.attend()?;
-        if self.flushes.finished < flush.round {
+        if !self.has_finished(flush) {
             return Ok(false);
         }
         if self.resources.local.has_work() {
             self.run_handlers();
         }
-        self.take_failure().map(|()| true)
+        self.take_flush_failure().map(|()| true)
+    }
+
+    #[inline]
+    pub(super) fn has_finished(&self, flush: Flush) -> bool {
+        self.flushes.finished >= flush.round
     }
 
     /// Fails if the next flush will, for a cause that nothing else announces.
     pub(crate) fn require_nothing_lost(&self) -> Result<()> {
-        match &self.resources.failure {
+        match self.resources.local.awaited.unseen_failure().or(self.resources.failure.clone()) {
             Some(Error::PeerDead { .. } | Error::PeerLeft { .. }) | None => Ok(()),
-            Some(failure) => Err(failure.clone()),
+            Some(failure) => Err(failure),
         }
     }
 
@@ -122,8 +127,13 @@ impl Context {
     #[inline]
     pub(crate) fn take_failure(&mut self) -> Result<()> {
         let Some(failure) = self.resources.failure.take() else { return Ok(()) };
-        self.connections.iter_mut().flatten().for_each(|connection| connection.mark_reported());
+        self.reopen_connections();
         Err(failure)
+    }
+
+    #[cold]
+    pub(super) fn reopen_connections(&mut self) {
+        self.connections.iter_mut().flatten().for_each(|connection| connection.mark_reported());
     }
 
     #[inline]

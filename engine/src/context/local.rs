@@ -1,9 +1,11 @@
-//! Local completion: a context's own targets.
+//! Local completion: a context's own targets, and its requests.
 
 use std::collections::VecDeque;
 
+use super::awaited::Awaited;
 use crate::completion::{Handler, Sink, Targets};
 use crate::operation::plan::Ending;
+use crate::request::{Failure, REQUEST, Table};
 use crate::{Error, Result, Target};
 
 /// Posts are held up once this many handler calls are due.
@@ -15,6 +17,8 @@ pub(super) struct LocalTargets {
     /// Handlers run only inside progress, never inside the post that completed.
     calls: VecDeque<Ending>,
     overflowing: Vec<Target>,
+    pub requests: Table,
+    pub awaited: Awaited,
 }
 
 impl LocalTargets {
@@ -28,6 +32,9 @@ impl LocalTargets {
     /// None if there is no such target.
     #[inline(always)]
     pub(super) fn has_room(&mut self, target: Target) -> Option<bool> {
+        if target == REQUEST {
+            return Some(true);
+        }
         Some(match self.targets.get(target)? {
             Sink::Counter(_) => true,
             Sink::Queue(queue) => queue.has_room(),
@@ -37,6 +44,9 @@ impl LocalTargets {
 
     #[inline(always)]
     pub(super) fn deliver(&mut self, ending: Ending) {
+        if ending.target == REQUEST {
+            return self.requests.succeed(ending.event.user_data, ending.event.value);
+        }
         match self.targets.get(ending.target) {
             Some(Sink::Counter(counter)) => counter.add(1),
             Some(Sink::Queue(queue)) => {
@@ -53,6 +63,9 @@ impl LocalTargets {
 
     #[cold]
     pub(super) fn fail(&mut self, ending: Ending, error: &Error) {
+        if ending.target == REQUEST {
+            return self.requests.end(ending.event.user_data, Some(Failure::new(error.clone())));
+        }
         if let Some(Sink::Counter(counter)) = self.targets.get(ending.target) {
             counter.fail(error);
         }
@@ -61,7 +74,12 @@ impl LocalTargets {
 
     #[inline(always)]
     pub(super) fn has_work(&self) -> bool {
-        !(self.calls.is_empty() && self.overflowing.is_empty())
+        !(self.calls.is_empty() && self.overflowing.is_empty()) || self.has_request_work()
+    }
+
+    #[inline(always)]
+    pub(super) fn has_request_work(&self) -> bool {
+        self.requests.is_in_use() && (!self.awaited.is_empty() || self.requests.has_dropped())
     }
 
     pub(super) fn drain_overflows(&mut self) {

@@ -5,14 +5,17 @@
 //! connection takes step by step.
 
 mod atomics;
+mod awaited;
 mod batch;
 mod connection;
 mod express;
 mod flush;
 mod gate;
 mod local;
+mod persistent;
 mod poll;
 mod post;
+mod request;
 mod resources;
 mod wait_then_set;
 
@@ -25,6 +28,7 @@ pub use connection::{Cost, TargetCpu};
 pub use flush::Flush;
 use gate::Gate;
 pub(crate) use gate::Gates;
+pub(crate) use persistent::Persistent;
 use resources::Resources;
 
 use crate::completion::{Feed, Handler, Sink};
@@ -67,7 +71,7 @@ pub struct Room {
 }
 
 impl Context {
-    const DROPPED: Error = Error::Misuse("the context has been dropped");
+    pub(crate) const DROPPED: Error = Error::Misuse("the context has been dropped");
 
     pub(crate) fn new(core: &Arc<Core>, inbox: usize, pool_size: usize) -> Result<Self> {
         core.require_unforked()?;

@@ -165,6 +165,6 @@ impl Context {
             handler.run(ending.target, ending.event, &[], self);
             self.resources.local.end_call(ending.target, handler);
         }
-        due
+        due + self.tend_requests()
     }
 }

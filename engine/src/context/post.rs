@@ -155,7 +155,11 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn try_described(&mut self, description: &Description<'_>) -> Result<()> {
-        let mut plan = Plan::new(description, self.core().key)?;
+        self.try_plan(Plan::new(description, self.core().key)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn try_plan(&mut self, mut plan: Plan<'_>) -> Result<()> {
         Error::check_limit(
             "a borrowed slice that is posted without blocking",
             plan.borrowed_length(),
@@ -174,7 +178,11 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn post_described(&mut self, description: &Description<'_>) -> Result<()> {
-        let mut plan = Plan::new(description, self.core().key)?;
+        self.post_plan(Plan::new(description, self.core().key)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn post_plan(&mut self, mut plan: Plan<'_>) -> Result<()> {
         if !self.has_room_for_event(&plan)? {
             // Runs the handlers. A full queue overflows instead, as only our caller may empty it.
             refuse_in_handler()?;

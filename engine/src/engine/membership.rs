@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Core;
 use crate::clock::{Thread, ThreadPlan};
-use crate::collective::{Collectives, SharedCollectives};
+use crate::collective::{Barriers, Collectives, SharedCollectives};
 use crate::completion::refuse_in_handler;
 use crate::job::Fate;
 use crate::process::lock;
@@ -15,6 +15,7 @@ use crate::{Progress, Result};
 pub(crate) struct Membership {
     pub core: Arc<Core>,
     pub collectives: SharedCollectives,
+    pub barriers: Barriers,
     /// Taken only on drop.
     pub progress: Option<ProgressThread>,
     service: Mutex<Option<Box<dyn Thread>>>,
@@ -26,10 +27,11 @@ impl Membership {
         collectives: SharedCollectives,
         service: Service,
     ) -> Result<Self> {
+        let barriers = Barriers::new(&core, &collectives);
         let waker = Some(&*core.service_door.waker);
         let plan = ThreadPlan { name: "tagwire-service", core: None, waker };
         let service = Mutex::new(Some(core.clock.spawn(plan, Box::new(|| service.run()))?));
-        let mut membership = Self { core, collectives, progress: None, service };
+        let mut membership = Self { core, collectives, barriers, progress: None, service };
         if membership.core.settings.progress != Progress::Caller {
             // The others have started, and must not take this for an orderly exit.
             let thread = ProgressThread::start(&membership.core)

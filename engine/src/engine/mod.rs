@@ -25,7 +25,8 @@ use crate::transport::verbs::Nic;
 use crate::wait::Poll;
 use crate::{
     Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Rank, Refused,
-    Region, RegionOptions, Remote, Result, Settings, SharedContext, Transport, Wait, bootstrap,
+    Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, Transport, Wait,
+    bootstrap,
 };
 
 /// The RDMA devices of this machine, usable or not.
@@ -276,6 +277,18 @@ impl Engine {
     /// Starts a barrier or goes on with it. [`Error::WouldBlock`] until every rank has arrived.
     pub fn try_barrier(&self) -> Result<()> {
         self.barrier(Duration::ZERO).map_err(would_block)
+    }
+
+    /// Enters a barrier without waiting. `context`'s progress advances it and ends its request.
+    ///
+    /// It takes its place in the order of collectives now, and any number may be under way.
+    pub fn request_barrier(&self, context: &mut Context) -> Result<Request> {
+        context.request_barrier(&self.membership.barriers)
+    }
+
+    /// A request that does as [`Self::request_barrier`] at each [`Context::start`].
+    pub fn persistent_barrier(&self, context: &mut Context) -> Request {
+        context.persistent_barrier(&self.membership.barriers)
     }
 
     /// Gives every rank the bytes of every rank, in rank order. Their lengths may differ, up to 1 GiB

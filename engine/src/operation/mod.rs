@@ -1,5 +1,6 @@
 //! Operations as values: built, then posted on a [`Context`].
 
+mod again;
 mod atomic;
 mod condition;
 mod get;
@@ -80,6 +81,9 @@ macro_rules! label_methods {
         /// Its local buffer is the caller's again then. Without this, a flush covers it.
         #[inline(always)]
         pub fn on_completion(mut self, target: crate::Target, user_data: u64) -> Self {
+            // The requests' number is as unknown to users as any other past the limit.
+            let target =
+                if target == crate::request::REQUEST { crate::Target::MAX } else { target };
             self.labels.completion = Some((target, user_data));
             self
         }

@@ -7,6 +7,7 @@ use super::{
     Action, Bytes, Description, Extras, Labels, Layout, Piece, Pieces, SignalKind, Width, WordOp,
 };
 use crate::memory::{Exposed, Readable, View};
+use crate::region::Path;
 use crate::transport::Record;
 use crate::transport::verbs::{Pinned, RemoteAddress};
 use crate::{
@@ -336,6 +337,16 @@ impl Transfer<'_> {
 }
 
 impl WordStep<'_> {
+    #[inline]
+    pub(crate) fn path(&self) -> Path {
+        let remote = &self.far.remote;
+        match (self.op, self.width) {
+            (WordOp::Set(_), _) => remote.set_path,
+            (_, Width::Wide) => remote.atomic_path,
+            (_, Width::Narrow) => remote.narrow_atomic_path,
+        }
+    }
+
     pub(crate) fn give_result(&self, old: u64) {
         self.result
             .iter()

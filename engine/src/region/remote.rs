@@ -50,7 +50,7 @@ pub struct Remote {
     pub(crate) id: RegionId,
     /// On this node, the region's slot in its owner's table.
     pub(crate) slot: Word,
-    mapping: View,
+    pub(crate) mapping: View,
     pub(crate) data_path: Path,
     pub(crate) set_path: Path,
     pub(crate) atomic_path: Path,

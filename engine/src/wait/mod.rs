@@ -72,6 +72,16 @@ impl<'a> Wait<'a> {
         self
     }
 
+    #[inline(always)]
+    pub(crate) fn first_context(&mut self) -> Option<&mut Context> {
+        self.first.as_deref_mut()
+    }
+
+    #[inline]
+    pub(crate) fn contexts(&mut self) -> impl Iterator<Item = &mut Context> {
+        self.first.iter_mut().chain(&mut self.others).map(|context| &mut **context)
+    }
+
     #[inline]
     pub(crate) fn until<T>(
         &mut self,
@@ -85,8 +95,7 @@ impl<'a> Wait<'a> {
         loop {
             // Read first: what arrived before the bad news still ends the wait well.
             let is_alarmed = core.job.is_alarmed();
-            let contexts = self.first.iter_mut().chain(&mut self.others);
-            let drove = contexts.map(|context| context.drive()).sum::<usize>() > 0;
+            let drove = self.contexts().map(Context::drive).sum::<usize>() > 0;
             let worked = match look()? {
                 Poll::Ready(value) => return Ok(value),
                 Poll::Advanced => true,
@@ -100,10 +109,7 @@ impl<'a> Wait<'a> {
             if backoff.idle(&*core.clock) > PATIENCE {
                 core.job.require_company()?;
                 // It may be waiting for the answer to a lost operation.
-                self.first
-                    .iter()
-                    .chain(&self.others)
-                    .try_for_each(|context| context.require_nothing_lost())?;
+                self.contexts().try_for_each(|context| context.require_nothing_lost())?;
             }
             backoff.pause(&*core.clock, worked)?;
         }

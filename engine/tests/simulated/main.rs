@@ -6,6 +6,7 @@ mod faults;
 mod harness;
 mod hostility;
 mod model;
+mod requests;
 mod scale;
 mod swap_loops;
 mod wait_then_set;

@@ -1,7 +1,7 @@
 //! No operation allocates, on verbs or on mapped regions.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use tagwire::{Atomic, Context, Get, Put, Result, Signal, Target};
 
@@ -67,6 +67,7 @@ fn none_per_operation(run: &Run) -> Outcome {
     let (word, data) = (remotes[job.ring().to].at(0), remotes[job.ring().to].at(8));
     let (put, get, add) =
         (Put::new(data, &[1; 8]), Get::new(data, &near), Atomic::fetch_add(word, 1));
+    let (engine, persistent) = (job.engine.clone(), RefCell::new(job.context.persistent(get)?));
     let kinds: &[(&str, Post<'_>)] = &[
         ("put", &|context| context.post(put)),
         ("put from a region", &|context| context.put(data, &near)),
@@ -86,6 +87,14 @@ fn none_per_operation(run: &Run) -> Outcome {
         ("completion to a counter", &|context| context.post(put.on_completion(COUNTER, 0))),
         ("completion to a queue", &|context| context.post(get.on_completion(QUEUE, 0))),
         ("completion to a handler", &|context| context.post(add.on_completion(HANDLER, 0))),
+        ("request", &|context| context.request(get)?.wait(context)?.result()),
+        ("dropped request", &|context| context.request(put).map(drop).and(context.flush())),
+        ("persistent request", &|context| {
+            let mut request = persistent.borrow_mut();
+            context.start(&mut request).and_then(|()| request.wait(context)?.result())
+        }),
+        ("flush request", &|context| context.request_flush().wait(context)?.result()),
+        ("barrier request", &|context| engine.request_barrier(context)?.wait(context)?.result()),
         ("fence", &|context| context.post(put).and_then(|()| context.fence())),
         ("flush", &|context| context.post(put).and_then(|()| context.flush())),
     ];

@@ -16,6 +16,7 @@ mod network;
 mod ordering;
 mod pages;
 mod processes;
+mod requests;
 mod scale;
 mod signals;
 mod start_up;
@@ -37,6 +38,7 @@ pub fn cases() -> Vec<Case> {
         waits::cases,
         back_pressure::cases,
         completion::cases,
+        requests::cases,
         atomics::cases,
         ordering::cases,
         batches::cases,

@@ -39,6 +39,10 @@ impl Connection {
                             count += plan.progress.steps - steps;
                             break;
                         }
+                        Err(error) if plan.progress.steps > 0 => {
+                            failure = Some(error);
+                            break;
+                        }
                         Err(error) => {
                             plan.completion.inspect(|&ending| resources.local.fail(ending, &error));
                             resources.failure.get_or_insert_with(|| error.clone());

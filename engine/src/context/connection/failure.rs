@@ -83,6 +83,13 @@ impl Connection {
 
     /// An operation has failed, so those that wait behind it fail too.
     pub(super) fn lose_work(&mut self, error: Error, resources: &mut Resources) {
+        // One that fails half-way gives its buffer back, so its chunks must be stopped first.
+        if let Some(Queued::Operation(plan)) = self.backlog.front()
+            && plan.progress.steps > 0
+            && (self.main.queue.is_some() || !self.service.pending.is_empty())
+        {
+            return self.sever(error, resources);
+        }
         for queued in std::mem::take(&mut self.backlog) {
             match queued {
                 Queued::Operation(Plan { completion: Some(ending), .. }) => {

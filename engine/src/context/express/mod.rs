@@ -6,8 +6,11 @@
 
 mod mapped;
 mod nic;
+mod persistent;
 
 use std::sync::atomic::Ordering::Relaxed;
+
+pub(super) use persistent::Route;
 
 use super::Context;
 use super::connection::Connection;

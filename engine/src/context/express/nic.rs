@@ -216,7 +216,11 @@ impl Connection {
     /// On an open queue. Always signalled, so that a result is known to have come even if the peer
     /// then leaves.
     #[inline(always)]
-    fn fetch<const BATCH: bool>(&mut self, work: Work<'_>, pending: Option<Pending>) -> Option<()> {
+    pub(super) fn fetch<const BATCH: bool>(
+        &mut self,
+        work: Work<'_>,
+        pending: Option<Pending>,
+    ) -> Option<()> {
         let queue = self.main.queue.as_mut()?;
         self.last_result = queue.posted() + 1;
         let is_posted = queue.send::<BATCH>(None, work, true);

@@ -1,7 +1,10 @@
 //! The two ranks behind `scripts/instructions`. Rank 0 runs under callgrind, and dumps one profile
 //! for each operation, labelled with its name and the number of operations counted.
+//!
+//! Alone, without a launcher, it counts only requests, on shared memory.
 
 mod callgrind;
+mod requests;
 
 use std::ffi::CString;
 use std::time::Duration;
@@ -41,7 +44,11 @@ impl Meter for Counter {
 }
 
 fn main() -> Result<()> {
-    let mut pair = Pair::new(Engine::start()?)?;
+    let engine = Engine::start()?;
+    if engine.size() == 1 {
+        return requests::count(&engine);
+    }
+    let mut pair = Pair::new(engine)?;
     if pair.engine().rank() != 0 {
         // The leader hears of wrong data too, and names the operation.
         return pair.follow().map(|_| ());
@@ -56,5 +63,6 @@ fn main() -> Result<()> {
         callgrind::dump(&CString::new(format!("{name} {COUNTED}"))?);
         ensure!(bench.finish()?, "{name}: the wrong data arrived");
     }
+    requests::count(pair.engine())?;
     pair.finish()
 }

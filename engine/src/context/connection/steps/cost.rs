@@ -37,7 +37,7 @@ impl Connection {
         let mut cost =
             Cost { requests: by_nic.map_or(0, |it| self.chunks(it, resources)), ..Cost::default() };
         if let Some(step) = &plan.word {
-            let path = self.word_path(step);
+            let path = step.path();
             // A get's last read is a flush already.
             let flushes = by_nic.is_some_and(|it| !it.is_get()) && self.must_follow_flush(step);
             cost.requests += usize::from(flushes) + usize::from(path == Path::Nic || !self.is_near);

@@ -15,8 +15,8 @@ pub(super) use swap_loop::Trials;
 use super::{Connection, Pending, Resources};
 use crate::clock::turn;
 use crate::oob::{Answer, Question};
+use crate::operation::WordOp;
 use crate::operation::plan::{Marks, Plan, Transfer, WordStep};
-use crate::operation::{Width, WordOp};
 use crate::region::Path;
 use crate::transport::verbs::{Local, SendQueue, Verb, Work};
 use crate::transport::{Record, RecordKind};
@@ -28,15 +28,6 @@ impl Connection {
             Path::Service
         } else {
             remote.data_path
-        }
-    }
-
-    fn word_path(&self, step: &WordStep<'_>) -> Path {
-        let remote = &step.far.remote;
-        match (step.op, step.width) {
-            (WordOp::Set(_), _) => remote.set_path,
-            (_, Width::Wide) => remote.atomic_path,
-            (_, Width::Narrow) => remote.narrow_atomic_path,
         }
     }
 
@@ -79,7 +70,7 @@ impl Connection {
             }
         }
         if let Some(step) = &plan.word {
-            let path = self.word_path(step);
+            let path = step.path();
             if !(self.reach(plan.progress.signal_after) && self.fence_allows(path)) {
                 return Ok(false);
             }
@@ -114,11 +105,8 @@ impl Connection {
     #[inline]
     fn prepare(&mut self, plan: &Plan<'_>, resources: &mut Resources) -> Result<bool> {
         let data = plan.transfer.as_ref().map(|transfer| self.data_path(&transfer.far.remote));
-        let signal = plan
-            .word
-            .as_ref()
-            .map(|step| self.word_path(step))
-            .or(plan.notice.map(|_| self.notice_path()));
+        let signal =
+            plan.word.as_ref().map(WordStep::path).or(plan.notice.map(|_| self.notice_path()));
         let uses = |path| data == Some(path) || signal == Some(path);
         let mut is_ready = true;
         if uses(Path::Nic) {
@@ -179,13 +167,13 @@ impl Connection {
     /// Whether the fabric could place this signal before earlier writes.
     #[inline]
     fn needs_flush_first(&self, step: &WordStep<'_>) -> bool {
-        self.out_of_order && matches!(step.op, WordOp::Set(_)) && self.word_path(step) == Path::Nic
+        self.out_of_order && matches!(step.op, WordOp::Set(_)) && step.path() == Path::Nic
     }
 
     /// Whether data that went by the NIC must be flushed before this signal.
     #[inline]
     fn must_follow_flush(&self, step: &WordStep<'_>) -> bool {
-        self.word_path(step) != Path::Nic || self.needs_flush_first(step)
+        step.path() != Path::Nic || self.needs_flush_first(step)
     }
 
     /// What the signal must wait for, now that all data has gone by `path`.

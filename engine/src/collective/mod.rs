@@ -31,6 +31,8 @@ pub(crate) struct Collectives {
     barriers: u64,
     /// Unfinished barriers that have requests. They come before any other collective.
     requested: u64,
+    /// The call that found those unfinished, and is next: true for an allgather.
+    deferred: Option<bool>,
     running: Option<Running>,
 }
 
@@ -61,6 +63,7 @@ impl Collectives {
             tally: Arc::default(),
             barriers: 0,
             requested: 0,
+            deferred: None,
             running: None,
         })
     }
@@ -68,10 +71,21 @@ impl Collectives {
     /// Starts a barrier, or goes on with the one that was started.
     #[inline]
     pub(crate) fn step_barrier(&mut self) -> Result<Poll<()>> {
-        match self.step_requested(true)? {
+        match self.wait_for_turn(false)? {
             Poll::Ready(()) => self.step_next_barrier(true),
             waiting => Ok(waiting),
         }
+    }
+
+    /// A call takes its place in the order when it is first made, even if it must wait for requests.
+    #[inline]
+    fn wait_for_turn(&mut self, is_allgather: bool) -> Result<Poll<()>> {
+        if self.deferred == Some(!is_allgather) {
+            return Err(INTERRUPTED);
+        }
+        let turn = self.step_requested(true);
+        self.deferred = matches!(turn, Ok(Poll::Advanced | Poll::Idle)).then_some(is_allgather);
+        turn
     }
 
     /// `drains` is whether it may also drain an inbox, and so run the user's handlers.
@@ -90,7 +104,7 @@ impl Collectives {
     /// Starts an allgather of `mine`, or goes on with the one that was started.
     pub(crate) fn step_allgather(&mut self, mine: &[u8]) -> Result<Poll<Vec<Vec<u8>>>> {
         Error::check_limit("a rank's part of an allgather", mine.len(), MAX_GATHERED)?;
-        match self.step_requested(true)? {
+        match self.wait_for_turn(true)? {
             Poll::Ready(()) => {}
             Poll::Advanced => return Ok(Poll::Advanced),
             Poll::Idle => return Ok(Poll::Idle),

@@ -66,7 +66,9 @@ impl Barriers {
         }
         let mut collectives = lock(&self.collectives);
         let collectives = collectives.as_mut().ok_or(Core::CLOSED)?;
-        if collectives.running.is_some() && collectives.requested == 0 {
+        if collectives.deferred.is_some()
+            || collectives.running.is_some() && collectives.requested == 0
+        {
             return Err(INTERRUPTED);
         }
         collectives.requested += 1;

@@ -115,6 +115,14 @@ impl Context {
         older.unless_seen().map_or(newer, Err)
     }
 
+    /// A flush's request may have been retired without this context.
+    #[inline]
+    pub(super) fn reopen_if_seen(&mut self) {
+        if self.resources.local.awaited.handed_out.is_some() {
+            self.note_seen_failure();
+        }
+    }
+
     /// Once the caller has seen all failures in flushes' requests, their connections take work again.
     #[cold]
     pub(crate) fn note_seen_failure(&mut self) {

@@ -61,7 +61,7 @@ impl Context {
         self.start_by::<false>(request, Self::post_plan)
     }
 
-    /// As [`Self::start`], but refuses as [`Self::try_post`] does.
+    /// As [`Self::start`], but refuses with [`Error::WouldBlock`] if there is no room.
     #[inline(always)]
     pub fn try_start(&mut self, request: &mut Request) -> Result<()> {
         self.start_by::<false>(request, Self::try_plan)

@@ -155,16 +155,14 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn try_described(&mut self, description: &Description<'_>) -> Result<()> {
-        self.try_plan(Plan::new(description, self.core().key)?)
+        let plan = Plan::new(description, self.core().key)?;
+        let what = "a borrowed slice that is posted without blocking";
+        Error::check_limit(what, plan.borrowed_length(), MAX_COPIED)?;
+        self.try_plan(plan)
     }
 
     #[inline(always)]
     pub(super) fn try_plan(&mut self, mut plan: Plan<'_>) -> Result<()> {
-        Error::check_limit(
-            "a borrowed slice that is posted without blocking",
-            plan.borrowed_length(),
-            MAX_COPIED,
-        )?;
         if !self.has_room_for_event(&plan)? {
             return Err(Error::WouldBlock);
         }
@@ -260,10 +258,17 @@ impl Context {
     #[inline]
     fn submit(&mut self, plan: &mut Plan<'_>) -> Result<bool> {
         self.attend()?;
-        self.core().job.require_present(plan.rank)?;
+        self.reopen_if_seen();
+        let presence = self.core().job.require_present(plan.rank);
+        if plan.progress.steps == 0 {
+            presence.clone()?;
+        }
         let is_batching = self.is_batching;
         let (connection, resources) = self.connection(plan.rank);
-        let outcome = connection.submit(plan, resources);
+        let outcome = presence.and_then(|()| connection.submit(plan, resources));
+        if let (Err(error), 1..) = (&outcome, plan.progress.steps) {
+            connection.stop_chunks(error, resources);
+        }
         if !is_batching {
             connection.ring(resources);
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tagwire::simulator::{self, Fault, Profile, Simulation, each_seed};
-use tagwire::{Compare, Engine, Error, Put, Rank, Result, Signal};
+use tagwire::{Compare, Engine, Error, Get, Put, Rank, Result, Signal};
 
 use crate::set_up;
 
@@ -146,4 +146,45 @@ fn a_failed_device_ends_its_waits() {
     };
     let error = Simulation::new(1, 0).run(wait).unwrap().swap_remove(0).unwrap();
     assert!(error.contains("mlx5_0 failed"), "{error}");
+}
+
+#[test]
+fn a_call_behind_a_requested_barrier_keeps_its_place() {
+    let mix = |engine: Engine| {
+        let mut context = engine.context()?;
+        simulator::sleep(Duration::from_millis(engine.rank() as u64));
+        let mut first = engine.request_barrier(&mut context)?;
+        if engine.try_allgather(&[]) == Err(Error::WouldBlock) {
+            assert!(matches!(engine.request_barrier(&mut context), Err(Error::Misuse(_))));
+            engine.allgather(&[], &mut context)?;
+        }
+        engine.request_barrier(&mut context)?.wait(&mut context)?.result()?;
+        first.wait(&mut context)?.result()
+    };
+    each_seed(20, |seed| _ = Simulation::new(2, seed).run(mix).unwrap());
+}
+
+#[test]
+fn a_get_that_fails_half_way_leaves_its_buffer_alone() {
+    const LENGTH: usize = 64 * (32 << 10);
+    let mut profile = Profile::MLX5;
+    profile.max_message = 32 << 10;
+    let get = |engine: Engine| {
+        let (mut context, region, remotes) = set_up(&engine, LENGTH)?;
+        let (buffer, gone) =
+            (engine.allocate(LENGTH)?, engine.import(engine.allocate(8)?.handle())?);
+        region.write(0, &vec![1; LENGTH])?;
+        context.connect(0).and_then(|()| context.fetch(remotes[0].at(0).of::<u32>()))?;
+        context.add(gone.at(0).of::<u32>(), 1)?;
+        let has_failed = context.post(Get::new(remotes[0].at(0), &buffer)).is_err();
+        buffer.write(0, &vec![0; LENGTH])?;
+        simulator::sleep(Duration::from_secs(1));
+        assert!(!has_failed || !crate::contents(&buffer, 0, LENGTH).contains(&1));
+        Ok(has_failed)
+    };
+    let has_failed = |&seed: &u64| {
+        let simulation = Simulation::new(1, seed).profiles([profile]);
+        simulation.configure(|settings| settings.send_depth = 16).run(get).unwrap() == [Some(true)]
+    };
+    assert!((0..30).filter(has_failed).count() > 0);
 }

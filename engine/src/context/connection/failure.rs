@@ -81,11 +81,22 @@ impl Connection {
         self.failures.is_unreported = false;
     }
 
+    /// A post has failed half-way. Its buffer is the caller's again, so nothing may go on using it.
+    #[cold]
+    pub(in crate::context) fn stop_chunks(&mut self, error: &Error, resources: &mut Resources) {
+        let has_landing = |pending: &Pending| pending.landing.is_some();
+        if !self.holds.is_empty() || self.service.pending.iter().any(has_landing) {
+            self.sever(error.clone(), resources);
+            self.mark_reported();
+        }
+    }
+
     /// An operation has failed, so those that wait behind it fail too.
     pub(super) fn lose_work(&mut self, error: Error, resources: &mut Resources) {
         // One that fails half-way gives its buffer back, so its chunks must be stopped first.
-        if let Some(Queued::Operation(plan)) = self.backlog.front()
-            && plan.progress.steps > 0
+        let has_begun =
+            |queued: &Queued| matches!(queued, Queued::Operation(plan) if plan.progress.steps > 0);
+        if self.backlog.iter().any(has_begun)
             && (self.main.queue.is_some() || !self.service.pending.is_empty())
         {
             return self.sever(error, resources);

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::{Cell, RefCell};
 
-use tagwire::{Atomic, Context, Get, Put, Result, Signal, Target};
+use tagwire::{Atomic, Context, Get, Message, Piece, Put, Result, Signal, Stride, Target};
 
 use crate::case::{Case, DEFAULTS, NIC_SETS, NO_INLINE, SHALLOW};
 use crate::job::{Job, Memory};
@@ -68,6 +68,9 @@ fn none_per_operation(run: &Run) -> Outcome {
     let (put, get, add) =
         (Put::new(data, &[1; 8]), Get::new(data, &near), Atomic::fetch_add(word, 1));
     let (engine, persistent) = (job.engine.clone(), RefCell::new(job.context.persistent(get)?));
+    let (to, narrow) = (job.ring().to, data.of::<u32>());
+    let stride = Stride { block: 8, count: 3, remote_step: 16, local_step: 8 };
+    let pieces = [0, 1, 2].map(|n| Piece { remote: 16 * n, local: 8 * n, length: 8 });
     let kinds: &[(&str, Post<'_>)] = &[
         ("put", &|context| context.post(put)),
         ("put from a region", &|context| context.put(data, &near)),
@@ -83,6 +86,27 @@ fn none_per_operation(run: &Run) -> Outcome {
         ("add", &|context| context.post(add)),
         ("fetch-add to a region", &|context| context.post(add.result_to(&near, 0))),
         ("blocking compare-swap", &|context| context.compare_swap(word, 0, 1).map(|_| ())),
+        ("metadata", &|context| context.post(put.tagged(QUEUE, 1).metadata(&[1; 64]))),
+        ("tagged get", &|context| context.post(get.tagged(HANDLER, 1))),
+        ("signalling get", &|context| context.post(get.signal(Signal::add(word, 1)))),
+        ("message to a queue", &|context| context.send(to, QUEUE, &[1; 8])),
+        ("long message to a handler", &|context| context.send(to, HANDLER, &[1; POOLED])),
+        ("packed messages", &|context| {
+            context
+                .batch(|batch| (0..4).try_for_each(|_| batch.post(Message::new(to, COUNTER, &[1]))))
+        }),
+        ("merged puts", &|context| {
+            context
+                .batch(|batch| (1..5).try_for_each(|n| batch.put(remotes[to].at(8 * n), &[1; 8])))
+        }),
+        ("strided put", &|context| context.post(Put::new(data, &near).strided(stride))),
+        ("vector get", &|context| context.post(get.vector(&pieces))),
+        ("xor", &|context| context.xor(word, 1)),
+        ("swap to a region", &|context| context.post(Atomic::swap(word, 1).result_to(&near, 0))),
+        ("32-bit add", &|context| context.add(narrow, 1)),
+        ("32-bit or to a region", &|context| {
+            context.post(Atomic::fetch_or(narrow, 1).result_to(&near, 0))
+        }),
         ("batch", &|context| context.batch(|batch| (0..4).try_for_each(|_| batch.post(put)))),
         ("completion to a counter", &|context| context.post(put.on_completion(COUNTER, 0))),
         ("completion to a queue", &|context| context.post(get.on_completion(QUEUE, 0))),

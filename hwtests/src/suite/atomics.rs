@@ -1,11 +1,12 @@
 //! Atomics on one word are atomic against each other, whoever issues them.
 
-use tagwire::{Atomic, Signal};
+use tagwire::{Atomic, Integer, Signal};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, OUT_OF_ORDER, SHALLOW};
+use super::typed_atomics::Number;
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, Need, OUT_OF_ORDER, SHALLOW};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::Outcome;
-use crate::pattern::{assert_holds, pattern};
+use crate::pattern::{assert_holds, pattern, random};
 use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
@@ -13,6 +14,12 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(old_values).under(&[DEFAULTS, NO_INLINE, CPU_ATOMICS]),
         Case::new(exact_totals).ranks(4).under(&[DEFAULTS, SHALLOW, CPU_ATOMICS]),
         Case::new(compare_swap_as_a_lock).ranks(4).under(&[DEFAULTS, CPU_ATOMICS, OUT_OF_ORDER]),
+        Case::new(mixed_kinds_lose_nothing).ranks(4).under(&[DEFAULTS]),
+        Case::new(mixed_kinds_lose_nothing)
+            .ranks(4)
+            .needs(Need::Full)
+            .under(&[SHALLOW, CPU_ATOMICS]),
+        Case::new(narrow_words_spare_their_neighbours).ranks(4).once(),
     ]
 }
 
@@ -104,6 +111,77 @@ fn compare_swap_as_a_lock(run: &Run) -> Outcome {
         job.settle()?;
         if job.rank == 0 {
             assert_eq!((region.load(0)?, region.load(8)?), (0, count * job.size as u64));
+        }
+    }
+    Ok(())
+}
+
+fn mixed_kinds_lose_nothing(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let count = run.count("rounds", 10, 600) as u64;
+    for memory in Memory::BOTH_PATHS {
+        mix::<u64>(&mut job, memory, count)?;
+        mix::<u32>(&mut job, memory, count)?;
+    }
+    Ok(())
+}
+
+/// All add to two words. In the first, each rank also flips a high bit of its own. The second is
+/// also swapped, so all that went in must have come out or be there still.
+fn mix<T: Number + Integer>(job: &mut Job, memory: Memory, count: u64) -> Outcome {
+    let (_region, remotes) = job.expose(memory, 16)?;
+    let [flags, pot] = [0, 8].map(|offset| remotes[0].at(offset).of::<T>());
+    let (bit, one, mut balance) = (1 << (8 * T::SIZE - 1 - job.rank), T::of(1), 0u64);
+    for round in 0..count {
+        job.insist(Atomic::fetch_add(flags, one))?;
+        job.insist(Atomic::fetch_or(flags, T::of(bit)))?;
+        job.context.fence()?;
+        assert_eq!(job.context.fetch_xor(flags, T::of(bit))?.bits() & bit, bit, "an or was lost");
+        job.insist(Atomic::fetch_xor(flags, T::of(bit)))?;
+        job.context.fence()?;
+        assert_eq!(job.context.fetch_and(flags, T::of(!bit))?.bits() & bit, bit, "an xor was lost");
+
+        job.context.add(pot, one)?;
+        let stake = T::of(random((job.rank, round)));
+        let taken = job.context.swap(pot, stake)?;
+        balance = balance.wrapping_add(1).wrapping_add(stake.bits()).wrapping_sub(taken.bits());
+    }
+    job.context.flush()?;
+    let left = job.gather(balance)?.into_iter().fold(0, u64::wrapping_add);
+    let found = (job.context.fetch(flags)?, job.context.fetch(pot)?);
+    assert_eq!(found, (T::of(count * job.size as u64), T::of(left)), "{memory:?}");
+    Ok(job.barrier()?)
+}
+
+/// The owner keeps storing to one half of a 64-bit word, while the others make the other overflow.
+fn narrow_words_spare_their_neighbours(run: &Run) -> Outcome {
+    const DONE: usize = 8;
+    const STEP: u32 = 0xc000_0001;
+    let mut job = Job::start(run)?;
+    let (count, others) = (run.count("rounds", 50, 3000) as u32, job.size as u32 - 1);
+    for memory in Memory::BOTH_PATHS {
+        for (theirs, ours) in [(0, 4), (4, 0)] {
+            let (region, remotes) = job.expose(memory, 16)?;
+            if job.rank == 0 {
+                let mut stored = 0u32;
+                while region.load(DONE)? < others.into() {
+                    stored = stored.wrapping_add(STEP);
+                    region.write(ours, &stored.to_ne_bytes())?;
+                    std::thread::yield_now();
+                    assert_holds(&region, ours, &stored.to_ne_bytes(), memory);
+                }
+                let total = STEP.wrapping_mul(count * others);
+                assert_holds(&region, theirs, &total.to_ne_bytes(), memory);
+            } else {
+                let word = remotes[0].at(theirs).of::<u32>();
+                for _ in 0..count {
+                    job.context.add(word, STEP)?;
+                    job.context.and(word, u32::MAX)?;
+                }
+                job.context.fence()?;
+                job.context.add(remotes[0].at(DONE), 1)?;
+            }
+            job.settle()?;
         }
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! Bad input gets its typed error, changes nothing, and leaves the connection usable.
 
 use tagwire::{
-    Atomic, Engine, Error, Get, Handle, MAX_COPIED, Put, Region, RegionOptions, Remote, Rights,
-    Settings, Signal, Solo, TARGETS,
+    Atomic, Compare, Engine, Error, Get, Handle, MAX_COPIED, MAX_MESSAGE, MAX_METADATA, Message,
+    Piece, Put, Region, RegionOptions, Remote, Rights, Settings, Signal, Solo, Stride, TARGETS,
 };
 
 use crate::case::{CPU_ATOMICS, Case, DEFAULTS, SERVICE_COPY};
@@ -17,6 +17,9 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(rights).once(),
         Case::new(targets).once(),
         Case::new(handles_ranks_and_other_engines).once(),
+        Case::new(messages_and_metadata).once(),
+        Case::new(layouts).once(),
+        Case::new(typed_words_and_waits).once(),
     ]
 }
 
@@ -115,6 +118,9 @@ fn rights(run: &Run) -> Outcome {
             missing(Rights::WRITE)
         );
         assert_eq!(context.add(no_atomic, 1), missing(Rights::ATOMIC));
+        assert_eq!(context.set(no_atomic.of::<f32>(), 1.0), missing(Rights::ATOMIC));
+        let waited = context.wait_then_set(no_atomic, Compare::Equal, 0, 1);
+        assert_eq!(waited.map(|_| ()), missing(Rights::ATOMIC));
         assert_eq!(
             context.put_signal(good, &ONES, Signal::add(no_atomic, 1)),
             missing(Rights::ATOMIC)
@@ -146,13 +152,18 @@ fn targets(run: &Run) -> Outcome {
     assert_fails!(job.context.queue(2, usize::MAX), Error::TooLarge { .. });
     assert_fails!(job.engine.inbox(1), Error::UnknownInbox { inbox: 1, count: 1 });
     assert_fails!(job.engine.context_for(1), Error::UnknownInbox { inbox: 1, count: 1 });
-    refused(&mut job, |job, far, _| {
+    refused(&mut job, |job, far, near| {
         let (put, rank) = (Put::new(far.at(8), &ONES), far.rank());
+        let get = Get::new(far.at(0), near.slice(0, 8));
         for target in [2, TARGETS, u16::MAX] {
             let unknown = |rank| Err(Error::UnknownTarget { rank, target });
             assert_eq!(job.context.post(put.tagged(target, 0)), unknown(rank));
             assert_eq!(job.insist(put.signal(Signal::add_to_slot(target, 1))), unknown(rank));
             assert_eq!(job.context.post(put.on_completion(target, 0)), unknown(job.rank));
+            assert_eq!(job.context.post(get.tagged(target, 0)), unknown(rank));
+            assert_eq!(job.context.send(rank, target, &ONES), unknown(rank));
+            let message = Message::new(rank, 1, &ONES).on_completion(target, 0);
+            assert_eq!(job.context.post(message), unknown(job.rank));
         }
         let not_a_slot = job.context.post(put.signal(Signal::set_slot(1, 1)));
         assert_eq!(not_a_slot, Err(Error::NotACounter { rank, target: 1 }));
@@ -183,6 +194,8 @@ fn handles_ranks_and_other_engines(run: &Run) -> Outcome {
         }
         assert_fails!(engine.import(foreign.handle()), Error::GarbledHandle);
         assert_fails!(context.put(foreign_remote.at(0), &ONES), Error::WrongEngine);
+        let waited = context.wait_then_set(foreign_remote.at(0), Compare::Equal, 0, 1);
+        assert_fails!(waited, Error::WrongEngine);
         assert_fails!(context.put(far.at(8), &foreign), Error::WrongEngine);
         assert_fails!(context.post(Get::new(far.at(8), &foreign)), Error::WrongEngine);
         assert_fails!(context.test_flush(other.context()?.start_flush()), Error::Misuse(_));
@@ -193,6 +206,8 @@ fn handles_ranks_and_other_engines(run: &Run) -> Outcome {
             let outcomes = [
                 context.connect(rank).err(),
                 context.room(rank).err(),
+                context.send(rank, 0, &ONES).err(),
+                context.cost(Message::new(rank, 0, &ONES)).err(),
                 engine.transport_to(rank).err(),
                 engine.is_same_node(rank).err(),
             ];
@@ -201,6 +216,103 @@ fn handles_ranks_and_other_engines(run: &Run) -> Outcome {
                 std::array::from_fn(|_| Some(Error::UnknownRank { rank, size: *size }))
             );
         }
+        Ok(())
+    })
+}
+
+fn messages_and_metadata(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let arrivals = job.inbox.counter(0)?;
+    refused(&mut job, |Job { context, .. }, far, near| {
+        let message = Message::new(far.rank(), 0, &[1; MAX_MESSAGE + 1]);
+        assert_fails!(context.post(message), Error::TooLarge { limit: MAX_MESSAGE, .. });
+        assert_fails!(context.try_post(message), Error::TooLarge { limit: MAX_MESSAGE, .. });
+        assert_fails!(context.batch(|batch| batch.post(message)), Error::TooLarge { .. });
+
+        let (put, get) = (Put::new(far.at(8), &ONES), Get::new(far.at(0), near.slice(0, 8)));
+        let long = &[1; MAX_METADATA + 1];
+        for outcome in [
+            context.post(put.tagged(0, 0).metadata(long)),
+            context.post(get.tagged(0, 0).metadata(long)),
+        ] {
+            assert_fails!(outcome, Error::TooLarge { limit: MAX_METADATA, .. });
+        }
+        for outcome in [
+            context.post(put.metadata(&ONES)),
+            context.post(get.metadata(&ONES)),
+            context.post(put.tag(1).metadata(&ONES)),
+            context.post(put.signal(Signal::add(far.at(0), 1)).metadata(&ONES)),
+            context.post(get.signal(Signal::add_to_slot(0, 1)).metadata(&ONES)),
+        ] {
+            assert_fails!(outcome, Error::Misuse(_));
+        }
+        Ok(context.send(far.rank(), 0, &ONES)?)
+    })?;
+    arrivals.wait(8, ())?;
+    job.poll()?;
+    assert_eq!(arrivals.value(), 8, "only the good messages arrive");
+    Ok(())
+}
+
+/// Each starts with a good piece, which must not be moved either.
+fn layouts(run: &Run) -> Outcome {
+    const HUGE: usize = usize::MAX;
+    refused(&mut Job::start(run)?, |Job { context, .. }, far, near| {
+        let put = Put::new(far.at(0), &[1; LENGTH]).signal(Signal::add(far.at(0), 1));
+        let get = Get::new(far.at(0), near);
+        for [block, count, remote_step, local_step] in [
+            [8, 2, LENGTH - 7, 8],
+            [8, 2, 8, LENGTH - 7],
+            [LENGTH + 1, 1, 0, 0],
+            [8, 2, HUGE, 8],
+            [8, 3, 8, HUGE / 2 + 1],
+            [8, HUGE / 8 + 2, 8, 8],
+            [HUGE, 2, 1, 1],
+        ] {
+            let stride = Stride { block, count, remote_step, local_step };
+            assert_fails!(context.post(put.strided(stride)), Error::OutOfRange { .. });
+            assert_fails!(context.try_post(get.strided(stride)), Error::OutOfRange { .. });
+        }
+        // Every block is in range, but their total is no length.
+        let endless = Stride { block: 8, count: HUGE / 8 + 2, remote_step: 0, local_step: 0 };
+        assert_fails!(context.post(put.strided(endless)), Error::TooLarge { .. });
+        for [remote, local, length] in
+            [[LENGTH - 7, 0, 8], [0, LENGTH - 7, 8], [HUGE, 0, 8], [0, HUGE, 8], [8, 8, HUGE]]
+        {
+            let pieces =
+                [Piece { remote: 0, local: 0, length: 16 }, Piece { remote, local, length }];
+            assert_fails!(context.post(put.vector(&pieces)), Error::OutOfRange { .. });
+            assert_fails!(context.try_post(get.vector(&pieces)), Error::OutOfRange { .. });
+        }
+        Ok(())
+    })
+}
+
+fn typed_words_and_waits(run: &Run) -> Outcome {
+    refused(&mut Job::start(run)?, |Job { context, .. }, far, near| {
+        let outside = |offset| (offset, Error::OutOfRange { offset, length: 4, size: LENGTH });
+        let misaligned = |offset| (offset, Error::Misaligned { offset });
+        let good = far.at(12).of::<u32>();
+        for (offset, error) in
+            [misaligned(9), misaligned(14), outside(LENGTH), outside(usize::MAX - 3)]
+        {
+            let bad = far.at(offset);
+            let outcomes = [
+                context.xor(bad.of::<u32>(), 1),
+                context.set(bad.of::<f32>(), 1.0),
+                context.fetch_add(bad.of::<i32>(), 1).map(|_| ()),
+                context.post(Atomic::swap(good, 1).result_to(near, offset)),
+                context.wait_then_set(bad.of::<u32>(), Compare::Equal, 0, 1).map(|_| ()),
+            ];
+            assert_eq!(outcomes, std::array::from_fn(|_| Err(error.clone())));
+        }
+        // Aligned for 32 bits only.
+        let outcomes = [
+            context.or(far.at(12).of::<i64>(), 1),
+            context.swap(far.at(12).of::<f64>(), 1.0).map(|_| ()),
+            context.wait_then_set(far.at(12), Compare::Equal, 0, 1).map(|_| ()),
+        ];
+        assert_eq!(outcomes, [const { Err(Error::Misaligned { offset: 12 }) }; 3]);
         Ok(())
     })
 }

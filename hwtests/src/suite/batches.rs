@@ -1,11 +1,12 @@
 //! After a batch, everything is as if posted without one.
 
-use tagwire::{Atomic, Compare, Error, Get, Put, Signal};
+use tagwire::{Arrival, Atomic, Compare, Error, Get, MAX_MESSAGE, Message, Put, Signal};
 
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NIC_SETS, NO_INLINE, SERVICE_COPY, SHALLOW};
+use super::messages::{HANDLER, Listener};
+use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NIC_SETS, NO_INLINE, Need, SERVICE_COPY, SHALLOW};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::{Outcome, assert_fails};
-use crate::pattern::{assert_holds, pattern};
+use crate::pattern::{assert_holds, assert_same, pattern, random};
 use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
@@ -13,6 +14,10 @@ pub fn cases() -> Vec<Vec<Case>> {
     vec![
         Case::new(mixed_operations_to_several_peers).under(&settings),
         Case::new(its_end_rings_the_doorbell).under(&[NIC_SETS[0]]),
+        Case::new(packed_messages).under(&[DEFAULTS]),
+        Case::new(packed_messages).needs(Need::Full).under(&[NO_INLINE, SHALLOW]),
+        Case::new(merged_puts).under(&[DEFAULTS]),
+        Case::new(merged_puts).needs(Need::Full).under(&[NO_INLINE, SHALLOW]),
     ]
 }
 
@@ -82,4 +87,102 @@ fn its_end_rings_the_doorbell(run: &Run) -> Outcome {
         job.engine.barrier(())?;
     }
     Ok(job.settle()?)
+}
+
+/// Mostly short messages, which share requests, among long ones and tagged puts, which do not.
+fn packed_messages(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let (count, peers) = (run.count("messages", 700, 20_000), job.self_and_ring());
+    let (mut listener, sent) = (Listener::new(&mut job, 1)?, job.context.counter(0)?);
+    let (_region, remotes) = job.expose(Memory::Allocated, 8)?;
+    let shape = |index: usize| match random(index) % 100 {
+        0 => (Arrival::Message, MAX_MESSAGE - index % 5000),
+        1..4 => (Arrival::Put, 0),
+        length => (Arrival::Message, length as usize % 40),
+    };
+    let (rank, mut awaited) = (job.rank, 0);
+    for indices in [0..1, 1..3, 3..count] {
+        job.context.batch(|batch| -> Outcome {
+            for (index, Peers { to, .. }) in indices.clone().flat_map(|it| peers.map(|p| (it, p))) {
+                let ((arrival, length), tag) = (shape(index), index as u64);
+                let bytes = pattern((rank, index), length);
+                let message = Message::new(to, HANDLER, &bytes).tag(tag);
+                match arrival {
+                    Arrival::Put => {
+                        batch.post(Put::new(remotes[to].at(0), &[1]).tagged(HANDLER, tag))?
+                    }
+                    _ if index % 50 == 49 => {
+                        awaited += 1;
+                        batch.post(message.on_completion(0, 0))?
+                    }
+                    _ => batch.post(message)?,
+                }
+            }
+            Ok(())
+        })?;
+        let mut next = vec![indices.start; job.size];
+        for _ in 0..2 * indices.len() {
+            let (event, bytes) = job.poll_until(|| listener.take(HANDLER))?;
+            let (index, (arrival, length)) = (next[event.rank], shape(next[event.rank]));
+            assert_eq!((event.tag, event.arrival()), (index as u64, Some(arrival)));
+            assert_same(&bytes, &pattern((event.rank, index), length), (event.rank, index));
+            next[event.rank] += 1;
+        }
+        listener.expect_no_more(&mut job)?;
+        assert_eq!(sent.value(), awaited);
+    }
+    Ok(())
+}
+
+/// Runs of adjacent puts, broken by gaps, by long puts, by signals and by a change of region.
+fn merged_puts(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let (mut puts, mut size, mut which) = (Vec::new(), 8, 0);
+    for index in 0..run.count("puts", 400, 10_000) {
+        let dice = random(index) % 64;
+        size += usize::from(dice == 0);
+        which ^= usize::from(dice == 1);
+        let length = random(!index) as usize % if dice == 2 { 500 } else { 20 };
+        puts.push((which, size..size + length, dice));
+        size += length;
+    }
+    let (bytes, near) = (pattern(job.rank, size), job.engine.allocate(size)?);
+    near.write(0, &bytes)?;
+    for memory in Memory::BOTH_PATHS {
+        let exposed = [job.expose(memory, size)?, job.expose(memory, size)?];
+        for Peers { to, from } in job.self_and_ring() {
+            let mut images = [0, 1].map(|_| [vec![0; 8], pattern(memory, size - 8)].concat());
+            exposed.iter().try_for_each(|(region, _)| region.write(0, &images[0]))?;
+            job.barrier()?;
+            // A run also goes on from one batch into the next.
+            for some in puts.chunks(150) {
+                job.context.batch(|batch| -> Outcome {
+                    for (which, range, dice) in some.iter().cloned() {
+                        let far = &exposed[which].1[to];
+                        let (place, piece) = (far.at(range.start), &bytes[range.clone()]);
+                        match dice {
+                            3 => batch
+                                .post(Put::new(place, piece).signal(Signal::add(far.at(0), 1)))?,
+                            4..12 => batch.put(place, near.slice(range.start, range.len()))?,
+                            _ => batch.put(place, piece)?,
+                        }
+                        if range.end == size {
+                            assert_fails!(batch.put(far.at(size), &[1]), Error::OutOfRange { .. });
+                        }
+                    }
+                    Ok(())
+                })?;
+            }
+            job.settle()?;
+            let theirs = pattern(from, size);
+            for (which, range, dice) in puts.iter().cloned() {
+                images[which][range.clone()].copy_from_slice(&theirs[range]);
+                images[which][0] += u8::from(dice == 3);
+            }
+            for ((region, _), image) in exposed.iter().zip(&images) {
+                assert_holds(region, 0, image, (memory, from));
+            }
+        }
+    }
+    Ok(())
 }

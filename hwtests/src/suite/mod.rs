@@ -11,19 +11,25 @@ mod departures;
 mod deregistration;
 mod handlers;
 mod large;
+mod layouts;
 mod leftovers;
+mod messages;
+mod metadata;
 mod network;
 mod ordering;
 mod pages;
 mod processes;
 mod requests;
 mod scale;
+mod signalling_gets;
 mod signals;
 mod start_up;
 mod strangers;
 mod tags;
 mod threads;
 mod transfers;
+mod typed_atomics;
+mod wait_then_set;
 mod waits;
 
 use crate::case::Case;
@@ -34,12 +40,18 @@ pub fn cases() -> Vec<Case> {
         transfers::cases,
         large::cases,
         tags::cases,
+        metadata::cases,
+        messages::cases,
         signals::cases,
         waits::cases,
+        signalling_gets::cases,
+        layouts::cases,
         back_pressure::cases,
         completion::cases,
         requests::cases,
         atomics::cases,
+        typed_atomics::cases,
+        wait_then_set::cases,
         ordering::cases,
         batches::cases,
         collectives::cases,

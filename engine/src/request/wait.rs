@@ -142,12 +142,15 @@ impl Request {
     /// The usual case: a success, no destructor to run, and its context at hand.
     #[inline(always)]
     fn retire_simply<'a>(&'a mut self, wait: &'a mut Wait<'_>) -> Option<&'a Body> {
-        let (table, body) = (wait.first_context()?.requests(), self.0.take()?);
-        if body.pass == table.identity() && body.slot.has_succeeded() {
-            return Some(table.recycle(body));
+        let (table, pass) = (wait.first_context()?.requests(), self.0.as_ref()?.pass);
+        if pass == table.identity() {
+            return self
+                .0
+                .take_if(|body| body.slot.has_succeeded())
+                .map(|body| table.recycle(body));
         }
-        let body = self.0.insert(body);
-        if body.pass == table.identity() + PERSISTENT && body.slot.has_succeeded() {
+        let body = self.0.as_deref()?;
+        if pass == table.identity() + PERSISTENT && body.slot.has_succeeded() {
             body.slot.deactivate();
             return Some(body);
         }

@@ -33,18 +33,19 @@ impl Arena {
 
     /// Whether the region holds exactly what a trial of `iterations` should have left in it.
     pub fn is_right(&self, iterations: u64, leads: bool) -> Result<bool> {
-        let Case { op, mode, .. } = self.case;
+        let Case { op, mode, size } = self.case;
         let is_target = !leads || self.case.is_ping_pong();
-        let (gets_data, is_counted) = match op {
-            Op::Put | Op::TaggedPut => (is_target, false),
-            Op::PutSignal => (is_target, is_target),
-            Op::Get => (leads, false),
-            Op::FetchAdd => (false, is_target),
+        let is_atomic = matches!(op, Op::FetchAdd | Op::FetchAdd32 | Op::Swap | Op::WaitThenSet);
+        let gets_data = match op {
+            Op::Get | Op::TaggedGet => leads,
+            _ => is_target && !is_atomic && !op.is_message(),
         };
-        let has_fetched = leads && (op, mode) == (Op::FetchAdd, Mode::Rate);
+        let is_counted = is_target && (is_atomic || op == Op::PutSignal);
+        let has_fetched = leads && is_atomic && mode == Mode::Rate;
+        let word = if is_atomic { u64::MAX >> (64 - 8 * size) } else { u64::MAX };
         Ok(self.holds_transfers(if gets_data { iterations } else { 0 })?
-            && self.region.load(COUNTER)? == if is_counted { iterations } else { 0 }
-            && (!has_fetched || self.holds_last_fetches(iterations)?))
+            && self.region.load(COUNTER)? == if is_counted { iterations & word } else { 0 }
+            && (!has_fetched || self.holds_last_fetches(iterations, word)?))
     }
 
     /// The peer's bytes in the slots that were used, and nothing anywhere else.
@@ -57,20 +58,21 @@ impl Arena {
         slots.sort_unstable();
         slots.dedup();
         let mut checked = 0;
-        for slot in slots {
-            if !(Pattern::BLANK.is_in(region, layout.incoming(), checked..slot)?
-                && sent.is_in(region, layout.incoming(), slot..slot + layout.size)?)
+        for block in slots.into_iter().flat_map(|slot| layout.filled(slot)) {
+            let gap = std::mem::replace(&mut checked, block.end)..block.start;
+            if !(Pattern::BLANK.is_in(region, layout.incoming(), gap)?
+                && sent.is_in(region, layout.incoming(), block)?)
             {
                 return Ok(false);
             }
-            checked = slot + layout.size;
         }
         Pattern::BLANK.is_in(region, layout.incoming(), checked..layout.area())
     }
 
-    fn holds_last_fetches(&self, iterations: u64) -> Result<bool> {
+    /// Only the bits of `word` were fetched; the others are as [`Self::reset`] left them.
+    fn holds_last_fetches(&self, iterations: u64, word: u64) -> Result<bool> {
         for old in iterations.saturating_sub(BURST as u64)..iterations {
-            if self.region.load(FETCHED + old as usize % BURST * 8)? != old {
+            if self.region.load(FETCHED + old as usize % BURST * 8)? != old | !word {
                 return Ok(false);
             }
         }
@@ -107,6 +109,17 @@ mod tests {
             assert!(!arena.is_right(2, false).unwrap(), "offset {offset}");
             region.write(offset, &byte).unwrap();
         }
+    }
+
+    #[test]
+    fn a_strided_put_must_leave_its_gaps() {
+        let arena = blank_arena(Op::StridedPut, 24);
+        let fill =
+            |range| Pattern::sent_by(1, 0).write(&arena.region, arena.layout.incoming(), range);
+        (0..48).step_by(6).for_each(|start| fill(start..start + 3).unwrap());
+        assert!(arena.is_right(1, false).unwrap());
+        fill(3..4).unwrap();
+        assert!(!arena.is_right(1, false).unwrap());
     }
 
     #[test]

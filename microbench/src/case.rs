@@ -4,6 +4,9 @@ use std::fmt;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use tagwire::MAX_MESSAGE;
+
+use crate::layout::BLOCKS;
 
 /// An operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -22,6 +25,48 @@ pub enum Op {
     /// Add to a word of the peer's, and fetch its old value
     #[value(alias = "fetch_add")]
     FetchAdd,
+    /// The same on 32 bits
+    #[value(name = "fetch-add-32", alias = "fetch_add_32")]
+    #[serde(rename = "fetch-add-32")]
+    FetchAdd32,
+    /// Replace a word of the peer's, and fetch its old value
+    Swap,
+    /// Wait for a word of the peer's to hold a value, and set it; latency only
+    #[value(alias = "wait_then_set")]
+    WaitThenSet,
+    /// Send up to 8 KiB to a queue in the peer's inbox, where they are read
+    Message,
+    /// Get, and report a tag to a queue in the peer's inbox
+    #[value(alias = "tagged_get")]
+    TaggedGet,
+    /// Put 8 blocks, with a gap behind each
+    #[value(alias = "strided_put")]
+    StridedPut,
+    /// Scattered puts, each burst in a batch; rate only
+    #[value(alias = "put_batched")]
+    PutBatched,
+    /// Puts that lie next to each other, each burst in a batch; rate only
+    #[value(alias = "put_adjacent")]
+    PutAdjacent,
+    /// Messages, each burst in a batch; rate only
+    #[value(alias = "message_batched")]
+    MessageBatched,
+}
+
+impl Op {
+    /// Whether it can be measured in this mode.
+    pub fn has(self, mode: Mode) -> bool {
+        match self {
+            // It blocks, so there are no bursts of it.
+            Self::WaitThenSet => mode == Mode::Latency,
+            Self::PutBatched | Self::PutAdjacent | Self::MessageBatched => mode == Mode::Rate,
+            _ => true,
+        }
+    }
+
+    pub(crate) fn is_message(self) -> bool {
+        matches!(self, Self::Message | Self::MessageBatched)
+    }
 }
 
 /// How operations follow each other.
@@ -54,20 +99,19 @@ pub struct Case {
     pub mode: Mode,
     /// The bytes that one operation moves.
     pub size: usize,
-    /// Whether each burst is an explicit batch.
-    pub batched: bool,
 }
 
 impl Case {
-    /// A fetch-add moves one word, whatever `size` is.
+    /// With a size that the operation can move: an atomic's is always that of its word.
     pub fn new(op: Op, mode: Mode, size: usize) -> Self {
-        let size = if op == Op::FetchAdd { size_of::<u64>() } else { size };
-        Self { op, mode, size, batched: false }
-    }
-
-    /// The same, with each burst in an explicit batch.
-    pub fn batched(self) -> Self {
-        Self { batched: true, ..self }
+        let size = match op {
+            Op::FetchAdd | Op::Swap | Op::WaitThenSet => size_of::<u64>(),
+            Op::FetchAdd32 => size_of::<u32>(),
+            Op::Message | Op::MessageBatched => size.min(MAX_MESSAGE),
+            Op::StridedPut => size.next_multiple_of(BLOCKS),
+            _ => size,
+        };
+        Self { op, mode, size }
     }
 
     /// What the latency covers. None for a rate.
@@ -75,8 +119,10 @@ impl Case {
         match (self.mode, self.op, self.size) {
             (Mode::Rate, ..) => None,
             // An empty put leaves nothing that a peer could watch for.
-            (_, Op::Get | Op::FetchAdd, _) | (_, Op::Put, 0) => Some(Trip::RoundTrip),
-            _ => Some(Trip::OneWay),
+            (_, Op::Put, 1..) | (_, Op::TaggedPut | Op::PutSignal | Op::Message, _) => {
+                Some(Trip::OneWay)
+            }
+            _ => Some(Trip::RoundTrip),
         }
     }
 

@@ -5,7 +5,7 @@ use tagwire::{Compare, Context, Region, Result};
 use crate::Layout;
 use crate::pattern::Pattern;
 use crate::payload::Ends;
-use crate::transfer::Transfer;
+use crate::transfer::{Transfer, Turn};
 
 /// Runs `operation`, which waits for its own end, for each round. True if it always said so.
 #[inline(never)]
@@ -20,7 +20,21 @@ pub(crate) fn round_trips(
     Ok(is_right)
 }
 
-/// Each rank answers the other's put with its own. `arrival` waits for the put of a round, and says
+/// Round trips of a transfer and a flush.
+#[inline(always)]
+pub(crate) fn flushed(
+    transfer: impl Transfer,
+    context: &mut Context,
+    ends: Ends<'_>,
+    rounds: u64,
+) -> Result<bool> {
+    round_trips(rounds, |round| {
+        transfer.post(context, ends, Turn::alone(round))?;
+        context.flush().map(|()| true)
+    })
+}
+
+/// Each rank answers the other's transfer with its own. `arrival` waits for that of a round, and says
 /// whether it was as expected.
 #[inline(always)]
 pub(crate) fn ping_pong(
@@ -33,7 +47,7 @@ pub(crate) fn ping_pong(
 ) -> Result<bool> {
     round_trips(rounds, |round| {
         let mut is_right = leads || arrival(round)?;
-        transfer.post(context, ends, 0, round as usize % 2)?;
+        transfer.post(context, ends, Turn::in_ping_pong(round))?;
         if leads {
             is_right = arrival(round)?;
         }

@@ -3,12 +3,17 @@
 //! A header page is followed by the incoming area and then the outgoing areas. An operation copies
 //! a slot of one rank's outgoing area to the same slot of the other's incoming area.
 
-use crate::{Case, Mode};
+use std::ops::Range;
+
+use crate::{Case, Mode, Op};
 
 /// The operations between two flushes in rate mode.
 pub const BURST: usize = 64;
 
-/// The word that signals and atomics add to.
+/// The blocks of a strided put.
+pub(crate) const BLOCKS: usize = 8;
+
+/// The word that signals and atomics change.
 pub(crate) const COUNTER: usize = 0;
 /// The old values that one burst of atomics fetches.
 pub(crate) const FETCHED: usize = 2048;
@@ -24,8 +29,12 @@ const SCATTER: usize = 37;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) size: usize,
-    pub(crate) stride: usize,
-    pub(crate) slots: usize,
+    /// The pieces of a transfer. Each is followed by a gap as long as itself, if there are several.
+    blocks: usize,
+    stride: usize,
+    slots: usize,
+    /// The slots from one operation to the next.
+    step: usize,
     /// The number of outgoing areas. A ping-pong alternates two, so that each round shows.
     pub(crate) versions: usize,
 }
@@ -33,26 +42,46 @@ pub struct Layout {
 impl Layout {
     /// The layout that both ranks use for `case`.
     pub fn of(case: Case) -> Self {
-        let scattered = Self::scattered(case.size);
+        let Case { op, size, .. } = case;
+        let burst = match op {
+            Op::PutAdjacent => Self::adjacent(size),
+            Op::StridedPut => Self { size, blocks: BLOCKS, ..Self::scattered(2 * size) },
+            _ => Self::scattered(size),
+        };
         match case.mode {
-            Mode::Rate => scattered,
+            Mode::Rate => burst,
             Mode::Latency => {
-                Self { slots: 1, versions: 1 + usize::from(case.is_ping_pong()), ..scattered }
+                Self { slots: 1, versions: 1 + usize::from(case.is_ping_pong()), ..burst }
             }
         }
     }
 
     #[inline(always)]
     pub(crate) fn scattered(size: usize) -> Self {
-        let stride = size.max(1).next_multiple_of(8);
+        Self::new(size, size.max(1).next_multiple_of(8), SCATTER)
+    }
+
+    #[inline(always)]
+    pub(crate) fn adjacent(size: usize) -> Self {
+        Self::new(size, size.max(1), 1)
+    }
+
+    #[inline(always)]
+    fn new(size: usize, stride: usize, step: usize) -> Self {
         let slots = 1 << (FOOTPRINT / stride).clamp(1, MOST_SLOTS).ilog2();
-        Self { size, stride, slots, versions: 1 }
+        Self { size, blocks: 1, stride, slots, step, versions: 1 }
     }
 
     /// Where, within an area, the `index`th operation of a burst has its slot.
     #[inline(always)]
     pub fn slot(self, index: usize) -> usize {
-        ((index * SCATTER) & (self.slots - 1)) * self.stride
+        ((index * self.step) & (self.slots - 1)) * self.stride
+    }
+
+    /// The bytes that a transfer to `slot` fills.
+    pub(crate) fn filled(self, slot: usize) -> impl Iterator<Item = Range<usize>> {
+        let block = self.size / self.blocks;
+        (0..self.blocks).map(move |index| slot + 2 * index * block).map(move |at| at..at + block)
     }
 
     /// Where the incoming area starts.

@@ -11,6 +11,7 @@ mod calibration;
 mod case;
 mod latency;
 mod layout;
+mod letters;
 pub mod machine;
 mod measurement;
 mod meter;

@@ -51,7 +51,7 @@ impl Pattern {
         Ok(true)
     }
 
-    fn bytes(self, range: Range<usize>) -> Vec<u8> {
+    pub fn bytes(self, range: Range<usize>) -> Vec<u8> {
         let words = range.start / 8..range.end.div_ceil(8);
         let mut bytes = words.map(|word| self.word(word * 8)).collect::<Vec<_>>().into_flattened();
         bytes.drain(..range.start % 8);

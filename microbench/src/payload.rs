@@ -4,6 +4,7 @@ use tagwire::{Context, Get, Put, Region, Remote, Result, Source};
 
 use crate::Layout;
 use crate::pattern::Pattern;
+use crate::transfer::Turn;
 
 /// What an operation needs of both ranks' memory.
 #[derive(Clone, Copy)]
@@ -28,13 +29,12 @@ pub(crate) trait Payload: Copy {
     /// Gets the first slot, and waits for it.
     fn get_now(self, ends: Ends<'_>, context: &mut Context) -> Result<()>;
 
-    /// Calls `post` with the put that is `index`th in its burst.
+    /// Calls `post` with the put of this turn.
     #[inline(always)]
     fn with_put<R>(
         self,
         ends: Ends<'_>,
-        index: usize,
-        version: usize,
+        Turn { index, version, .. }: Turn,
         post: impl FnOnce(Put<'_>) -> R,
     ) -> R {
         let slot = self.layout().slot(index);
@@ -54,13 +54,14 @@ pub(crate) trait Payload: Copy {
 
 /// Eight bytes in a variable.
 #[derive(Clone, Copy)]
-pub(crate) struct Word;
+pub(crate) struct Word<const ADJACENT: bool>;
 
-impl Payload for Word {
+impl<const ADJACENT: bool> Payload for Word<ADJACENT> {
     /// A latency case uses only its first slot, and its areas lie at the same places.
     #[inline(always)]
     fn layout(self) -> Layout {
-        Layout::scattered(size_of::<u64>())
+        let size = size_of::<u64>();
+        if ADJACENT { Layout::adjacent(size) } else { Layout::scattered(size) }
     }
 
     #[inline(always)]

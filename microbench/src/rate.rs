@@ -1,9 +1,9 @@
 //! The loops of rate mode.
 
-use tagwire::{Context, Queue, Result};
+use tagwire::{Context, Result};
 
 use crate::payload::Ends;
-use crate::transfer::{Post, Transfer};
+use crate::transfer::{Post, Transfer, Turn};
 use crate::{BURST, Meter};
 
 /// Posts `iterations` operations in bursts, and flushes after each.
@@ -18,9 +18,9 @@ pub(crate) fn send<const BATCHED: bool>(
     for done in (0..iterations).step_by(BURST) {
         let count = (iterations - done).min(BURST as u64) as usize;
         if BATCHED {
-            context.batch(|batch| burst(transfer, batch, ends, count))?;
+            context.batch(|batch| burst(transfer, batch, ends, done, count))?;
         } else {
-            burst(transfer, context, ends, count)?;
+            burst(transfer, context, ends, done, count)?;
         }
         meter.flush(context)?;
     }
@@ -28,19 +28,15 @@ pub(crate) fn send<const BATCHED: bool>(
 }
 
 #[inline(always)]
-fn burst(transfer: impl Transfer, on: &mut impl Post, ends: Ends<'_>, count: usize) -> Result<()> {
+fn burst(
+    transfer: impl Transfer,
+    on: &mut impl Post,
+    ends: Ends<'_>,
+    done: u64,
+    count: usize,
+) -> Result<()> {
     for index in 0..count {
-        transfer.post(on, ends, index, 0)?;
+        transfer.post(on, ends, Turn { number: done + index as u64, index, version: 0 })?;
     }
     Ok(())
-}
-
-/// Takes the events of `iterations` tagged puts. True if each had the right tag and length.
-pub(crate) fn drain(arrivals: &mut Queue, iterations: u64, size: usize) -> Result<bool> {
-    let mut is_right = true;
-    for number in 0..iterations {
-        let event = arrivals.wait(())?;
-        is_right &= (event.tag, event.length) == (number % BURST as u64, size);
-    }
-    Ok(is_right)
 }

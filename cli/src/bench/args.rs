@@ -1,6 +1,7 @@
 //! `tagwire bench`'s command line, and the work that it asks for.
 
 use clap::ValueEnum;
+use clap::error::ErrorKind;
 use tagwire::{Settings, Transport};
 use tagwire_microbench::{Case, Mode, Op, Size};
 
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(long, ignore_case = true)]
     mode: Option<Mode>,
 
-    /// Bytes per operation; k, m and g are powers of 1024. A fetch-add is always 8
+    /// Bytes per operation; k, m and g are powers of 1024. An atomic is always one word, and a message at most 8k
     #[arg(long, value_delimiter = ',', default_value = "8,4k,1m", allow_negative_numbers = true)]
     sizes: Vec<Size>,
 
@@ -47,11 +48,19 @@ impl Args {
         Ok(settings)
     }
 
+    /// Refuses an operation that was named, and that the chosen mode would leave out.
+    pub fn check(&self) -> Result<(), clap::Error> {
+        let Some(mode) = self.mode else { return Ok(()) };
+        self.ops.iter().find(|op| !op.has(mode)).map_or(Ok(()), |op| {
+            Err(clap::Error::raw(ErrorKind::ArgumentConflict, format!("{op} has no {mode} mode\n")))
+        })
+    }
+
     /// Each once, and those of one mode together.
     pub fn cases(&self) -> Vec<Case> {
         let mut cases = Vec::new();
         for &mode in chosen_or_all(self.mode.as_slice()) {
-            for &op in chosen_or_all(&self.ops) {
+            for &op in chosen_or_all(&self.ops).iter().filter(|op| op.has(mode)) {
                 for &Size(size) in &self.sizes {
                     let case = Case::new(op, mode, size);
                     if !cases.contains(&case) {

@@ -22,6 +22,7 @@ use crate::output;
 const GRACE: Duration = Duration::from_secs(2);
 
 pub fn main(args: &Args) -> Result<ExitCode> {
+    args.check().unwrap_or_else(|conflict| conflict.exit());
     let settings = args.settings()?;
     if let Some(address) = &args.listen {
         return verdict(Pair::new(nodes::listen(address, settings)?)?.follow()?);

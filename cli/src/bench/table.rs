@@ -62,7 +62,7 @@ fn row(measurement: &Measurement) -> String {
 }
 
 fn line([op, size, iterations, mean, first, second, data]: [&str; 7]) -> String {
-    format!("{op:<10} {size:>9} {iterations:>11} {mean:>10} {first:>11} {second:>12}  {data}\n")
+    format!("{op:<15} {size:>9} {iterations:>11} {mean:>10} {first:>11} {second:>12}  {data}\n")
 }
 
 /// Each unit is a thousand of the one before.

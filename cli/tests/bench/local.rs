@@ -11,16 +11,26 @@ use crate::{finish, tagwire, verified_objects};
 fn no_arguments_give_a_verified_table_of_everything() {
     let outcome = finish(&mut tagwire("bench"));
     assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(0), ""));
-    for (op, trip, sizes) in [
-        ("put ", "one way", 3),
-        ("get ", "round trip", 3),
-        ("tagged-put ", "one way", 3),
-        ("put-signal ", "one way", 3),
-        ("fetch-add ", "round trip", 1),
+    for (op, trip, latencies, rates) in [
+        ("put ", "one way", 3, 3),
+        ("get ", "round trip", 3, 3),
+        ("tagged-put ", "one way", 3, 3),
+        ("put-signal ", "one way", 3, 3),
+        ("fetch-add ", "round trip", 1, 1),
+        ("fetch-add-32 ", "round trip", 1, 1),
+        ("swap ", "round trip", 1, 1),
+        ("wait-then-set ", "round trip", 1, 0),
+        ("message ", "one way", 3, 3),
+        ("tagged-get ", "round trip", 3, 3),
+        ("strided-put ", "round trip", 3, 3),
+        ("put-batched ", "trip", 0, 3),
+        ("put-adjacent ", "trip", 0, 3),
+        ("message-batched ", "way", 0, 3),
     ] {
         let rows = || outcome.lines.iter().filter(|line| line.starts_with(op));
-        assert_eq!(rows().filter(|row| row.ends_with("verified")).count(), 2 * sizes, "{op}");
-        assert_eq!(rows().filter(|row| row.contains(trip)).count(), sizes, "{op}");
+        let verified = rows().filter(|row| row.ends_with("verified")).count();
+        assert_eq!(verified, latencies + rates, "{op}");
+        assert_eq!(rows().filter(|row| row.contains(trip)).count(), latencies, "{op}");
     }
 }
 
@@ -46,9 +56,21 @@ fn odd_sizes_and_counts_are_run_exactly() {
         let command =
             format!("bench --sizes 0,1,7,8,9,1000,70001 --iterations {iterations} --json");
         let objects = verified_objects(&finish(&mut tagwire(&command)));
-        assert_eq!(objects.len(), 2 * (4 * 7 + 1));
+        // Rows at every size, of strided puts, whose sizes round to five, and of atomics.
+        assert_eq!(objects.len(), 15 * 7 + 2 * 5 + 7);
         assert!(objects.iter().all(|object| object["iterations"] == iterations));
     }
+}
+
+#[test]
+fn a_row_shows_the_size_that_its_operation_could_move() {
+    let ops = "message strided-put fetch-add-32 swap";
+    let command = format!("bench {ops} --mode rate --sizes 70001 --iterations 3 --json");
+    let objects = verified_objects(&finish(&mut tagwire(&command)));
+    let rows = objects.iter().map(|object| format!("{} {}", object["op"], object["size"]));
+    let expected =
+        [r#""message" 8192"#, r#""strided-put" 70008"#, r#""fetch-add-32" 4"#, r#""swap" 8"#];
+    assert_eq!(rows.collect::<Vec<_>>(), expected);
 }
 
 #[test]
@@ -60,6 +82,8 @@ fn nonsense_is_refused_with_the_cause() {
         ("--sizes -1", 2, "expected a size"),
         ("--sizes 999t", 2, "from 0 to 1 TiB"),
         ("put --sizes 1t", 1, "MiB available"),
+        ("put wait-then-set --mode rate", 2, "wait-then-set has no rate mode"),
+        ("put-batched --mode latency", 2, "put-batched has no latency mode"),
         ("--iterations 0", 2, "at least 1"),
         ("--transport tcp", 2, "auto, shm or verbs"),
         ("put --listen @unused", 2, "cannot be used with"),

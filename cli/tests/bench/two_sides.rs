@@ -71,10 +71,16 @@ fn mistaken_listener(address: &str, mistake: fn(Case) -> Case) -> anyhow::Result
 fn wrong_data_is_not_verified_and_fails_the_command() {
     let one_byte_more: fn(Case) -> Case = |case| Case::new(case.op, case.mode, case.size + 1);
     let with_a_signal: fn(Case) -> Case = |case| Case::new(Op::PutSignal, case.mode, case.size);
-    for (name, mistake) in [("byte", one_byte_more), ("signal", with_a_signal)] {
+    let as_a_put: fn(Case) -> Case = |case| Case::new(Op::TaggedPut, case.mode, case.size);
+    for (name, op, mistake) in [
+        ("byte", "put", one_byte_more),
+        ("signal", "put", with_a_signal),
+        ("letter", "message", one_byte_more),
+        ("kind", "tagged-get", as_a_put),
+    ] {
         let address = local_address(name);
-        let work = "put --mode rate --sizes 63 --iterations 100 --json";
-        let connector = start(&format!("{work} --connect {address}"), TOKEN);
+        let work = "--mode rate --sizes 63 --iterations 100 --json";
+        let connector = start(&format!("{op} {work} --connect {address}"), TOKEN);
         let listener = thread::spawn(move || mistaken_listener(&address, mistake));
         let outcome = connector.finish();
         outcome.assert_failed(1, "verification failed");

@@ -10,6 +10,7 @@ use std::ffi::CString;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use tagwire::{Context, Engine};
 use tagwire_microbench::{BURST, Case, Meter, Mode, Op, Pair};
 
@@ -53,15 +54,15 @@ fn main() -> Result<()> {
         // The leader hears of wrong data too, and names the operation.
         return pair.follow().map(|_| ());
     }
-    let words = |op| Case::new(op, Mode::Rate, 8);
-    let plain = [Op::Put, Op::TaggedPut, Op::PutSignal, Op::FetchAdd, Op::Get].map(words);
-    for case in plain.into_iter().chain([words(Op::Put).batched()]) {
-        let name = format!("{}{}", case.op, if case.batched { "-batched" } else { "" });
+    for &op in Op::value_variants() {
+        let mode = if op.has(Mode::Rate) { Mode::Rate } else { Mode::Latency };
+        // Each block of a strided put is a word.
+        let case = Case::new(op, mode, if op == Op::StridedPut { 64 } else { 8 });
         let mut bench = pair.propose(case)?;
         bench.lead(WARM_UP, &mut Counter)?;
         bench.lead(COUNTED, &mut Counter)?;
-        callgrind::dump(&CString::new(format!("{name} {COUNTED}"))?);
-        ensure!(bench.finish()?, "{name}: the wrong data arrived");
+        callgrind::dump(&CString::new(format!("{op} {COUNTED}"))?);
+        ensure!(bench.finish()?, "{op}: the wrong data arrived");
     }
     requests::count(pair.engine())?;
     pair.finish()

@@ -147,6 +147,10 @@ impl Writer {
         self.position += units(length);
         if length > 0 {
             self.ring.payload(start, length).copy_from(payload);
+        }
+        // A payload within the first unit covers no stamp. Clearing one would cost a short message a
+        // second transfer of the cache line that the reader is polling.
+        if units(length) > 1 {
             self.dirty_until = self.position + UNITS;
         }
         if self.position < self.dirty_until {

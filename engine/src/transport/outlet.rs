@@ -97,20 +97,22 @@ impl Outlet {
         }
     }
 
-    /// Sends a notification through a mirrored ring that has credit, on an open queue. In a batch, records
-    /// that lie next to each other share one work request. False if the device refused.
+    /// Sends a notification through a mirrored ring that has credit, on a queue that has admitted it. In a
+    /// batch, records that lie next to each other share one work request. False if the device
+    /// refused.
     #[inline(always)]
     pub(crate) fn notify_mirrored<const BATCH: bool>(
         &mut self,
         record: Record,
         payload: &[u8],
         queue: &mut SendQueue,
+        signalled: bool,
     ) -> bool {
         let Link::Mirrored { mirror, ring } = &self.link else { return false };
         let (offset, length) = self.ring.write(record, payload.into());
         let (start, padded) = (ring.offset(offset), length.next_multiple_of(ring::UNIT));
         let is_sent = BATCH && queue.chain().extend(start, mirror.segment(offset, length))
-            || queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), false);
+            || queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), signalled);
         if BATCH {
             queue.chain().leave_open(start.offset(padded));
         }

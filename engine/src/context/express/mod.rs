@@ -111,13 +111,12 @@ impl Context {
             return self.end_now(ending, 0);
         }
         let (outlet, queue) = (main.outlet.as_mut()?, main.queue.as_mut()?);
-        require(
-            ending.is_none()
-                && queue.is_open(1)
-                && targets.accepts(record)
-                && outlet.has_credit(bytes.len()),
-        )?;
-        require(outlet.notify_mirrored::<BATCH>(record, bytes, queue))
+        require(ending.is_none() && targets.accepts(record) && outlet.has_credit(bytes.len()))?;
+        queue.admit(
+            1,
+            #[inline(always)]
+            |queue, is_due| require(outlet.notify_mirrored::<BATCH>(record, bytes, queue, is_due)),
+        )
     }
 
     /// The operation's local event, if it has one. That needs a target with room.

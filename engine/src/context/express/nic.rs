@@ -31,21 +31,24 @@ impl Context {
             self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
         let queue = main.queue.as_mut()?;
         let has_word = matches!(signal, Some(SignalKind::Word(..)));
-        require(queue.is_open(1 + u64::from(has_word)) && (length > 0 || has_word))?;
+        require(length > 0 || has_word)?;
 
         // Plain puts that lie next to each other share one request.
         let may_merge =
             BATCH && signal.is_none() && ending.is_none() && length <= queue.inline_limit();
         if may_merge {
-            if !queue.chain().join(remote, from) {
-                queue.send::<true>(
-                    None,
-                    Work { verb: Verb::Write, local: Local::Inline(from), remote },
-                    false,
-                );
-            }
-            queue.chain().leave_open(remote.offset(length));
-            return Some(());
+            return queue.admit(
+                1,
+                #[inline(always)]
+                |queue, is_due| {
+                    if !queue.chain().join(remote, from) {
+                        let work = Work { verb: Verb::Write, local: Local::Inline(from), remote };
+                        queue.send::<true>(None, work, is_due);
+                    }
+                    queue.chain().leave_open(remote.offset(length));
+                    Some(())
+                },
+            );
         }
 
         let value;
@@ -77,39 +80,50 @@ impl Context {
             }
         };
 
-        let (mut slot, mut is_signalled) = (None, ending.is_some());
-        let local = match put.from {
-            _ if length <= queue.inline_limit() => Local::Inline(from),
-            Bytes::Region(slice) if length <= queue.max_chunk() => {
-                holds.keep(&slice.region.pinned, queue.posted() + 1);
-                slice.registered()
-            }
-            Bytes::Borrowed(_)
-                if (SHORTEST_POOLED..=MAX_COPIED.min(queue.max_chunk())).contains(&length) =>
-            {
-                let pool = self.resources.existing_pool()?;
-                let taken = slot.insert(pool.take()?);
-                pool.bytes(taken).copy_from(from);
-                is_signalled |= pool.is_low();
-                pool.local(taken, length)
-            }
-            _ => return require(false),
-        };
+        queue.admit(
+            1 + u64::from(has_word),
+            #[inline(always)]
+            |queue, is_due| {
+                let (mut slot, mut is_signalled) = (None, is_due || ending.is_some());
+                let local = match put.from {
+                    _ if length <= queue.inline_limit() => Local::Inline(from),
+                    Bytes::Region(slice) if length <= queue.max_chunk() => {
+                        holds.keep(&slice.region.pinned, queue.posted() + 1);
+                        slice.registered()
+                    }
+                    Bytes::Borrowed(_)
+                        if (SHORTEST_POOLED..=MAX_COPIED.min(queue.max_chunk()))
+                            .contains(&length) =>
+                    {
+                        let pool = self.resources.existing_pool()?;
+                        let taken = slot.insert(pool.take()?);
+                        pool.bytes(taken).copy_from(from);
+                        is_signalled |= pool.is_low();
+                        pool.local(taken, length)
+                    }
+                    _ => return require(false),
+                };
 
-        if let Some(ring) = ring {
-            ring.skip();
-        }
-        let data = Work { verb, local, remote };
-        let is_posted = match word {
-            None => queue.send::<BATCH>(None, data, is_signalled),
-            Some(word) if length == 0 => queue.send::<BATCH>(None, word, is_signalled),
-            Some(word) => queue.send::<BATCH>(Some(data), word, is_signalled),
-        };
-        if slot.is_some() || ending.is_some() {
-            let completion = ending.filter(|_| is_posted);
-            main.pending.push_back(Pending { slot, completion, ..Pending::new(queue.posted()) });
-        }
-        require(is_posted)
+                if let Some(ring) = ring {
+                    ring.skip();
+                }
+                let data = Work { verb, local, remote };
+                let is_posted = match word {
+                    None => queue.send::<BATCH>(None, data, is_signalled),
+                    Some(word) if length == 0 => queue.send::<BATCH>(None, word, is_signalled),
+                    Some(word) => queue.send::<BATCH>(Some(data), word, is_signalled),
+                };
+                if slot.is_some() || ending.is_some() {
+                    let completion = ending.filter(|_| is_posted);
+                    main.pending.push_back(Pending {
+                        slot,
+                        completion,
+                        ..Pending::new(queue.posted())
+                    });
+                }
+                require(is_posted)
+            },
+        )
     }
 
     #[inline(always)]
@@ -139,19 +153,22 @@ impl Context {
         let (verb, remote) = (op.verb()?, word.registered_word()?);
         let connection = self.connections.get_mut(word.remote.rank)?.as_deref_mut()?;
         let queue = connection.main.queue.as_mut()?;
-        require(queue.is_open(1))?;
         match (result, ending) {
-            (None, None) => require(queue.send::<BATCH>(
-                None,
-                Work { verb, local: queue.discard(), remote },
-                false,
-            )),
+            (None, None) => {
+                let work = Work { verb, local: queue.discard(), remote };
+                queue.admit(
+                    1,
+                    #[inline(always)]
+                    |queue, is_due| require(queue.send::<BATCH>(None, work, is_due)),
+                )
+            }
             (Some(into), None) => connection.fetch_into_region::<BATCH>(
                 Work { verb, local: into.registered(), remote },
                 into,
                 None,
             ),
             (None, completion) => {
+                require(queue.admits_signalled(1))?;
                 let work = Work { verb, local: queue.next_result(), remote };
                 connection.fetch::<BATCH>(
                     work,
@@ -179,7 +196,9 @@ impl Context {
         require(gate == pass)?;
         let connection = self.connections.get_mut(place.remote.rank)?.as_deref_mut()?;
         let queue = connection.main.queue.as_mut()?;
-        require(queue.is_open(1) && (1..=MAX_COPIED.min(queue.max_chunk())).contains(&length))?;
+        require(
+            queue.admits_signalled(1) && (1..=MAX_COPIED.min(queue.max_chunk())).contains(&length),
+        )?;
         let mut slot = None;
         let local = if length == 8 {
             queue.next_result()
@@ -205,7 +224,7 @@ impl Connection {
         completion: Option<Ending>,
     ) -> Option<()> {
         let queue = self.main.queue.as_ref()?;
-        require(queue.is_open(1) && (1..=queue.max_chunk()).contains(&into.length))?;
+        require(queue.admits_signalled(1) && (1..=queue.max_chunk()).contains(&into.length))?;
         self.holds.keep(&into.region.pinned, queue.posted() + 1);
         self.fetch::<BATCH>(
             work,
@@ -213,7 +232,7 @@ impl Connection {
         )
     }
 
-    /// On an open queue. Always signalled, so that a result is known to have come even if the peer
+    /// Once admitted. Always signalled, so that a result is known to have come even if the peer
     /// then leaves.
     #[inline(always)]
     pub(super) fn fetch<const BATCH: bool>(

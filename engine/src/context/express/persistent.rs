@@ -249,7 +249,7 @@ impl Context {
             }
             Route::Read(read) => {
                 let connection = self.connected_to(&read.ending)?;
-                require(connection.main.queue.as_ref()?.is_open(1))?;
+                require(connection.main.queue.as_ref()?.admits_signalled(1))?;
                 let local = connection.hold(read)?;
                 let work = Work { verb: Verb::Read, local, remote: read.remote };
                 let pending = Pending { completion: Some(read.ending), ..Pending::new(0) };
@@ -257,7 +257,8 @@ impl Context {
             }
             &Route::NicAtomic(verb, remote, ending) => {
                 let connection = self.connected_to(&ending)?;
-                let queue = connection.main.queue.as_ref().filter(|queue| queue.is_open(1))?;
+                let queue =
+                    connection.main.queue.as_ref().filter(|queue| queue.admits_signalled(1))?;
                 let work = Work { verb, local: queue.next_result(), remote };
                 let completion = Some(ending);
                 connection.fetch::<BATCH>(
@@ -293,7 +294,7 @@ impl Connection {
         word: Option<Work<'_>>,
     ) -> Option<()> {
         let (queue, from) = (self.main.queue.as_ref()?, write.near.bytes());
-        require(queue.is_open(1 + u64::from(word.is_some())))?;
+        require(queue.admits_signalled(1 + u64::from(word.is_some())))?;
         let is_inline = from.len() <= queue.inline_limit();
         if let Some((record, _)) = notice {
             require(self.targets.accepts(record) && self.main.outlet.as_mut()?.has_credit(0))?;

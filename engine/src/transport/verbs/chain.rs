@@ -96,25 +96,28 @@ impl RequestId {
 struct Slot {
     request: SendRequest,
     segment: Segment,
+    /// Its part of the chain's copies.
+    copy: *mut u8,
 }
 
 /// The most requests under one doorbell.
 const LENGTH: usize = 32;
 /// So that the receiver can start on a long batch.
 const LONGEST_EXTENDED: u32 = 16 << 10;
-/// Slots 0 and 1 are a chain of their own, for one or two requests that are posted at once.
-const DIRECT: usize = 2;
-type Slots = [Slot; DIRECT + LENGTH];
+/// The last two slots are a chain of their own, for one or two requests that are posted at once.
+const FIRST_DIRECT: usize = LENGTH;
+const LAST_DIRECT: usize = LENGTH + 1;
+type Slots = [Slot; LAST_DIRECT + 1];
 
 pub(crate) struct Chain {
     /// Not a `Box`, which would claim that nothing else points into it.
     slots: NonNull<Slots>,
     staged: usize,
-    /// Where bytes must go to join the last staged request. Its address is zero if none may.
-    open_end: RemoteAddress,
+    /// Where bytes must go to join the last staged request. Zero if none may.
+    open_end: u64,
     inline_limit: usize,
-    /// Staged inline bytes, since their source may change before the doorbell.
-    copies: Box<[u8]>,
+    /// Staged inline bytes, since their source may change before the doorbell. The slots point into it.
+    copies: NonNull<[u8]>,
 }
 
 // SAFETY: the slots are ours alone, and the pointers in them are followed only during a post.
@@ -122,21 +125,17 @@ unsafe impl Send for Chain {}
 
 impl Chain {
     pub(super) fn new(id: u64, inline_limit: usize) -> Self {
-        let slots = std::array::from_fn(|_| Slot {
+        let copies = NonNull::from(Box::<[u8]>::leak(vec![0; LENGTH * inline_limit].into()));
+        let slots = std::array::from_fn(|index| Slot {
             request: SendRequest::new(id),
             segment: Segment::default(),
+            copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
         });
         let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
-        let chain = Self {
-            slots,
-            staged: 0,
-            open_end: RemoteAddress::default(),
-            inline_limit,
-            copies: vec![0; LENGTH * inline_limit].into(),
-        };
-        for index in 0..DIRECT + LENGTH {
+        let chain = Self { slots, staged: 0, open_end: 0, inline_limit, copies };
+        for index in 0..=LAST_DIRECT {
             let slot = chain.slot(index);
-            let is_last = index + 1 == DIRECT || index + 1 == DIRECT + LENGTH;
+            let is_last = index + 1 == LENGTH || index == LAST_DIRECT;
             // SAFETY: the slot is ours.
             unsafe {
                 (*slot).request.segments = &raw mut (*slot).segment;
@@ -183,20 +182,20 @@ impl Chain {
         signal: Option<u64>,
     ) -> i32 {
         if let Some(before) = before {
-            self.fill(0, before, 0);
+            self.fill(FIRST_DIRECT, before, 0);
         }
-        self.fill(1, last, 0);
+        self.fill(LAST_DIRECT, last, 0);
         if let Some(id) = signal {
-            self.signal(1, id);
+            self.signal(LAST_DIRECT, id);
         }
         // SAFETY: the slots were linked in `new`, and the arguments still borrow their inline bytes.
-        unsafe { queue_pair.post_send(self.request(usize::from(before.is_none()))) }
+        unsafe { queue_pair.post_send(self.request(FIRST_DIRECT + usize::from(before.is_none()))) }
     }
 
     /// Adds a request to a chain that is not full.
     #[inline(always)]
     pub(super) fn stage(&mut self, mut work: Work<'_>, flags: u32) {
-        let index = DIRECT + self.staged;
+        let index = self.staged;
         let request = self.request(index);
         // SAFETY: the request is ours.
         unsafe { (*request).segment_count = i32::from(!matches!(work.local, Local::Nothing)) };
@@ -205,22 +204,31 @@ impl Chain {
         }
         self.fill(index, work, flags);
         self.staged += 1;
-        self.open_end.address = 0;
+        self.open_end = 0;
     }
 
     /// Lets bytes for `end` join the request that was just staged or joined.
     #[inline(always)]
     pub(crate) fn leave_open(&mut self, end: RemoteAddress) {
-        self.open_end = end;
+        self.open_end = end.address;
+    }
+
+    /// The staged write that ends at `remote`, if it was left open.
+    #[inline(always)]
+    fn open_slot(&self, remote: RemoteAddress) -> Option<*mut Slot> {
+        if self.open_end != remote.address {
+            return None;
+        }
+        let slot = self.slot(self.staged.saturating_sub(1));
+        // SAFETY: the slot is ours, and all its bytes have been written.
+        let key = unsafe { (*slot).request.operands.remote_key };
+        (key == remote.key && !self.is_empty()).then_some(slot)
     }
 
     /// Adds bytes to an open inline write, if they are next to it and fit.
     #[inline(always)]
     pub(crate) fn join(&mut self, remote: RemoteAddress, bytes: Readable<'_>) -> bool {
-        if self.open_end != remote || self.is_empty() {
-            return false;
-        }
-        let slot = self.slot(DIRECT + self.staged - 1);
+        let Some(slot) = self.open_slot(remote) else { return false };
         // SAFETY: the slot is ours.
         let before = unsafe { (*slot).segment.length } as usize;
         if before + bytes.len() > self.inline_limit {
@@ -235,10 +243,7 @@ impl Chain {
     /// Stretches an open write over `segment`, which is as far from its source as `remote` from its destination.
     #[inline(always)]
     pub(crate) fn extend(&mut self, remote: RemoteAddress, segment: Segment) -> bool {
-        if self.open_end != remote || self.is_empty() {
-            return false;
-        }
-        let slot = self.slot(DIRECT + self.staged - 1);
+        let Some(slot) = self.open_slot(remote) else { return false };
         // SAFETY: the slot is ours, and the device checks the segment against its key.
         unsafe {
             let before = remote.address - (*slot).request.remote_address;
@@ -261,11 +266,9 @@ impl Chain {
         bytes: Readable<'_>,
     ) -> Readable<'static> {
         assert!(place < LENGTH && offset + bytes.len() <= self.inline_limit);
-        // Through a raw pointer: a reference to all the copies would end the earlier ones' use.
-        let all = (&raw mut *self.copies).cast::<u8>();
         // SAFETY: each place has `inline_limit` bytes of its own, which last until the chain is posted.
         let copy = unsafe {
-            std::slice::from_raw_parts_mut(all.add(place * self.inline_limit + offset), bytes.len())
+            std::slice::from_raw_parts_mut((*self.slot(place)).copy.add(offset), bytes.len())
         };
         let copy = Exposed::from(copy);
         copy.copy_from(bytes);
@@ -274,7 +277,7 @@ impl Chain {
 
     #[inline(always)]
     pub(super) fn signal_last_staged(&mut self, id: u64) {
-        self.signal(DIRECT + self.staged - 1, id);
+        self.signal(self.staged - 1, id);
     }
 
     pub(super) fn discard_staged(&mut self) {
@@ -283,12 +286,12 @@ impl Chain {
 
     /// Posts what is staged, which is not nothing. Returns zero or an error number.
     pub(super) fn post_staged(&mut self, queue_pair: &mut QueuePair) -> i32 {
-        let last = self.request(DIRECT + self.staged - 1);
+        let last = self.request(self.staged - 1);
         self.staged = 0;
         // SAFETY: the chain is cut after its last filled slot, and its inline bytes are our copies.
         unsafe {
             let next = (&raw mut (*last).next).replace(null_mut());
-            let errno = queue_pair.post_send(self.request(DIRECT));
+            let errno = queue_pair.post_send(self.request(0));
             (*last).next = next;
             errno
         }
@@ -350,7 +353,7 @@ impl Chain {
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        // SAFETY: `new` leaked this box, and the device keeps no pointer to a request.
-        drop(unsafe { Box::from_raw(self.slots.as_ptr()) });
+        // SAFETY: `new` leaked these boxes, and the device keeps no pointer to a request.
+        drop(unsafe { (Box::from_raw(self.slots.as_ptr()), Box::from_raw(self.copies.as_ptr())) });
     }
 }

@@ -114,7 +114,8 @@ impl Poller {
         } else if !self.leaving.is_empty() {
             self.leaving.clear();
         }
-        count
+        // It is no more than that. Saying so spares the callers' loops their bounds checks.
+        count.min(BATCH)
     }
 
     #[inline(always)]
@@ -125,13 +126,13 @@ impl Poller {
     /// One of `count` polled send completions, unless the next one retires it too.
     #[inline(always)]
     pub(crate) fn unless_superseded(&self, index: usize, count: usize) -> Option<Completion> {
-        let this = &self.polled[index];
-        let is_like = |next: &Completion| {
-            (next.id >> 32, next.status, next.queue_pair)
-                == (this.id >> 32, status::SUCCESS, this.queue_pair)
-        };
+        let (this, later) = self.polled[index..count].split_first()?;
         // A success never follows its own queue pair's error.
-        if self.polled[..count].get(index + 1).is_some_and(is_like) { None } else { Some(*this) }
+        let is_like = |next: &Completion| {
+            let owners = ((next.id ^ this.id) >> 32) as u32;
+            owners | (next.status ^ status::SUCCESS) | (next.queue_pair ^ this.queue_pair) == 0
+        };
+        if later.first().is_some_and(is_like) { None } else { Some(*this) }
     }
 
     /// Whether the last poll may have left completions behind.

@@ -29,7 +29,7 @@ pub(crate) struct SendQueue {
     queue_pair: QueuePair,
     chain: Chain,
     posted: u64,
-    /// Requests up to this number need no signal, fence or room check.
+    /// Requests up to this number need no signal, fence or room check. Zero while it is closed.
     open_until: u64,
     retired: u64,
     last_signalled: u64,
@@ -91,10 +91,43 @@ impl SendQueue {
         }
     }
 
-    /// Whether [`Self::send`] may be used for this many requests.
+    /// Calls `post` if [`Self::send`] may be used for this many requests, and tells it whether the last
+    /// must ask for a completion. `post` is inlined twice, so that the usual case tests no flag.
     #[inline(always)]
-    pub(crate) fn is_open(&self, requests: u64) -> bool {
+    pub(crate) fn admit(
+        &mut self,
+        requests: u64,
+        post: impl FnOnce(&mut Self, bool) -> Option<()>,
+    ) -> Option<()> {
+        if self.is_open(requests) {
+            return post(self, false);
+        }
+        std::hint::cold_path();
+        if !self.lacks_only_a_signal(requests) {
+            return None;
+        }
+        let outcome = post(self, true);
+        self.open();
+        outcome
+    }
+
+    /// Whether [`Self::send`] may be used for this many requests, if the last asks for a completion.
+    #[inline(always)]
+    pub(crate) fn admits_signalled(&self, requests: u64) -> bool {
+        self.is_open(requests) || {
+            std::hint::cold_path();
+            self.lacks_only_a_signal(requests)
+        }
+    }
+
+    #[inline(always)]
+    fn is_open(&self, requests: u64) -> bool {
         self.posted + (requests - 1) < self.open_until
+    }
+
+    #[inline(always)]
+    fn lacks_only_a_signal(&self, requests: u64) -> bool {
+        self.open_until != 0 && self.room() >= requests
     }
 
     #[inline]
@@ -109,7 +142,7 @@ impl SendQueue {
         self.open_until = 0;
     }
 
-    /// The short way to post one request or two, while the queue is open. In a batch it only stages.
+    /// The short way to post one request or two, once they are admitted. In a batch it only stages.
     /// False if it failed.
     #[inline(always)]
     pub(crate) fn send<const BATCH: bool>(
@@ -158,6 +191,8 @@ impl SendQueue {
         if self.chain.is_full() {
             std::hint::cold_path();
             self.post_staged();
+            // It is empty already. Saying so here spares `stage` its bounds checks.
+            self.chain.discard_staged();
         }
         self.chain.stage(work, flags);
         self.posted += 1;

@@ -13,6 +13,8 @@ use crate::transport::ring::{Delivery, Loan};
 use crate::{Error, Result, Wait};
 
 const MAX_CAPACITY: usize = 1 << 24;
+/// A notification has no use for the last two words of its slot, so a payload this short rides there.
+const LONGEST_IN_SLOT: usize = 16;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -141,16 +143,24 @@ impl Queue {
 
     /// Waits for the oldest event. A wait on an inbox's queue drains that inbox; one on a context's
     /// queue must be given the context.
-    #[inline]
+    #[inline(always)]
     pub fn wait<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<Event> {
         self.receive(wait).map(|received| received.event)
     }
 
     /// As [`Self::wait`], with the event's bytes.
-    #[inline]
+    #[inline(always)]
     pub fn receive<'a>(&mut self, wait: impl Into<Wait<'a>>) -> Result<Received<'_>> {
-        let event = self.feed.wait(wait.into(), || self.consumer.pop())?;
-        Ok(Received { event, consumer: &mut self.consumer })
+        if !self.consumer.has_event() {
+            self.wait_for_event(wait.into())?;
+        }
+        Ok(Received { event: self.consumer.take(), consumer: &mut self.consumer })
+    }
+
+    /// Apart, so that an event goes from its slot to the caller in registers.
+    #[inline(never)]
+    fn wait_for_event(&mut self, wait: Wait<'_>) -> Result<()> {
+        self.feed.wait(wait, || self.consumer.has_event().then_some(()))
     }
 }
 
@@ -168,28 +178,47 @@ impl Consumer {
 
     #[inline]
     fn pop(&mut self) -> Option<Event> {
+        self.has_event().then(|| self.take())
+    }
+
+    #[inline(always)]
+    fn has_event(&mut self) -> bool {
         if self.popped == self.known_pushed {
             // Pairs with the store in `Producer::write`.
             self.known_pushed = self.ring.pushed.0.load(Acquire);
-            if self.popped == self.known_pushed {
-                return None;
-            }
         }
-        let event = Event::from_words(load_words(self.ring.slot(self.popped)));
-        if let (length @ 1.., Some(payloads)) = (event.payload_length(), &self.ring.payloads) {
-            match self.copy.get_mut(..length) {
-                Some(copy) => Exposed::from(copy)
-                    .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
-                None => {
-                    let earlier = std::mem::replace(&mut self.loan, payloads.next_loan());
-                    earlier.into_iter().for_each(|loan| payloads.give_back(loan));
-                }
+        self.popped != self.known_pushed
+    }
+
+    /// Once [`Self::has_event`] has said so.
+    #[inline(always)]
+    fn take(&mut self) -> Event {
+        let mut event = Event::from_words(load_words(self.ring.slot(self.popped)));
+        match event.payload_length() {
+            0 => {}
+            1..=LONGEST_IN_SLOT => {
+                let words = [&mut event.user_data, &mut event.value].map(std::mem::take);
+                self.copy[..LONGEST_IN_SLOT]
+                    .copy_from_slice(words.map(u64::to_ne_bytes).as_flattened());
             }
+            length => self.take_payload(length),
         }
         self.popped += 1;
         // Pairs with the load in `Producer::has_room`: the slot is read before it is reused.
         self.ring.popped.0.store(self.popped, Release);
-        Some(event)
+        event
+    }
+
+    fn take_payload(&mut self, length: usize) {
+        let Some(payloads) = &self.ring.payloads else { return };
+        match self.copy.get_mut(..length) {
+            Some(copy) => Exposed::from(copy)
+                .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
+            None => {
+                let earlier = std::mem::replace(&mut self.loan, payloads.next_loan());
+                earlier.into_iter().for_each(|loan| payloads.give_back(loan));
+            }
+        }
     }
 }
 
@@ -225,11 +254,14 @@ impl Producer {
     }
 
     #[inline(always)]
-    pub(crate) fn try_deliver(&mut self, event: Event, delivery: &Delivery<'_>) -> bool {
+    pub(crate) fn try_deliver(&mut self, mut event: Event, delivery: &Delivery<'_>) -> bool {
         let has_room = self.has_room();
         if has_room {
-            if let (1.., Some(payloads)) = (delivery.record.payload, &self.ring.payloads) {
-                payloads.keep(self.ring.index(self.pushed), delivery);
+            match (delivery.record.payload as usize, &self.ring.payloads) {
+                (0, _) => {}
+                (1..=LONGEST_IN_SLOT, _) => [event.user_data, event.value] = delivery.first_words(),
+                (_, Some(payloads)) => payloads.keep(self.ring.index(self.pushed), delivery),
+                (_, None) => {}
             }
             self.write(event);
         }

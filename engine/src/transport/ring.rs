@@ -221,6 +221,13 @@ impl Delivery<'_> {
         self.reader.ring.payload(self.reader.position, self.record.payload as usize)
     }
 
+    /// The start of the payload, and what follows it in its unit if it is shorter.
+    #[inline(always)]
+    pub(crate) fn first_words(&self) -> [u64; 2] {
+        let start = offset(self.reader.position) + HEADER;
+        [start, start + 8].map(|offset| self.reader.ring.word(offset).load(Relaxed))
+    }
+
     /// The payload in place.
     #[inline(always)]
     pub(crate) fn bytes(&self) -> &[u8] {

@@ -1,31 +1,46 @@
 //! One case, set up on both ranks, and its trials.
 
 use anyhow::{Context as _, Result};
-use tagwire::Remote;
+use tagwire::{Remote, Target};
 
 use crate::arena::Arena;
 use crate::meter::Stopwatch;
 use crate::payload::Ends;
+use crate::reader::Reader;
+use crate::transfer::ARRIVALS;
 use crate::workload::Workload;
-use crate::{Case, Length, Measurement, Meter, Pair, Size, machine};
+use crate::{Case, Length, Measurement, Meter, Op, Pair, Size, machine};
 
 /// A case that is ready to run.
 pub struct Bench<'a> {
     pair: &'a mut Pair,
     arena: Arena,
     remote: Remote,
+    /// Where messages go.
+    target: Target,
+    reader: Option<Reader>,
     /// Whether every trial so far was right on both ranks.
     verified: bool,
 }
 
 impl<'a> Bench<'a> {
-    /// Allocates and exchanges the case's memory. The leader does so in [`Pair::propose`].
+    /// Follows: allocates and exchanges the case's memory. The leader does so in [`Pair::propose`].
     pub fn set_up(pair: &'a mut Pair, case: Case) -> Result<Self> {
+        Self::new(pair, case, false)
+    }
+
+    pub(crate) fn new(pair: &'a mut Pair, case: Case, leads: bool) -> Result<Self> {
         machine::require_memory(case, 1)?;
         let arena = Arena::new(&pair.engine, case)
             .with_context(|| format!("cannot allocate for a size of {}", Size(case.size)))?;
+        let is_handled = case.op == Op::MessageHandled;
+        let target = if is_handled { pair.next_target() } else { ARRIVALS };
+        // A handler adds to each later poll of its inbox, so the measured rank gets none.
+        let reader = (is_handled && !leads)
+            .then(|| Reader::new(pair.engine.inbox(0)?, target, pair.peer(), arena.layout))
+            .transpose()?;
         let remote = pair.engine.exchange(&arena.region, ())?.swap_remove(pair.peer());
-        Ok(Self { pair, arena, remote, verified: true })
+        Ok(Self { pair, arena, remote, target, reader, verified: true })
     }
 
     /// Leads: warms up, times the case and ends it.
@@ -58,7 +73,7 @@ impl<'a> Bench<'a> {
     }
 
     fn trial(&mut self, iterations: u64, leads: bool, meter: &mut impl Meter) -> Result<()> {
-        let Self { pair, arena, remote, .. } = self;
+        let Self { pair, arena, remote, target, reader, .. } = self;
         arena.reset()?;
         pair.line_up()?;
         let workload = Workload {
@@ -68,6 +83,8 @@ impl<'a> Bench<'a> {
             ends: Ends { local: &arena.region, remote, rank: arena.rank },
             context: &mut pair.context,
             arrivals: &mut pair.arrivals,
+            target: *target,
+            reader: reader.as_ref(),
         };
         let went_right = workload.run(meter)?;
         pair.context.flush()?;
@@ -75,7 +92,9 @@ impl<'a> Bench<'a> {
 
         pair.context.progress()?;
         let extra_events = std::iter::from_fn(|| pair.arrivals.pop()).count();
-        let is_right = went_right && extra_events == 0 && arena.is_right(iterations, leads)?;
+        let was_read = reader.as_ref().is_none_or(|reader| reader.has_read(iterations));
+        let is_right =
+            went_right && was_read && extra_events == 0 && arena.is_right(iterations, leads)?;
         self.verified &= pair.swap::<bool>(&is_right)? && is_right;
         Ok(())
     }

@@ -51,6 +51,9 @@ pub enum Op {
     /// Messages, each burst in a batch; rate only
     #[value(alias = "message_batched")]
     MessageBatched,
+    /// Messages to a handler, which reads them where they arrive; rate only
+    #[value(alias = "message_handled")]
+    MessageHandled,
 }
 
 impl Op {
@@ -59,13 +62,15 @@ impl Op {
         match self {
             // It blocks, so there are no bursts of it.
             Self::WaitThenSet => mode == Mode::Latency,
-            Self::PutBatched | Self::PutAdjacent | Self::MessageBatched => mode == Mode::Rate,
+            Self::PutBatched | Self::PutAdjacent | Self::MessageBatched | Self::MessageHandled => {
+                mode == Mode::Rate
+            }
             _ => true,
         }
     }
 
     pub(crate) fn is_message(self) -> bool {
-        matches!(self, Self::Message | Self::MessageBatched)
+        matches!(self, Self::Message | Self::MessageBatched | Self::MessageHandled)
     }
 }
 
@@ -107,7 +112,7 @@ impl Case {
         let size = match op {
             Op::FetchAdd | Op::Swap | Op::WaitThenSet => size_of::<u64>(),
             Op::FetchAdd32 => size_of::<u32>(),
-            Op::Message | Op::MessageBatched => size.min(MAX_MESSAGE),
+            _ if op.is_message() => size.min(MAX_MESSAGE),
             Op::StridedPut => size.next_multiple_of(BLOCKS),
             _ => size,
         };

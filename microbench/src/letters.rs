@@ -1,6 +1,6 @@
-//! The bytes of messages, which go from plain memory to a queue and touch no region.
+//! The bytes of messages, which go from plain memory to a queue or a handler and touch no region.
 
-use tagwire::{Arrival, Rank, Received};
+use tagwire::{Arrival, Event, Rank};
 
 use crate::Layout;
 use crate::pattern::Pattern;
@@ -27,8 +27,8 @@ impl<P: Payload> Letters<P> {
 
     /// Reads every byte of the message.
     #[inline(always)]
-    pub fn is_right(&self, turn: Turn, message: &Received<'_>) -> bool {
-        turn.is_reported_by(message, Arrival::Message, self.payload.layout().size)
-            && message.bytes() == self.of(turn)
+    pub fn is_right(&self, turn: Turn, event: &Event, bytes: &[u8]) -> bool {
+        turn.is_reported_by(event, Arrival::Message, self.payload.layout().size)
+            && bytes == self.of(turn)
     }
 }

@@ -19,6 +19,7 @@ mod pair;
 mod pattern;
 mod payload;
 mod rate;
+mod reader;
 mod size;
 mod transfer;
 mod workload;

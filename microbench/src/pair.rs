@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tagwire::{Context, Engine, Error, Queue, Rank};
+use tagwire::{Context, Engine, Error, Queue, Rank, Target};
 
 use crate::transfer::ARRIVALS;
 use crate::{BURST, Bench, Case};
@@ -18,6 +18,8 @@ pub struct Pair {
     pub(crate) context: Context,
     pub(crate) arrivals: Queue,
     pub(crate) engine: Engine,
+    /// Targets last as long as the engine, so each handler takes a new one.
+    last_target: Target,
 }
 
 impl Pair {
@@ -25,7 +27,7 @@ impl Pair {
     pub fn new(engine: Engine) -> Result<Self> {
         ensure!(engine.size() == 2, "a benchmark needs 2 ranks, not {}", engine.size());
         let arrivals = engine.inbox(0)?.queue(ARRIVALS, 4 * BURST)?;
-        Ok(Self { context: engine.context()?, arrivals, engine })
+        Ok(Self { context: engine.context()?, arrivals, engine, last_target: ARRIVALS })
     }
 
     /// The engine that is measured.
@@ -36,7 +38,7 @@ impl Pair {
     /// Leads: has both ranks set up `case`.
     pub fn propose(&mut self, case: Case) -> Result<Bench<'_>> {
         self.tell(&Some(case))?;
-        Bench::set_up(self, case)
+        Bench::new(self, case, true)
     }
 
     /// Leads: lets the follower go.
@@ -60,6 +62,11 @@ impl Pair {
 
     pub(crate) fn peer(&self) -> Rank {
         1 - self.engine.rank()
+    }
+
+    pub(crate) fn next_target(&mut self) -> Target {
+        self.last_target += 1;
+        self.last_target
     }
 
     pub(crate) fn tell(&self, message: &impl Serialize) -> Result<()> {

@@ -14,7 +14,7 @@ pub(crate) struct Ends<'a> {
     pub rank: tagwire::Rank,
 }
 
-pub(crate) trait Payload: Copy {
+pub(crate) trait Payload: Copy + Send + 'static {
     fn layout(self) -> Layout;
 
     /// Calls `post` with the bytes of a slot.

@@ -137,14 +137,12 @@ impl<P: Payload> Transfer for TaggedGet<P> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Message<'a, P>(pub &'a Letters<P>);
+pub(crate) struct Message<'a, P>(pub &'a Letters<P>, pub Target);
 
 impl<P: Payload> Transfer for Message<'_, P> {
     #[inline(always)]
     fn post(self, on: &mut impl Post, ends: Ends<'_>, turn: Turn) -> Result<()> {
-        on.post(
-            tagwire::Message::new(ends.remote.rank(), ARRIVALS, self.0.of(turn)).tag(turn.tag()),
-        )
+        on.post(tagwire::Message::new(ends.remote.rank(), self.1, self.0.of(turn)).tag(turn.tag()))
     }
 }
 

@@ -1,14 +1,15 @@
 //! Chooses the loop that a rank runs in one trial of a case.
 
-use tagwire::{Arrival, Compare, Context, Error, Queue, Rank, Received, Result};
+use tagwire::{Arrival, Compare, Context, Error, Queue, Rank, Received, Result, Target};
 
 use crate::latency::{LastByte, flushed, ping_pong, round_trips};
 use crate::layout::COUNTER;
 use crate::letters::Letters;
 use crate::payload::{Ends, Payload, Registered, Word};
+use crate::reader::Reader;
 use crate::transfer::{
-    FetchAdd, FetchAdd32, Get, Message, Put, PutSignal, StridedPut, Swap, TaggedGet, TaggedPut,
-    Transfer, Turn,
+    ARRIVALS, FetchAdd, FetchAdd32, Get, Message, Put, PutSignal, StridedPut, Swap, TaggedGet,
+    TaggedPut, Transfer, Turn,
 };
 use crate::{Case, Layout, Meter, Mode, Op, rate};
 
@@ -19,6 +20,8 @@ pub(crate) struct Workload<'a> {
     pub ends: Ends<'a>,
     pub context: &'a mut Context,
     pub arrivals: &'a mut Queue,
+    pub target: Target,
+    pub reader: Option<&'a Reader>,
 }
 
 impl Workload<'_> {
@@ -46,7 +49,7 @@ impl Workload<'_> {
     }
 
     fn rate(self, payload: impl Payload, meter: &mut impl Meter) -> Result<bool> {
-        let (layout, rank) = (Layout::of(self.case), self.ends.rank);
+        let (layout, rank, target) = (Layout::of(self.case), self.ends.rank, self.target);
         match self.case.op {
             Op::Put => self.bursts::<false>(Put(payload), meter),
             Op::PutBatched | Op::PutAdjacent => self.bursts::<true>(Put(payload), meter),
@@ -58,13 +61,13 @@ impl Workload<'_> {
             Op::FetchAdd => self.bursts::<false>(FetchAdd, meter),
             Op::FetchAdd32 => self.bursts::<false>(FetchAdd32, meter),
             Op::Swap => self.bursts::<false>(Swap, meter),
-            Op::Message => {
+            Op::Message | Op::MessageHandled => {
                 let letters = self.letters(rank, payload);
-                self.bursts::<false>(Message(&letters), meter)
+                self.bursts::<false>(Message(&letters, target), meter)
             }
             Op::MessageBatched => {
                 let letters = self.letters(rank, payload);
-                self.bursts::<true>(Message(&letters), meter)
+                self.bursts::<true>(Message(&letters, target), meter)
             }
             Op::WaitThenSet => Err(Error::Misuse("a wait-then-set has no rate")),
         }
@@ -94,9 +97,10 @@ impl Workload<'_> {
             Op::TaggedGet => {
                 self.drain(|turn, event| turn.is_reported_by(event, Arrival::Get, size))
             }
+            _ if let Some(reader) = self.reader => reader.wait_for(self.iterations).map(|()| true),
             _ if op.is_message() => {
                 let letters = self.letters(self.ends.remote.rank(), payload);
-                self.drain(|turn, message| letters.is_right(turn, message))
+                self.drain(|turn, message| letters.is_right(turn, message, message.bytes()))
             }
             _ => Ok(true),
         }
@@ -118,11 +122,12 @@ impl Workload<'_> {
         let letters = (self.case.op == Op::Message).then(|| {
             [self.ends.rank, self.ends.remote.rank()].map(|rank| self.letters(rank, payload))
         });
-        let Self { case, iterations: rounds, leads, ends, context, arrivals } = self;
+        let Self { case, iterations: rounds, leads, ends, context, arrivals, .. } = self;
         meter.measure(|_| match (case.op, &letters) {
             (_, Some([ours, theirs])) => {
-                ping_pong(Message(ours), context, ends, rounds, leads, |round| {
-                    Ok(theirs.is_right(Turn::in_ping_pong(round), &arrivals.receive(())?))
+                ping_pong(Message(ours, ARRIVALS), context, ends, rounds, leads, |round| {
+                    let message = arrivals.receive(())?;
+                    Ok(theirs.is_right(Turn::in_ping_pong(round), &message, message.bytes()))
                 })
             }
             (Op::TaggedPut, _) => {

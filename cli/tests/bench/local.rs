@@ -26,6 +26,7 @@ fn no_arguments_give_a_verified_table_of_everything() {
         ("put-batched ", "trip", 0, 3),
         ("put-adjacent ", "trip", 0, 3),
         ("message-batched ", "way", 0, 3),
+        ("message-handled ", "way", 0, 3),
     ] {
         let rows = || outcome.lines.iter().filter(|line| line.starts_with(op));
         let verified = rows().filter(|row| row.ends_with("verified")).count();
@@ -57,7 +58,7 @@ fn odd_sizes_and_counts_are_run_exactly() {
             format!("bench --sizes 0,1,7,8,9,1000,70001 --iterations {iterations} --json");
         let objects = verified_objects(&finish(&mut tagwire(&command)));
         // Rows at every size, of strided puts, whose sizes round to five, and of atomics.
-        assert_eq!(objects.len(), 15 * 7 + 2 * 5 + 7);
+        assert_eq!(objects.len(), 16 * 7 + 2 * 5 + 7);
         assert!(objects.iter().all(|object| object["iterations"] == iterations));
     }
 }

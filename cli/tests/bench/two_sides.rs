@@ -76,6 +76,7 @@ fn wrong_data_is_not_verified_and_fails_the_command() {
         ("byte", "put", one_byte_more),
         ("signal", "put", with_a_signal),
         ("letter", "message", one_byte_more),
+        ("handler", "message-handled", one_byte_more),
         ("kind", "tagged-get", as_a_put),
     ] {
         let address = local_address(name);

@@ -18,6 +18,8 @@ const WARM_UP: u64 = 4 * BURST as u64;
 const COUNTED: u64 = 16 * BURST as u64;
 /// Far longer than an emulated device needs for a burst.
 const UNTIL_IDLE: Duration = Duration::from_millis(60);
+/// On soft-RoCE their calls wait for an answer.
+const BLOCKING: [Op; 3] = [Op::Swap, Op::TaggedGet, Op::WaitThenSet];
 
 /// Counts this thread's instructions, except while it waits for the device.
 struct Counter;
@@ -44,6 +46,17 @@ impl Meter for Counter {
     }
 }
 
+/// Lets this thread run only when nothing else on its core can. The emulated device and the other
+/// rank share that core, so an answer is there by the time that a blocking call looks for it.
+#[allow(unsafe_code)]
+fn give_way() -> std::io::Result<()> {
+    // SAFETY: the parameters are plain numbers, and are only read.
+    match unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}
+
 fn main() -> Result<()> {
     let engine = Engine::start()?;
     if engine.size() == 1 {
@@ -54,7 +67,13 @@ fn main() -> Result<()> {
         // The leader hears of wrong data too, and names the operation.
         return pair.follow().map(|_| ());
     }
-    for &op in Op::value_variants() {
+    // Those that block come last, since it takes privileges to stop giving way.
+    for op in
+        Op::value_variants().iter().copied().filter(|op| !BLOCKING.contains(op)).chain(BLOCKING)
+    {
+        if BLOCKING.contains(&op) {
+            give_way()?;
+        }
         let mode = if op.has(Mode::Rate) { Mode::Rate } else { Mode::Latency };
         // Each block of a strided put is a word.
         let case = Case::new(op, mode, if op == Op::StridedPut { 64 } else { 8 });

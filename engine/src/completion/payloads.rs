@@ -8,10 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::{Exposed, Memory, Word};
 use crate::process::lock;
-use crate::transport::ring::{Delivery, Loan};
+use crate::transport::ring::{Delivery, Loan, UNITS};
 use crate::{MAX_METADATA, Result};
 
 pub(super) const LONGEST_COPIED: usize = MAX_METADATA;
+
+/// As many as one sender's ring can lend.
+const USUAL_LOANS: usize = UNITS as usize / 2;
 
 pub(super) struct Payloads {
     /// For each slot of the queue. Its pages are touched only when they are used.
@@ -26,7 +29,7 @@ impl Payloads {
     pub(super) fn new(slots: usize, unforked: Word) -> Result<Self> {
         Ok(Self {
             copies: Memory::private(slots * LONGEST_COPIED, false)?,
-            loans: Some(VecDeque::new()).into(),
+            loans: Some(VecDeque::with_capacity(slots.min(USUAL_LOANS))).into(),
             unforked,
         })
     }

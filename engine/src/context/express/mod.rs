@@ -13,11 +13,12 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) use persistent::Route;
 
 use super::Context;
-use super::connection::Connection;
+use super::connection::{Connection, Pending};
 use crate::clock::turn;
 use crate::memory::Readable;
 use crate::operation::plan::Ending;
 use crate::operation::{Bytes, Labels, Width};
+use crate::transport::verbs::RemoteAddress;
 use crate::{Atomic, Get, MAX_MESSAGE, Message, Place, Put, Rank};
 
 #[inline(always)]
@@ -111,12 +112,23 @@ impl Context {
             return self.end_now(ending, 0);
         }
         let (outlet, queue) = (main.outlet.as_mut()?, main.queue.as_mut()?);
-        require(ending.is_none() && targets.accepts(record) && outlet.has_credit(bytes.len()))?;
+        require(targets.accepts(record) && outlet.has_credit(bytes.len()))?;
+        if BATCH && ending.is_some() {
+            // Its completion needs a work request of its own.
+            queue.chain().leave_open(RemoteAddress::default());
+        }
         queue.admit(
             1,
             #[inline(always)]
-            |queue, is_due| require(outlet.notify_mirrored::<BATCH>(record, bytes, queue, is_due)),
-        )
+            |queue, is_due| {
+                let is_signalled = is_due || ending.is_some();
+                require(outlet.notify_mirrored::<BATCH>(record, bytes, queue, is_signalled))
+            },
+        )?;
+        if ending.is_some() {
+            main.pending.push_back(Pending { completion: ending, ..Pending::new(queue.posted()) });
+        }
+        Some(())
     }
 
     /// The operation's local event, if it has one. That needs a target with room.

@@ -70,7 +70,7 @@ fn a_row_shows_the_size_that_its_operation_could_move() {
     let objects = verified_objects(&finish(&mut tagwire(&command)));
     let rows = objects.iter().map(|object| format!("{} {}", object["op"], object["size"]));
     let expected =
-        [r#""message" 8192"#, r#""strided-put" 70008"#, r#""fetch-add-32" 4"#, r#""swap" 8"#];
+        [r#""fetch-add-32" 4"#, r#""message" 8192"#, r#""strided-put" 70008"#, r#""swap" 8"#];
     assert_eq!(rows.collect::<Vec<_>>(), expected);
 }
 

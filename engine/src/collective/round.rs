@@ -3,6 +3,7 @@
 //! Saying a count again does no harm, so after a connection breaks, all that was last said is repeated.
 
 use std::sync::atomic::Ordering::Acquire;
+use std::time::Duration;
 
 use crate::clock::Backoff;
 use crate::oob::Message;
@@ -54,8 +55,11 @@ pub(super) struct Rounds {
     region: Region,
     pub rounds: Vec<Round>,
     repeats: Vec<(usize, Count)>,
+
     /// Partners whose connection has broken in this collective. A second time is final.
     pub broken: Vec<Rank>,
+    /// When the first of them broke.
+    mending_since: Duration,
 }
 
 impl Rounds {
@@ -80,7 +84,14 @@ impl Rounds {
             })
         };
         let rounds = (0..Self::count(size)).map(round).collect::<Result<_>>()?;
-        Ok(Self { context, region, rounds, repeats: Vec::new(), broken: Vec::new() })
+        Ok(Self {
+            context,
+            region,
+            rounds,
+            repeats: Vec::new(),
+            mending_since: Duration::ZERO,
+            broken: Vec::new(),
+        })
     }
 
     pub(super) fn place(&self) -> (Rank, usize) {
@@ -129,8 +140,15 @@ impl Rounds {
 
     #[cold]
     fn recover(&mut self, error: Error) -> Result<()> {
+        let core = self.context.core();
+        let now = core.clock.now();
+        if self.broken.is_empty() {
+            self.mending_since = now;
+        }
+        // With the fabric down, each partner in turn would take a whole timeout to fail.
+        let has_time = now < self.mending_since + core.settings.peer_timeout / 2;
         match error {
-            Error::ConnectionFailed { rank, .. } if !self.broken.contains(&rank) => {
+            Error::ConnectionFailed { rank, .. } if has_time && !self.broken.contains(&rank) => {
                 self.broken.push(rank)
             }
             _ => return Err(error),

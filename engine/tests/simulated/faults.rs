@@ -74,7 +74,7 @@ fn a_fabric_that_stays_down_fails_every_barrier() {
         simulator::sleep(PROMISED);
         Ok(matches!(error, Some(Error::ConnectionFailed { .. })))
     };
-    each_seed(5, |seed| {
+    each_seed(40, |seed| {
         assert_eq!(Simulation::new(5, seed).run(barriers), Ok(vec![Some(true); 5]))
     });
 }

@@ -8,7 +8,7 @@ use crate::memory::{Readable, View};
 use crate::operation::plan::{Ending, Landing};
 use crate::operation::{Bytes, SignalKind, Width, WordOp};
 use crate::region::Path;
-use crate::transport::verbs::{Local, Verb, Work};
+use crate::transport::verbs::{Local, RemoteAddress, Verb, Work};
 use crate::{Context, MAX_COPIED, Place, Put, Slice};
 
 /// A put of a word or less that cannot go inline is left to the general path, which keeps the pool
@@ -167,14 +167,7 @@ impl Context {
                 into,
                 None,
             ),
-            (None, completion) => {
-                require(queue.admits_signalled(1))?;
-                let work = Work { verb, local: queue.next_result(), remote };
-                connection.fetch::<BATCH>(
-                    work,
-                    Some(Pending { completion, has_value: true, ..Pending::new(0) }),
-                )
-            }
+            (None, completion) => connection.fetch_value::<BATCH>(verb, remote, completion),
             _ => None,
         }
     }
@@ -216,6 +209,19 @@ impl Context {
 }
 
 impl Connection {
+    /// An atomic whose result goes into its event.
+    #[inline(always)]
+    pub(super) fn fetch_value<const BATCH: bool>(
+        &mut self,
+        verb: Verb,
+        remote: RemoteAddress,
+        completion: Option<Ending>,
+    ) -> Option<()> {
+        let queue = self.main.queue.as_ref().filter(|queue| queue.admits_signalled(1))?;
+        let work = Work { verb, local: queue.next_result(), remote };
+        self.fetch::<BATCH>(work, Some(Pending { completion, has_value: true, ..Pending::new(0) }))
+    }
+
     #[inline(always)]
     fn fetch_into_region<const BATCH: bool>(
         &mut self,

@@ -255,16 +255,12 @@ impl Context {
                 let pending = Pending { completion: Some(read.ending), ..Pending::new(0) };
                 connection.fetch::<BATCH>(work, Some(pending))
             }
-            &Route::NicAtomic(verb, remote, ending) => {
-                let connection = self.connected_to(&ending)?;
-                let queue =
-                    connection.main.queue.as_ref().filter(|queue| queue.admits_signalled(1))?;
-                let work = Work { verb, local: queue.next_result(), remote };
-                let completion = Some(ending);
-                connection.fetch::<BATCH>(
-                    work,
-                    Some(Pending { completion, has_value: true, ..Pending::new(0) }),
-                )
+            // Apart, so that the usual verb is as constant here as it is in a fresh post.
+            &Route::NicAtomic(Verb::FetchAdd(value), remote, ref ending) => self
+                .connected_to(ending)?
+                .fetch_value::<BATCH>(Verb::FetchAdd(value), remote, Some(*ending)),
+            &Route::NicAtomic(verb, remote, ref ending) => {
+                self.connected_to(ending)?.fetch_value::<BATCH>(verb, remote, Some(*ending))
             }
             _ => None,
         }

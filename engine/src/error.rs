@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::tool::{Call, Safety};
 use crate::{Rank, Rights, Target};
 
 /// The result of any call that can fail.
@@ -187,6 +188,29 @@ pub enum Error {
         /// The panic's message.
         message: String,
     },
+    /// A tool's callback panicked. It stays in place and the engine carries on.
+    #[error("a tool's callback panicked: {message}")]
+    ToolPanicked {
+        /// The panic's message.
+        message: String,
+    },
+    /// The table of [`Call`]s forbids this at the safety level in force.
+    #[error("a callback at the level {level} may not make the call `{}`", call.name())]
+    NotAllowed {
+        /// The table's row.
+        call: Call,
+        /// The level.
+        level: Safety,
+    },
+    /// No variable, event type, field or category has the name that was looked up.
+    #[error("there is no {0} of that name; `tagwire info --tools` lists them")]
+    UnknownName(&'static str),
+    /// No event source has that index.
+    #[error("there is no event source {0}")]
+    UnknownSource(usize),
+    /// This engine cannot read the performance variable.
+    #[error("the variable is not available: {0}")]
+    Unavailable(&'static str),
     /// The engine was started by the parent of this forked process.
     #[error("the engine belongs to the parent of this forked process")]
     Forked,

@@ -8,8 +8,9 @@ use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
 use crate::engine::Core;
 use crate::process::{Waker, lock, try_lock};
+use crate::tool::{Detail, Notice};
 use crate::transport::ring::Delivery;
-use crate::transport::{Arrivals, Door, RecordKind};
+use crate::transport::{Arrivals, Door, Record, RecordKind, Sender};
 use crate::{Context, Counter, Event, Poster, Queue, Rank, Result, Target};
 
 /// Holds the completion targets that peers name in tagged puts and gets, messages and slot signals.
@@ -70,7 +71,7 @@ impl Inbox {
     pub fn progress(&self) -> Result<usize> {
         self.core.require_unforked()?;
         refuse_in_handler()?;
-        let count = self.core.inboxes[self.number].drain();
+        let count = self.core.inboxes[self.number].drain(&self.core);
         turn::after_poll(count > 0);
         self.core.job.take_alarm().map(|()| count)
     }
@@ -86,8 +87,7 @@ impl Inbox {
         let mut drainer = lock(&state.drainer);
         let drainer = drainer.as_mut().ok_or(Core::CLOSED)?;
         if matches!(sink, Sink::Handler(_)) && drainer.context.is_none() {
-            drainer.context =
-                Some(Context::new(&self.core, self.number, self.core.settings.pool_size)?);
+            drainer.context = Some(Context::for_user(&self.core, self.number)?);
         }
         drainer.targets.insert(target, sink)?;
         drainer.targets.get(target).inspect(|sink| lock(&state.published).insert(target, sink));
@@ -107,6 +107,7 @@ pub(crate) struct InboxState {
 }
 
 struct Drainer {
+    number: usize,
     arrivals: Arrivals,
     targets: Targets,
     /// Where handlers post.
@@ -114,9 +115,10 @@ struct Drainer {
 }
 
 impl InboxState {
-    pub(crate) fn new(waker: Arc<Waker>) -> Self {
+    pub(crate) fn new(number: usize, waker: Arc<Waker>) -> Self {
         let door = Arc::new(Door::new(waker));
         let drainer = Drainer {
+            number,
             arrivals: Arrivals::new(door.clone()),
             targets: Targets::default(),
             context: None,
@@ -139,16 +141,20 @@ impl InboxState {
     }
 
     #[inline]
-    pub(crate) fn drain(&self) -> usize {
-        if self.has_targets() { self.with_drainer(Drainer::drain).unwrap_or(0) } else { 0 }
+    pub(crate) fn drain(&self, core: &Core) -> usize {
+        if self.has_targets() {
+            self.with_drainer(|drainer| drainer.drain(core)).unwrap_or(0)
+        } else {
+            0
+        }
     }
 
     /// Drains once more, after asking to be woken. Returns whether the caller may then sleep until
     /// it is woken, or must keep polling.
-    pub(crate) fn prepare_to_sleep(&self) -> (usize, bool) {
+    pub(crate) fn prepare_to_sleep(&self, core: &Core) -> (usize, bool) {
         let prepare = |drainer: &mut Drainer| {
             drainer.arrivals.arm();
-            let count = drainer.drain();
+            let count = drainer.drain(core);
             let is_sending = drainer.context.as_ref().is_some_and(Context::awaits_anything);
             (
                 count,
@@ -183,11 +189,47 @@ impl InboxState {
 }
 
 impl Drainer {
-    fn drain(&mut self) -> usize {
-        let Self { arrivals, targets, context } = self;
-        let count =
-            arrivals.drain(|sender, delivery| deliver(targets, context, sender.rank, delivery));
-        count + context.as_mut().map_or(0, Context::step_unattended)
+    fn drain(&mut self, core: &Core) -> usize {
+        let Self { arrivals, targets, context, .. } = self;
+        let count = if core.hub.is_watched() {
+            self.deliver_watched(core)
+        } else {
+            arrivals.drain(|sender, delivery| deliver(targets, context, sender.rank, delivery))
+        };
+        count + self.context.as_mut().map_or(0, Context::step_unattended)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn deliver_watched(&mut self, core: &Core) -> usize {
+        let Self { number, arrivals, targets, context } = self;
+        let source = core.hub.inbox_source(*number);
+        let count = arrivals.drain(|Sender { rank, context: sender, .. }, delivery| {
+            let Record { kind, target, tag, length, .. } = delivery.record;
+            if let Some(Sink::Queue(queue)) = targets.get(target) {
+                if !queue.has_room() {
+                    return false;
+                }
+                core.hub.gauges.inbox_queue_depth.observe(|| queue.depth() as u64 + 1);
+            }
+            let notice = match kind {
+                RecordKind::SlotSet | RecordKind::SlotAdd => Notice::Signal,
+                RecordKind::Got => Notice::Get,
+                RecordKind::Message => Notice::Message,
+                _ => Notice::Put,
+            };
+            // First, so that whoever sees the notification finds it counted.
+            source.tally.notifications.add(1);
+            let length = length as usize;
+            core.raise(
+                source,
+                Detail::Notification { notice, rank, length, tag, target, context: sender },
+            );
+            deliver(targets, context, rank, delivery)
+        });
+        source.tally.inbox_polls.add(1);
+        source.tally.inbox_empty_polls.add((count == 0).into());
+        count
     }
 }
 

@@ -37,6 +37,7 @@ mod settings;
 #[cfg(feature = "simulator")]
 pub mod simulator;
 mod sync;
+pub mod tool;
 mod transport;
 mod wait;
 

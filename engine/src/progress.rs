@@ -10,6 +10,7 @@ use crate::clock::{Thread, ThreadPlan, turn};
 use crate::completion::refuse_in_handler;
 use crate::engine::{Core, Membership};
 use crate::process::{self, lock, try_lock};
+use crate::tool::become_engine_thread;
 use crate::{Context, Progress, Result};
 
 /// Empty polls before the thread starts to yield its core between them.
@@ -109,6 +110,7 @@ struct Worker {
 
 impl Worker {
     fn run(mut self) {
+        become_engine_thread();
         let (mut empty_polls, mut idle_since) = (0, None);
         while !self.stop.load(Acquire) {
             let worked = self.poll() > 0;
@@ -132,7 +134,7 @@ impl Worker {
 
     fn poll(&mut self) -> usize {
         self.contexts.extend(self.handed.try_iter());
-        let mut count = self.core.inboxes.iter().map(|inbox| inbox.drain()).sum();
+        let mut count = self.core.inboxes.iter().map(|inbox| inbox.drain(&self.core)).sum();
         self.contexts.retain(|context| {
             let Some(context) = context.upgrade() else { return false };
             count += try_lock(&context).map_or(0, |mut context| context.step());
@@ -145,7 +147,7 @@ impl Worker {
     fn sleep(&self, idle: Duration) -> bool {
         let mut will_be_woken = self.contexts.is_empty();
         for inbox in &self.core.inboxes {
-            match inbox.prepare_to_sleep() {
+            match inbox.prepare_to_sleep(&self.core) {
                 (0, is_armed) => will_be_woken &= is_armed,
                 _ => return false,
             }

@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 
@@ -11,17 +11,13 @@ use super::{Clock, Thread, ThreadPlan};
 use crate::process::{self, Waker};
 use crate::{Error, Result};
 
-pub(crate) struct SystemClock(Instant);
-
-impl SystemClock {
-    pub(crate) fn new() -> Self {
-        Self(Instant::now())
-    }
-}
+pub(crate) struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Duration {
-        self.0.elapsed()
+        // Not an `Instant`: tools compare the timestamps of different processes.
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
     }
 
     fn pause(&self, duration: Duration) {

@@ -146,7 +146,7 @@ impl Rounds {
             self.mending_since = now;
         }
         // With the fabric down, each partner in turn would take a whole timeout to fail.
-        let has_time = now < self.mending_since + core.settings.peer_timeout / 2;
+        let has_time = now < self.mending_since + core.peer_timeout() / 2;
         match error {
             Error::ConnectionFailed { rank, .. } if has_time && !self.broken.contains(&rank) => {
                 self.broken.push(rank)
@@ -253,7 +253,7 @@ impl Rounds {
 
     /// Waits until what was said has arrived, or cannot.
     pub(super) fn see_through(&mut self) {
-        let mut backoff = Backoff::new(Some(2 * self.context.core().settings.peer_timeout));
+        let mut backoff = Backoff::new(Some(2 * self.context.core().peer_timeout()));
         while let Ok(worked) = self.step() {
             let _ = self.context.start_flush();
             if self.is_quiet() || backoff.pause(&*self.context.core().clock, worked).is_err() {

@@ -231,6 +231,11 @@ impl Drop for Consumer {
 }
 
 impl Producer {
+    /// The events that have yet to be taken.
+    pub(crate) fn depth(&self) -> usize {
+        self.pushed.saturating_sub(self.ring.popped.0.load(Acquire))
+    }
+
     #[inline(always)]
     pub(crate) fn has_room(&mut self) -> bool {
         if self.pushed == self.known_limit {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Context, Flush, Resources};
 use crate::collective::Barriers;
-use crate::request::{Body, Failure, Subject};
+use crate::request::{Failure, Subject};
+use crate::tool::Span;
 use crate::wait::Poll;
 use crate::{Error, Opcode, Request, Result};
 
@@ -14,7 +15,7 @@ use crate::{Error, Opcode, Request, Result};
 pub(super) struct Awaited {
     flushes: VecDeque<(Flush, u64)>,
     /// By their numbers among the collectives.
-    barriers: VecDeque<(u64, u64)>,
+    barriers: VecDeque<(u64, u64, Option<Span>)>,
     /// From the first barrier on.
     collectives: Option<Barriers>,
     /// What a flush's request was given. Its holder may never look.
@@ -36,29 +37,32 @@ impl Context {
     /// Starts a flush. Its request ends when [`Self::flush`] would return, with the same result. Until
     /// a test or a wait has retired it, later flushes report its failure too.
     pub fn request_flush(&mut self) -> Request {
-        let body = self.take_body(Subject::bare(Opcode::Flush, false));
-        self.await_flush(&body);
-        Request(Some(body))
+        let mut request = Request(Some(self.take_body(Subject::bare(Opcode::Flush, false))));
+        self.await_flush(&mut request);
+        request
     }
 
     pub(crate) fn request_barrier(&mut self, barriers: &Barriers) -> Result<Request> {
-        let body = self.take_body(Subject::bare(Opcode::Barrier, false));
-        let entered = self.await_barrier(&body, barriers);
-        self.hand_out(body, entered)
+        let mut request = Request(Some(self.take_body(Subject::bare(Opcode::Barrier, false))));
+        let entered = self.await_barrier(&mut request, barriers);
+        self.hand_out(request, entered)
     }
 
-    pub(super) fn await_flush(&mut self, body: &Body) {
-        let flush = self.start_flush();
-        body.slot.activate();
-        self.resources.local.awaited.flushes.push_back((flush, body.number));
+    pub(super) fn await_flush(&mut self, request: &mut Request) {
+        let flush = self.start_flush_for(Some(request));
+        self.resources.local.awaited.flushes.extend(request.activate().map(|slot| (flush, slot)));
     }
 
-    pub(super) fn await_barrier(&mut self, body: &Body, barriers: &Barriers) -> Result<()> {
+    pub(super) fn await_barrier(
+        &mut self,
+        request: &mut Request,
+        barriers: &Barriers,
+    ) -> Result<()> {
         let number = barriers.start(self.core())?;
-        body.slot.activate();
+        let span = self.begin_bare(Opcode::Barrier, request);
         let awaited = &mut self.resources.local.awaited;
         awaited.collectives.get_or_insert_with(|| barriers.clone());
-        awaited.barriers.push_back((number, body.number));
+        awaited.barriers.extend(request.activate().map(|slot| (number, slot, span)));
         Ok(())
     }
 
@@ -89,14 +93,17 @@ impl Context {
     }
 
     fn end_barriers(&mut self) -> usize {
-        let local = &mut self.resources.local;
+        let Resources { core, source, local, .. } = &mut self.resources;
         let Awaited { barriers, collectives: Some(collectives), .. } = &mut local.awaited else {
             return 0;
         };
         let mut count = 0;
-        while let Some(&(barrier, number)) = barriers.front() {
+        while let Some(&(barrier, number, span)) = barriers.front() {
             match collectives.step(barrier) {
-                Poll::Ready(outcome) => local.requests.end(number, outcome.err().map(Failure::new)),
+                Poll::Ready(outcome) => {
+                    span.inspect(|span| core.finish(source, span, outcome.is_err()));
+                    local.requests.end(number, outcome.err().map(Failure::new));
+                }
                 Poll::Advanced => return count + 1,
                 Poll::Idle => break,
             }

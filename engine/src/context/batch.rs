@@ -1,6 +1,7 @@
 //! Two restricted ways to post on a context: inside a batch, and inside a handler.
 
 use super::Context;
+use super::post::Manner;
 use crate::{MAX_COPIED, Operation, Place, Put, Result, Source};
 
 /// Posts operations that may be held and chained under one doorbell. See [`Context::batch`].
@@ -34,7 +35,7 @@ impl Batch<'_> {
             return Ok(());
         }
         std::hint::cold_path();
-        self.0.post_described(&operation.describe())
+        self.0.post_described(&operation.describe(), Manner::Wait)
     }
 
     /// As [`Context::try_post`]. After a refusal, end the batch to drive progress.
@@ -44,7 +45,7 @@ impl Batch<'_> {
             return Ok(());
         }
         std::hint::cold_path();
-        self.0.try_described(&operation.describe())
+        self.0.post_described(&operation.describe(), Manner::Refuse)
     }
 
     /// As [`Context::put`].
@@ -77,6 +78,6 @@ impl<'a> Poster<'a> {
     /// reports that in the next wait or progress call, and a context in its next flush.
     #[inline]
     pub fn post(&mut self, operation: impl Operation) -> Result<()> {
-        self.0.post_or_queue(&operation.describe())
+        self.0.post_described(&operation.describe(), Manner::Queue)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use super::Context;
 use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
-use crate::{Error, Result};
+use crate::{Error, Request, Result};
 
 /// A flush that has been started. Test it with [`Context::test_flush`].
 #[derive(Clone, Copy, Debug)]
@@ -63,13 +63,27 @@ impl Context {
     /// Starts a flush without waiting for it.
     #[inline]
     pub fn start_flush(&mut self) -> Flush {
+        self.start_flush_for(None)
+    }
+
+    #[inline]
+    pub(super) fn start_flush_for(&mut self, request: Option<&mut Request>) -> Flush {
         self.fence_cpu();
         self.flushes.wanted = self.flushes.started + 1;
         let flush = Flush { context: self.identity(), round: self.flushes.wanted };
-        if self.attend().is_ok() {
+        if self.is_quiet() || self.attend_flush(flush, request) {
             self.advance_flushes();
         }
         flush
+    }
+
+    #[cold]
+    fn attend_flush(&mut self, flush: Flush, request: Option<&mut Request>) -> bool {
+        let is_running = self.attend().is_ok();
+        if is_running {
+            self.watch_flush(flush, request.unwrap_or(&mut Request::default()));
+        }
+        is_running
     }
 
     /// Drives progress once. Returns true, or the error, that [`Self::flush`] would have by now.
@@ -100,7 +114,11 @@ impl Context {
 
     #[inline]
     fn flush_outcome(&mut self, flush: Flush) -> Result<bool> {
-        self.attend()?;
+        if !self.is_quiet() {
+            std::hint::cold_path();
+            self.attend()?;
+            self.report_endings();
+        }
         if !self.has_finished(flush) {
             return Ok(false);
         }
@@ -183,7 +201,7 @@ impl Context {
     /// Gives up, with false, once nothing has moved for as long as a dead peer takes to be found.
     fn flush_patiently(&mut self) -> bool {
         let flush = self.start_flush();
-        let patience = self.core().settings.peer_timeout * 2;
+        let patience = self.core().peer_timeout() * 2;
         let mut backoff = Backoff::new(None);
         while self.flush_outcome(flush) == Ok(false) {
             let worked = if refuse_in_handler().is_ok() { self.drive() } else { self.step() } > 0;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::Result;
-use crate::engine::fork_sentinel;
+use crate::engine::fork_sentinels;
 use crate::memory::Word;
 use crate::sync::{Mutex, lock};
 
@@ -16,12 +16,33 @@ pub(super) const NEWS: u64 = 1;
 /// Some connection holds work that later operations must not pass.
 pub(super) const HELD: u64 = 2;
 
-pub(super) struct Gate(Word);
+/// A tool watches posts and polls.
+pub(super) const WATCHED: u64 = 4;
+
+/// The word, and a stand-in for it that no other thread changes.
+pub(super) struct Gate(Word, Word);
 
 impl Gate {
     #[inline(always)]
     pub(super) fn load(&self) -> u64 {
         self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_watched(&self) -> bool {
+        self.load() & WATCHED != 0
+    }
+
+    /// Until [`Self::stand_down`] it reads as it does now, less [`WATCHED`]. Set no flag meanwhile.
+    #[inline]
+    pub(super) fn stand_in(&mut self) {
+        self.1.store(self.load() & !WATCHED, Relaxed);
+        std::mem::swap(&mut self.0, &mut self.1);
+    }
+
+    #[inline]
+    pub(super) fn stand_down(&mut self) {
+        std::mem::swap(&mut self.0, &mut self.1);
     }
 
     #[inline]
@@ -39,22 +60,44 @@ impl Gate {
 
 /// The gates of an engine's contexts.
 #[derive(Default)]
-pub(crate) struct Gates(Mutex<BTreeMap<u64, Word>>);
+pub(crate) struct Gates(Mutex<All>);
+
+#[derive(Default)]
+struct All {
+    /// Each with whether tools may watch it.
+    words: BTreeMap<u64, (Word, bool)>,
+    is_watched: bool,
+}
 
 impl Gates {
-    pub(super) fn add(&self, context: u64, key: u64) -> Result<Gate> {
-        let word = fork_sentinel(key | NEWS)?;
-        lock(&self.0).insert(context, word.clone());
-        Ok(Gate(word))
+    pub(super) fn add(&self, context: u64, key: u64, is_visible: bool) -> Result<Gate> {
+        let ([word, stand_in], mut all) = (fork_sentinels()?, lock(&self.0));
+        word.store(key | NEWS | if is_visible && all.is_watched { WATCHED } else { 0 }, Relaxed);
+        all.words.insert(context, (word.clone(), is_visible));
+        Ok(Gate(word, stand_in))
     }
 
     pub(super) fn remove(&self, context: u64) {
-        lock(&self.0).remove(&context);
+        lock(&self.0).words.remove(&context);
     }
 
     pub(crate) fn alert(&self) {
-        for gate in lock(&self.0).values() {
+        for (gate, _) in lock(&self.0).words.values() {
             gate.fetch_or(NEWS, Release);
+        }
+    }
+
+    pub(crate) fn watch(&self, is_watched: bool) {
+        let mut all = lock(&self.0);
+        all.is_watched = is_watched;
+        for (gate, _) in all.words.values().filter(|(_, is_visible)| *is_visible) {
+            if is_watched {
+                gate.fetch_or(WATCHED, Relaxed);
+            } else {
+                gate.fetch_and(!WATCHED, Relaxed);
+                // The context has operations to forget.
+                gate.fetch_or(NEWS, Release);
+            }
         }
     }
 }
@@ -72,7 +115,7 @@ mod models {
     fn news_is_seen_or_stays_flagged() {
         check(|| {
             let (gates, news) = <(Arc<Gates>, Arc<AtomicBool>)>::default();
-            let (gate, told) = (gates.add(0, KEY).unwrap(), news.clone());
+            let (gate, told) = (gates.add(0, KEY, true).unwrap(), news.clone());
             let service = loom::thread::spawn(move || {
                 told.store(true, Relaxed);
                 gates.alert();

@@ -18,6 +18,7 @@ mod post;
 mod request;
 mod resources;
 mod wait_then_set;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,6 +54,7 @@ pub struct Context {
     /// Its last handlers are running, and may post no more.
     is_closing: bool,
     timeout: Option<Duration>,
+    watch: watch::Watch,
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
     pub(crate) membership: Option<Arc<Membership>>,
@@ -73,12 +75,21 @@ pub struct Room {
 impl Context {
     pub(crate) const DROPPED: Error = Error::Misuse("the context has been dropped");
 
+    /// One of the engine's own, whose operations tools do not see.
     pub(crate) fn new(core: &Arc<Core>, inbox: usize, pool_size: usize) -> Result<Self> {
+        Self::create(core, inbox, pool_size, false)
+    }
+
+    pub(crate) fn for_user(core: &Arc<Core>, inbox: usize) -> Result<Self> {
+        Self::create(core, inbox, core.current.get().pool_size, true)
+    }
+
+    fn create(core: &Arc<Core>, inbox: usize, pool_size: usize, is_visible: bool) -> Result<Self> {
         core.require_unforked()?;
         core.inbox(inbox)?;
         let number = core.next_number();
         Ok(Self {
-            gate: core.gates.add(number, core.key)?,
+            gate: core.gates.add(number, core.key, is_visible)?,
             connections: std::iter::repeat_with(|| None).take(core.job.size()).collect(),
             connected: Vec::new(),
             active: Vec::new(),
@@ -87,6 +98,7 @@ impl Context {
             is_batching: false,
             is_closing: false,
             timeout: None,
+            watch: watch::Watch::default(),
             resources: Resources::new(core.clone(), number, inbox, pool_size),
             membership: None,
         })
@@ -168,6 +180,8 @@ impl Drop for Context {
         if !std::thread::panicking() {
             self.run_handlers();
         }
+        self.report_endings();
         self.core().gates.remove(self.resources.number);
+        self.core().hub.give_back(self.resources.source.clone());
     }
 }

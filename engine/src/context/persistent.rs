@@ -1,6 +1,7 @@
 //! Persistent requests: checked and built once, started many times.
 
 use super::express::Route;
+use super::post::Manner;
 use super::{Batch, Context};
 use crate::collective::Barriers;
 use crate::operation::plan::Plan;
@@ -21,8 +22,6 @@ enum Task {
     Barrier(Barriers),
 }
 
-type Post = fn(&mut Context, Plan<'_>) -> Result<()>;
-
 impl Context {
     /// Checks an operation, and makes a request that does it at each [`Self::start`]. It posts nothing.
     ///
@@ -36,7 +35,7 @@ impl Context {
                 let route = Route::new(&plan, self.core());
                 Ok(body.persist(Persistent { route, task: Task::Operation(plan) }))
             }
-            Err(error) => self.hand_out(body, Err(error)),
+            Err(error) => self.hand_out(Request(Some(body)), Err(error)),
         }
     }
 
@@ -58,17 +57,17 @@ impl Context {
     /// be inactive, and stays so after an error.
     #[inline(always)]
     pub fn start(&mut self, request: &mut Request) -> Result<()> {
-        self.start_by::<false>(request, Self::post_plan)
+        self.start_by::<false>(request, Manner::Wait)
     }
 
     /// As [`Self::start`], but refuses with [`Error::WouldBlock`] if there is no room.
     #[inline(always)]
     pub fn try_start(&mut self, request: &mut Request) -> Result<()> {
-        self.start_by::<false>(request, Self::try_plan)
+        self.start_by::<false>(request, Manner::Refuse)
     }
 
     #[inline(always)]
-    fn start_by<const BATCH: bool>(&mut self, request: &mut Request, post: Post) -> Result<()> {
+    fn start_by<const BATCH: bool>(&mut self, request: &mut Request, manner: Manner) -> Result<()> {
         if let Some(body) = request.0.as_deref()
             && let Some(persistent) = body.persistent.as_deref()
             && self.owns(body)
@@ -78,23 +77,53 @@ impl Context {
                 return Ok(());
             }
             std::hint::cold_path();
-            return self.start_task(&persistent.task, body, post);
+            return self.start_task(request, manner);
         }
         Err(why_not_started(request))
     }
 
     #[inline(never)]
-    fn start_task(&mut self, task: &Task, body: &Body, post: Post) -> Result<()> {
-        body.slot.activate();
-        match task {
-            Task::Operation(plan) => post(self, plan.again()),
-            Task::Flush => {
-                self.await_flush(body);
+    fn start_task(&mut self, request: &mut Request, manner: Manner) -> Result<()> {
+        match request.persistent() {
+            Some((_, Persistent { task: Task::Operation(_), .. })) if self.gate.is_watched() => {
+                self.start_watched(request, manner)
+            }
+            Some((body, Persistent { task: Task::Operation(plan), .. })) => {
+                self.start_plan(plan, body, manner)
+            }
+            Some((_, Persistent { task: Task::Barrier(barriers), .. })) => {
+                let barriers = barriers.clone();
+                self.await_barrier(request, &barriers)
+            }
+            _ => {
+                self.await_flush(request);
                 Ok(())
             }
-            Task::Barrier(barriers) => self.await_barrier(body, barriers),
         }
-        .inspect_err(|_| body.slot.deactivate())
+    }
+
+    pub(super) fn start_plan(
+        &mut self,
+        plan: &Plan<'_>,
+        body: &Body,
+        manner: Manner,
+    ) -> Result<()> {
+        body.slot.activate();
+        self.take(plan.again(), manner).inspect_err(|_| body.slot.deactivate())
+    }
+}
+
+impl Request {
+    fn persistent(&self) -> Option<(&Body, &Persistent)> {
+        let body = self.0.as_deref()?;
+        Some((body, body.persistent.as_deref()?))
+    }
+
+    pub(super) fn persistent_operation(&self) -> Option<(&Body, &Route, &Plan<'static>)> {
+        let (body, Persistent { route, task: Task::Operation(plan) }) = self.persistent()? else {
+            return None;
+        };
+        Some((body, route, plan))
     }
 }
 
@@ -102,7 +131,7 @@ impl Batch<'_> {
     /// As [`Context::start`].
     #[inline(always)]
     pub fn start(&mut self, request: &mut Request) -> Result<()> {
-        self.0.start_by::<true>(request, Context::post_plan)
+        self.0.start_by::<true>(request, Manner::Wait)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A context's progress: completions, held work, news of other ranks, and local handlers.
 
 use super::Context;
-use super::gate::{HELD, NEWS};
+use super::gate::{HELD, NEWS, WATCHED};
 use crate::clock::turn;
 use crate::completion::refuse_in_handler;
 use crate::transport::verbs::RequestId;
@@ -31,9 +31,24 @@ impl Context {
     /// This context's own work.
     #[inline]
     pub(crate) fn step(&mut self) -> usize {
+        if self.is_quiet() { self.work() } else { self.step_with_news() }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn step_with_news(&mut self) -> usize {
         if matches!(self.attend(), Err(Error::Forked)) {
             return 0;
         }
+        let count = self.work();
+        if self.gate.is_watched() {
+            self.watch_poll(count);
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn work(&mut self) -> usize {
         if self.is_batching {
             self.ring_all();
         }
@@ -71,16 +86,29 @@ impl Context {
         self.is_holding() || active.any(|connection| connection.awaits_completion())
     }
 
+    /// Whether there is no news, and no tool watches.
+    #[inline(always)]
+    pub(super) fn is_quiet(&self) -> bool {
+        self.gate.load() & !HELD == self.resources.key
+    }
+
     /// Acts on news of other ranks. Fails if this context can do nothing any more.
     #[inline(always)]
     pub(super) fn attend(&mut self) -> Result<()> {
-        if self.gate.load() & !HELD == self.resources.key { Ok(()) } else { self.take_news() }
+        if self.gate.load() & !(HELD | WATCHED) == self.resources.key {
+            Ok(())
+        } else {
+            self.take_news()
+        }
     }
 
     #[cold]
     fn take_news(&mut self) -> Result<()> {
         self.core().require_unforked()?;
         self.gate.set(NEWS, false);
+        if !self.gate.is_watched() {
+            self.forget_watched();
+        }
         let running = self.core().job.require_running();
         let fate = |&rank: &Rank| {
             Some((rank, running.clone().and(self.core().job.require_present(rank)).err()?))

@@ -6,10 +6,20 @@ use crate::completion::refuse_in_handler;
 use crate::memory::{Exposed, View};
 use crate::operation::plan::Plan;
 use crate::operation::{Description, Width, WordOp};
+use crate::tool::Cause;
 use crate::{
-    Atomic, Cost, Error, MAX_COPIED, Message, Operation, Place, Put, Rank, Result, Signal, Source,
-    Target,
+    Atomic, Cost, Error, MAX_COPIED, Message, Operation, Place, Put, Rank, Request, Result, Signal,
+    Source, Target,
 };
+
+/// What a post does when it finds no room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    Wait,
+    Refuse,
+    /// For handlers: it waits its turn in the backlog.
+    Queue,
+}
 
 impl Context {
     /// Starts an operation without waiting, or refuses it whole with [`Error::WouldBlock`].
@@ -23,7 +33,7 @@ impl Context {
             return Ok(());
         }
         std::hint::cold_path();
-        self.try_described(&operation.describe())
+        self.post_described(&operation.describe(), Manner::Refuse)
     }
 
     /// Starts an operation of any size, driving progress until all its steps have been taken. It does
@@ -34,7 +44,7 @@ impl Context {
             return Ok(());
         }
         std::hint::cold_path();
-        self.post_described(&operation.describe())
+        self.post_described(&operation.describe(), Manner::Wait)
     }
 
     /// [`Self::post`]s a plain [`Put`].
@@ -121,6 +131,20 @@ impl Context {
         op: Option<(WordOp, Width)>,
         buffer: Exposed<'_>,
     ) -> Result<()> {
+        if self.gate.is_watched() {
+            self.fetch_watched(place, op, buffer)
+        } else {
+            self.fetch_far(place, op, buffer)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch_far(
+        &mut self,
+        place: Place<'_>,
+        op: Option<(WordOp, Width)>,
+        buffer: Exposed<'_>,
+    ) -> Result<()> {
         /// Unless all results have come, sees to it that none is written to the buffer later.
         struct Loan<'a>(&'a mut Context, Rank);
 
@@ -139,11 +163,14 @@ impl Context {
         let buffer = unsafe { View::unowned(buffer) };
         let rank = place.remote.rank;
         let loan = Loan(self, rank);
-        let awaited = if loan.0.fetch_for_caller(place, op, &buffer).is_some() {
+        let express = |context: &mut Self| context.fetch_for_caller(place, op, &buffer);
+        let awaited = if express(loan.0).or_else(|| loan.0.ring_unwatched(express)).is_some() {
             loan.0.connection(rank).0.awaited()
         } else {
             let mut plan = Plan::into_caller(place, op, buffer, loan.0.core().key)?;
-            loan.0.finish_posting(&mut plan)?;
+            if !loan.0.submit(&mut plan)? {
+                loan.0.wait_for_room(&mut plan)?;
+            }
             let mut awaited = loan.0.connection(rank).0.awaited();
             awaited.failures = plan.progress.failures;
             awaited
@@ -154,60 +181,80 @@ impl Context {
     }
 
     #[inline(never)]
-    pub(super) fn try_described(&mut self, description: &Description<'_>) -> Result<()> {
+    pub(super) fn post_described(
+        &mut self,
+        description: &Description<'_>,
+        manner: Manner,
+    ) -> Result<()> {
+        if self.gate.is_watched() {
+            return self.post_watched(description, manner, &mut Request::default());
+        }
+        self.post_unwatched(description, manner)
+    }
+
+    #[inline(always)]
+    pub(super) fn post_unwatched(
+        &mut self,
+        description: &Description<'_>,
+        manner: Manner,
+    ) -> Result<()> {
+        self.take(self.plan(description, manner)?, manner)
+    }
+
+    /// Makes every check that needs no connection.
+    #[inline(always)]
+    pub(super) fn plan<'a>(
+        &self,
+        description: &Description<'a>,
+        manner: Manner,
+    ) -> Result<Plan<'a>> {
         let plan = Plan::new(description, self.core().key)?;
-        let what = "a borrowed slice that is posted without blocking";
-        Error::check_limit(what, plan.borrowed_length(), MAX_COPIED)?;
-        self.try_plan(plan)
+        if manner == Manner::Refuse {
+            let what = "a borrowed slice that is posted without blocking";
+            Error::check_limit(what, plan.borrowed_length(), MAX_COPIED)?;
+        }
+        Ok(plan)
     }
 
+    /// The general path.
     #[inline(always)]
-    pub(super) fn try_plan(&mut self, mut plan: Plan<'_>) -> Result<()> {
-        if !self.has_room_for_event(&plan)? {
-            return Err(Error::WouldBlock);
+    pub(super) fn take(&mut self, mut plan: Plan<'_>, manner: Manner) -> Result<()> {
+        match manner {
+            Manner::Wait => refuse_in_handler()?,
+            Manner::Refuse => {}
+            Manner::Queue if self.is_closing => return Err(Self::DROPPED),
+            Manner::Queue => plan.is_unattended = true,
         }
-        match self.submit(&mut plan)? {
-            true => {}
-            false if plan.progress.steps == 0 => return Err(Error::WouldBlock),
-            false => self.leave(plan),
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub(super) fn post_described(&mut self, description: &Description<'_>) -> Result<()> {
-        self.post_plan(Plan::new(description, self.core().key)?)
-    }
-
-    #[inline(always)]
-    pub(super) fn post_plan(&mut self, mut plan: Plan<'_>) -> Result<()> {
-        if !self.has_room_for_event(&plan)? {
-            // Runs the handlers. A full queue overflows instead, as only our caller may empty it.
-            refuse_in_handler()?;
-            self.step();
-        }
-        match self.finish_posting(&mut plan) {
-            Err(Error::TimedOut)
-                if plan.progress.steps > 0 && plan.borrowed_length() <= MAX_COPIED =>
-            {
-                self.leave(plan);
-                Ok(())
+        match (self.has_room_for_event(&plan)?, manner) {
+            (false, Manner::Refuse) => return Err(self.refuse(plan.rank, Cause::Target)),
+            (false, Manner::Wait) => {
+                // Runs the handlers. A full queue overflows instead, as only our caller may empty it.
+                self.step();
+                self.note_stall(plan.rank, Cause::Target, None);
             }
-            outcome => outcome,
+            _ => {}
         }
+        if self.submit(&mut plan)? { Ok(()) } else { self.take_stalled(plan, manner) }
     }
 
-    /// For handlers: what cannot be done now waits its turn in the backlog.
-    pub(super) fn post_or_queue(&mut self, description: &Description<'_>) -> Result<()> {
-        if self.is_closing {
-            return Err(Self::DROPPED);
+    #[cold]
+    fn take_stalled(&mut self, mut plan: Plan<'_>, manner: Manner) -> Result<()> {
+        if manner == Manner::Wait {
+            let outcome = self.wait_for_room(&mut plan);
+            let may_go_on = plan.progress.steps > 0 && plan.borrowed_length() <= MAX_COPIED;
+            if !(may_go_on && outcome == Err(Error::TimedOut)) {
+                return outcome;
+            }
+        } else {
+            let cause = self.obstacle(&plan);
+            if manner == Manner::Refuse && plan.progress.steps == 0 {
+                return Err(self.refuse(plan.rank, cause));
+            }
+            self.note_stall(plan.rank, cause, None);
         }
-        let mut plan = Plan::new(description, self.core().key)?;
-        plan.is_unattended = true;
-        self.has_room_for_event(&plan)?;
-        if !self.submit(&mut plan)? {
-            self.leave(plan);
-        }
+        let rank = plan.rank;
+        self.connection(rank).0.queue(plan.into_owned());
+        self.track(rank);
         Ok(())
     }
 
@@ -221,18 +268,21 @@ impl Context {
             .map_or_else(|| Err(Error::UnknownTarget { rank, target }), Ok)
     }
 
-    #[inline]
-    fn finish_posting(&mut self, plan: &mut Plan<'_>) -> Result<()> {
-        refuse_in_handler()?;
-        let mut backoff = Backoff::new(self.timeout);
-        loop {
-            let steps = plan.progress.steps;
+    /// Drives progress until the plan's last step has been taken.
+    fn wait_for_room(&mut self, plan: &mut Plan<'_>) -> Result<()> {
+        let (cause, since) = (self.obstacle(plan), self.core().ticks());
+        let (mut backoff, mut steps) = (Backoff::new(self.timeout), 0);
+        let mut wait = || loop {
+            let worked = self.drive() > 0 || plan.progress.steps > steps;
+            backoff.pause(&*self.core().clock, worked)?;
+            steps = plan.progress.steps;
             if self.submit(plan)? {
                 return Ok(());
             }
-            let worked = self.drive() > 0 || plan.progress.steps > steps;
-            backoff.pause(&*self.core().clock, worked)?;
-        }
+        };
+        let outcome = wait();
+        self.note_stall(plan.rank, cause, Some(since));
+        outcome
     }
 
     /// Drives progress until `is_done`.
@@ -274,11 +324,5 @@ impl Context {
         }
         self.track(plan.rank);
         outcome
-    }
-
-    fn leave(&mut self, plan: Plan<'_>) {
-        let rank = plan.rank;
-        self.connection(rank).0.queue(plan.into_owned());
-        self.track(rank);
     }
 }

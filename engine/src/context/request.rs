@@ -1,39 +1,38 @@
 //! The calls that start an operation and return its request.
 
+use super::post::Manner;
 use super::{Batch, Context, Poster};
 use crate::operation::Description;
 use crate::request::{Body, REQUEST, Subject, Table};
 use crate::{Error, MAX_COPIED, Operation, Request, Result};
-
-type Post = fn(&mut Context, &Description<'_>) -> Result<()>;
 
 impl Context {
     /// As [`Self::post`], with a request as the operation's local completion. It ends when the local
     /// buffer is the caller's again and any result has come; only a flush proves arrival.
     #[inline(always)]
     pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.request_by::<false>(operation, usize::MAX, Self::post_described)
+        self.request_by::<false>(operation, Manner::Wait)
     }
 
     /// As [`Self::try_post`], with a request as in [`Self::request`].
     #[inline(always)]
     pub fn try_request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.request_by::<false>(operation, MAX_COPIED, Self::try_described)
+        self.request_by::<false>(operation, Manner::Refuse)
     }
 
     #[inline(always)]
     fn request_by<const BATCH: bool>(
         &mut self,
         mut operation: impl Operation,
-        most_borrowed: usize,
-        post: Post,
+        manner: Manner,
     ) -> Result<Request> {
         let body = self.body_for(&mut operation, false)?;
-        if operation.borrowed_length() <= most_borrowed && operation.express::<BATCH>(self) {
+        let fits = manner == Manner::Wait || operation.borrowed_length() <= MAX_COPIED;
+        if fits && operation.express::<BATCH>(self) {
             return Ok(Request(Some(body)));
         }
         std::hint::cold_path();
-        self.request_described(body, &operation.describe(), post)
+        self.request_described(body, &operation.describe(), manner)
     }
 
     #[inline(never)]
@@ -41,10 +40,14 @@ impl Context {
         &mut self,
         body: Box<Body>,
         description: &Description<'_>,
-        post: Post,
+        manner: Manner,
     ) -> Result<Request> {
-        let posted = post(self, description);
-        self.hand_out(body, posted)
+        let mut request = Request(Some(body));
+        let posted = match self.gate.is_watched() {
+            true => self.post_watched(description, manner, &mut request),
+            false => self.post_unwatched(description, manner),
+        };
+        self.hand_out(request, posted)
     }
 
     #[inline(always)]
@@ -80,12 +83,14 @@ impl Context {
 
     /// The request, if its operation was accepted. A post that fails leaves no ending behind.
     #[inline]
-    pub(super) fn hand_out(&mut self, body: Box<Body>, posted: Result<()>) -> Result<Request> {
-        if let Err(error) = posted {
-            self.requests().recycle(body).slot.deactivate();
-            return Err(error);
+    pub(super) fn hand_out(&mut self, mut request: Request, posted: Result<()>) -> Result<Request> {
+        if let Some(mut body) = request.0.take_if(|_| posted.is_err()) {
+            body.slot.deactivate();
+            // A tool may have set attributes.
+            body.clear();
+            self.requests().recycle(body);
         }
-        Ok(Request(Some(body)))
+        posted.map(|()| request)
     }
 }
 
@@ -93,7 +98,7 @@ impl Batch<'_> {
     /// As [`Context::request`].
     #[inline(always)]
     pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.0.request_by::<true>(operation, usize::MAX, Context::post_described)
+        self.0.request_by::<true>(operation, Manner::Wait)
     }
 }
 
@@ -102,6 +107,6 @@ impl Poster<'_> {
     #[inline]
     pub fn request(&mut self, mut operation: impl Operation) -> Result<Request> {
         let body = self.0.body_for(&mut operation, false)?;
-        self.0.request_described(body, &operation.describe(), Context::post_or_queue)
+        self.0.request_described(body, &operation.describe(), Manner::Queue)
     }
 }

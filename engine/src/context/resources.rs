@@ -7,6 +7,7 @@ use super::local::LocalTargets;
 use crate::device::ThreadDomain;
 use crate::engine::Core;
 use crate::memory::{Exposed, Readable};
+use crate::tool::EventSource;
 use crate::transport::verbs::{Poller, Pool, QueueSpace, Role, Unconnected};
 use crate::{Error, Rank, Result};
 
@@ -16,6 +17,7 @@ pub(super) struct Resources {
     pub key: u64,
     pub number: u64,
     pub inbox: usize,
+    pub source: Arc<EventSource>,
     pub local: LocalTargets,
     /// The first since the last flush.
     pub failure: Option<Error>,
@@ -34,6 +36,7 @@ impl Resources {
         let (local, failure, poller, space, domain, pool) = Default::default();
         Self {
             key: core.key,
+            source: core.hub.take_context_source(),
             core,
             number,
             inbox,
@@ -66,7 +69,7 @@ impl Resources {
             none => Ok(none.insert(Pool::new(
                 self.core.nic()?,
                 self.pool_size,
-                self.core.settings.huge_pages,
+                self.core.current.get().huge_pages,
             )?)),
         }
     }

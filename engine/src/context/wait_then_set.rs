@@ -9,7 +9,7 @@ use crate::completion::refuse_in_handler;
 use crate::operation::{Bits, Verdict, WaitThenSet, WordOp};
 use crate::transport::RecordKind;
 use crate::wait::PATIENCE;
-use crate::{AtomicPlace, Compare, Error, Integer, Place, Result, Rights};
+use crate::{AtomicPlace, Compare, Error, Integer, Opcode, Place, Result, Rights};
 
 /// The alarm itself is taken only after the withdrawal, since the word may be set after all.
 const ALARMED: Error = Error::WouldBlock;
@@ -44,21 +44,24 @@ impl Context {
         value: W::Value,
         new: W::Value,
     ) -> Result<W::Value> {
-        loop {
-            let (word, number) = (word.place(), self.core().next_number() + 1);
+        let word = word.place();
+        let call = |context: &mut Self| loop {
+            let number = context.core().next_number() + 1;
             let wait = WaitThenSet::new(number, word.remote.start.key, compare, value, new);
-            match self.wait_then_set_bits(word, wait) {
+            match context.wait_then_set_bits(word, wait) {
                 // Another thread may have taken the alarm.
-                Err(ALARMED) => self.core().job.take_alarm()?,
+                Err(ALARMED) => context.core().job.take_alarm()?,
                 outcome => return outcome.map(Bits::from_word),
             }
-        }
+        };
+        refuse_in_handler()?;
+        word.check_word(self.core().key, W::Value::WIDTH, Rights::ATOMIC)?;
+        let what = (Opcode::WaitThenSet, word.remote.rank, W::Value::WIDTH as usize);
+        if self.gate.is_watched() { self.watch_call(what, call) } else { call(self) }
     }
 
     fn wait_then_set_bits(&mut self, word: Place<'_>, wait: WaitThenSet) -> Result<u64> {
-        refuse_in_handler()?;
-        word.check_word(self.core().key, wait.width, Rights::ATOMIC)?;
-        if let Some(seen) = self.set_own_word(word, wait) {
+        if let Some(seen) = self.unwatched(|context| context.set_own_word(word, wait)) {
             return Ok(seen);
         }
         let (rank, began) = (word.remote.rank, self.core().clock.now());

@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crate::clock::Clock;
 use crate::context::Gates;
 use crate::inbox::InboxState;
 use crate::job::Job;
 use crate::memory::{Memory, Word};
+use crate::oob::Destination;
 use crate::process::Waker;
 use crate::region::{Imports, RegionTable};
 use crate::service::Mailbox;
+use crate::settings::Current;
+use crate::tool::{Detail, EventSource, Hub, Share};
 use crate::transport::Door;
 use crate::transport::verbs::Nic;
 use crate::{Error, Progress, Rank, Result, Settings, Transport};
@@ -23,7 +27,10 @@ pub(crate) struct Core {
     /// The same on all ranks.
     pub job_key: u32,
     pub job: Job,
+    /// As at start-up. Look up those that tools can write in `current`.
     pub settings: Settings,
+    pub current: Current,
+    pub hub: Hub,
     pub clock: Arc<dyn Clock>,
     pub gates: Gates,
     pub regions: RegionTable,
@@ -44,11 +51,10 @@ pub(crate) struct Core {
     numbers: AtomicU64,
 }
 
-/// A word that holds `value`, and zero in a forked child.
-pub(crate) fn fork_sentinel(value: u64) -> Result<Word> {
-    let word = Word::new(&Arc::new(Memory::wiped_on_fork()?), 0).expect("a page holds a word");
-    word.store(value, Relaxed);
-    Ok(word)
+/// Words that read as zero in a forked child.
+pub(crate) fn fork_sentinels<const N: usize>() -> Result<[Word; N]> {
+    let page = Arc::new(Memory::wiped_on_fork()?);
+    Ok(std::array::from_fn(|index| Word::new(&page, index * 8).expect("a page holds a few words")))
 }
 
 impl Core {
@@ -61,6 +67,8 @@ impl Core {
         clock: Arc<dyn Clock>,
         nic: Option<Nic>,
     ) -> Result<Self> {
+        let [unforked] = fork_sentinels()?;
+        unforked.store(1, Relaxed);
         let (service_waker, progress_waker) = <(Arc<Waker>, Arc<Waker>)>::default();
         Ok(Self {
             key: salt.wrapping_add((job.rank as u64) << 8) & !0xff | 0x80,
@@ -71,17 +79,22 @@ impl Core {
             regions: RegionTable::new(settings.transport != Transport::Verbs)?,
             imports: Imports::default(),
             inboxes: (0..settings.inboxes)
-                .map(|_| InboxState::new(progress_waker.clone()))
+                .map(|number| InboxState::new(number, progress_waker.clone()))
                 .collect(),
             service_door: Arc::new(Door::new(service_waker.clone())),
             mailbox: Mailbox::new(service_waker),
             far_queues: Mutex::default(),
             parked: AtomicUsize::new(0),
+            current: Current::new(settings.clone()),
+            hub: Hub::new(
+                settings.inboxes,
+                nic.as_ref().map(|nic| nic.pinned_bytes.clone()).unwrap_or_default(),
+            ),
             settings,
             nic,
             nic_atomics: AtomicBool::new(false),
             whole_word_writes: AtomicBool::new(false),
-            unforked: fork_sentinel(1)?,
+            unforked,
             numbers: AtomicU64::new(0),
         })
     }
@@ -120,7 +133,26 @@ impl Core {
     #[inline]
     pub(crate) fn drain_for_caller(&self, inbox: usize) -> usize {
         let is_ours = self.settings.progress == Progress::Caller && self.require_unforked().is_ok();
-        if is_ours { self.inboxes[inbox].drain() } else { 0 }
+        if is_ours { self.inboxes[inbox].drain(self) } else { 0 }
+    }
+
+    pub(crate) fn peer_timeout(&self) -> Duration {
+        self.current.get().peer_timeout
+    }
+
+    /// Tells tools of a new queue pair or ring. It counts as in use until the share is dropped.
+    pub(crate) fn note_connection(
+        &self,
+        source: &EventSource,
+        (rank, destination): (Rank, Destination),
+        transport: Transport,
+    ) -> Share {
+        let share = self.hub.gauges.connections.share(1);
+        source.tally.connections_made.add(1);
+        let service = matches!(destination, Destination::Service);
+        let accepted = std::ptr::eq(source, self.hub.service_source());
+        self.raise(source, Detail::Connect { rank, transport, service, accepted });
+        share
     }
 
     /// Fails every later operation and wait.

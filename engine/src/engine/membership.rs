@@ -10,6 +10,7 @@ use crate::job::Fate;
 use crate::process::lock;
 use crate::progress::ProgressThread;
 use crate::service::Service;
+use crate::tool::become_engine_thread;
 use crate::{Progress, Result};
 
 pub(crate) struct Membership {
@@ -82,13 +83,20 @@ impl Drop for Membership {
             core.inboxes.iter().for_each(|inbox| inbox.close());
             core.service_door.shut();
             drop(region);
+            core.dismiss_tools(has_failed);
         };
         if can_wait {
             leave();
         } else {
             // Leaving waits for the handler or the thread that is dropping us.
             let plan = ThreadPlan { name: "tagwire-leave", ..Default::default() };
-            let _ = self.core.clock.spawn(plan, Box::new(leave));
+            let _ = self.core.clock.spawn(
+                plan,
+                Box::new(|| {
+                    become_engine_thread();
+                    leave();
+                }),
+            );
         }
     }
 }

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::core::{Core, fork_sentinel};
+pub(crate) use self::core::{Core, fork_sentinels};
 pub(crate) use membership::Membership;
 pub(crate) use start::{Newcomer, Seams, Site};
 
@@ -21,12 +21,13 @@ use crate::memory::Memory;
 use crate::oob::Sockets;
 use crate::process::{self, lock};
 use crate::region::Import;
+use crate::tool::{Call, Tools};
 use crate::transport::verbs::Nic;
 use crate::wait::Poll;
 use crate::{
-    Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Rank, Refused,
-    Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, Transport, Wait,
-    bootstrap,
+    Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Opcode, Rank,
+    Refused, Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, Transport,
+    Wait, bootstrap,
 };
 
 /// The RDMA devices of this machine, usable or not.
@@ -37,7 +38,7 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 /// Opens and tests the device that an engine with these settings would use for verbs.
 pub fn probe(settings: &Settings) -> Result<NicInfo> {
     settings.validate()?;
-    Ok(Nic::open(&Ibverbs, settings, None, &SystemClock::new())?.info)
+    Ok(Nic::open(&Ibverbs, settings, None, &SystemClock)?.info)
 }
 
 /// One rank of a job. It owns the device, the regions and the table of peers.
@@ -80,7 +81,7 @@ impl Engine {
         };
         let seams = Seams {
             provider: Box::new(Ibverbs),
-            clock: Arc::new(SystemClock::new()),
+            clock: Arc::new(SystemClock),
             oob: Box::new(Sockets::listen(rank, home)?),
             site: Site::of_this_process()?,
             home,
@@ -123,7 +124,12 @@ impl Engine {
 
     /// The settings in force.
     pub fn settings(&self) -> &Settings {
-        &self.core().settings
+        self.core().current.get()
+    }
+
+    /// A new tool's access to this engine's variables and events.
+    pub fn tools(&self) -> Tools {
+        Tools::new(self.core())
     }
 
     /// Whether `rank` runs on this node, whatever the transport.
@@ -154,7 +160,8 @@ impl Engine {
 
     /// A new context that sends its notifications to each peer's inbox of this number, and drains ours.
     pub fn context_for(&self, inbox: usize) -> Result<Context> {
-        let mut context = Context::new(self.core(), inbox, self.settings().pool_size)?;
+        Call::UseEngine.permit()?;
+        let mut context = Context::for_user(self.core(), inbox)?;
         context.membership = Some(self.membership.clone());
         Ok(context)
     }
@@ -242,6 +249,7 @@ impl Engine {
 
     /// As [`Self::import`], but gives up with [`Error::TimedOut`] after `timeout`.
     pub fn import_within(&self, handle: Handle, timeout: Duration) -> Result<Remote> {
+        Call::UseEngine.permit()?;
         let core = self.core();
         let mut import = Import::new(core, handle)?;
         let mut backoff = Backoff::new(Some(timeout));
@@ -257,12 +265,13 @@ impl Engine {
     /// allgather, the imports and a barrier; after a timeout it cannot be repeated.
     pub fn exchange<'a>(&self, region: &Region, wait: impl Into<Wait<'a>>) -> Result<Vec<Remote>> {
         let (mut wait, mine) = (wait.into(), region.handle().to_bytes());
-        let handles =
-            self.collective(&mut wait, |collectives| collectives.step_allgather(&mine))?;
+        let handles = self.collective(&mut wait, (Opcode::Allgather, mine.len()), |all| {
+            all.step_allgather(&mine)
+        })?;
         let remotes =
             handles.iter().map(|handle| self.import(Handle::from_bytes(handle)?)).collect();
         // No rank may drop its region before the others have imported it.
-        self.collective(&mut wait, Collectives::step_barrier).and(remotes)
+        self.collective(&mut wait, (Opcode::Barrier, 0), Collectives::step_barrier).and(remotes)
     }
 
     /// Returns once every rank has called it. It flushes nothing: flush first to publish puts.
@@ -271,7 +280,7 @@ impl Engine {
     /// call again to go on with the same barrier.
     #[inline]
     pub fn barrier<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<()> {
-        self.collective(&mut wait.into(), Collectives::step_barrier)
+        self.collective(&mut wait.into(), (Opcode::Barrier, 0), Collectives::step_barrier)
     }
 
     /// Starts a barrier or goes on with it. [`Error::WouldBlock`] until every rank has arrived.
@@ -294,7 +303,9 @@ impl Engine {
     /// Gives every rank the bytes of every rank, in rank order. Their lengths may differ, up to 1 GiB
     /// in all. After [`Error::TimedOut`], call again to go on with the same allgather.
     pub fn allgather<'a>(&self, mine: &[u8], wait: impl Into<Wait<'a>>) -> Result<Vec<Vec<u8>>> {
-        self.collective(&mut wait.into(), |collectives| collectives.step_allgather(mine))
+        self.collective(&mut wait.into(), (Opcode::Allgather, mine.len()), |all| {
+            all.step_allgather(mine)
+        })
     }
 
     /// Starts an allgather or goes on with it. [`Error::WouldBlock`] until all bytes are here.
@@ -306,13 +317,15 @@ impl Engine {
     fn collective<T>(
         &self,
         wait: &mut Wait<'_>,
+        what: (Opcode, usize),
         mut step: impl FnMut(&mut Collectives) -> Result<Poll<T>>,
     ) -> Result<T> {
         self.core().require_unforked()?;
         refuse_in_handler()?;
         let mut collectives = lock(&self.membership.collectives);
         let Some(collectives) = collectives.as_mut() else { return Err(Core::CLOSED) };
-        wait.until(self.core(), || step(collectives))
+        let mut call = || wait.until(self.core(), || step(collectives));
+        if self.core().hub.is_watched() { self.core().watch_collective(what, call) } else { call() }
     }
 
     /// The ranks that are known to be dead. Waits and progress calls fail with
@@ -325,6 +338,7 @@ impl Engine {
     /// Ends the job: from now on, operations and waits of every rank fail with [`Error::JobEnded`]
     /// and this status. It ends no process.
     pub fn end_job(&self, status: i32) -> Result<()> {
+        Call::UseEngine.permit()?;
         self.core().require_unforked()?;
         self.core().end(Error::JobEnded { rank: self.rank(), status });
         self.membership.depart(Fate::EndedJob { status });

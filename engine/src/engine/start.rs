@@ -18,6 +18,7 @@ use crate::device::Provider;
 use crate::job::{Job, Peer};
 use crate::oob::{OutOfBand, encode};
 use crate::service::Service;
+use crate::tool::Scope;
 use crate::transport::verbs::Nic;
 use crate::{Context, Error, Handle, Rank, Region, Result, Setting, Settings, Transport};
 
@@ -103,7 +104,7 @@ pub(crate) struct Equipped {
 }
 
 fn job_wide() -> impl Iterator<Item = &'static Setting> {
-    Settings::TABLE.iter().filter(|setting| setting.job_wide)
+    Settings::TABLE.iter().filter(|setting| setting.scope == Scope::AllRanks)
 }
 
 impl Newcomer {

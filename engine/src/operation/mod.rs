@@ -53,6 +53,29 @@ pub struct Description<'a> {
     pub(crate) labels: Labels,
 }
 
+impl Description<'_> {
+    /// As [`Postable::express`].
+    pub(crate) fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
+        let labels = self.labels;
+        match self.action {
+            Action::Put { to, from, extras } => {
+                Put { to, from, extras, labels }.express::<BATCH>(context)
+            }
+            Action::Get { from, into, extras } => {
+                Get { from, into, extras, labels }.express::<BATCH>(context)
+            }
+            Action::Atomic { word, op, width, result } => {
+                Atomic { word, op, width, result, labels }.express::<BATCH>(context)
+            }
+            Action::Message { rank, record, bytes } => {
+                let mut message = Message::new(rank, record.target, bytes);
+                message.labels = labels;
+                message.express::<BATCH>(context)
+            }
+        }
+    }
+}
+
 pub(crate) enum Action<'a> {
     Put { to: Place<'a>, from: Bytes<'a>, extras: Extras<'a> },
     Get { from: Place<'a>, into: Slice<'a>, extras: Extras<'a> },

@@ -27,6 +27,7 @@ use crate::engine::Core;
 use crate::memory::{Array, Comparable, Exposed, Memory, View};
 use crate::oob::Message;
 use crate::sync::{AtomicU64, lock};
+use crate::tool::{Call, Detail, Share};
 use crate::transport::verbs::{Local, Pinned};
 use crate::wait::Rotation;
 use crate::{Compare, Error, Pages, Refused, Result, Transport, Wait};
@@ -105,6 +106,9 @@ struct Listing {
     core: Arc<Core>,
     id: RegionId,
     span: Span,
+    /// Its address and length, for tools.
+    bytes: (u64, usize),
+    _share: Share,
 }
 
 /// Bytes of a [`Region`], as the local side of an operation, which checks them.
@@ -123,7 +127,7 @@ impl Region {
     ) -> Result<Self> {
         let is_private = options.is_private || core.settings.transport == Transport::Verbs;
         let allocate = if is_private { Memory::private } else { Memory::shared };
-        Self::expose(core, &Arc::new(allocate(length, core.settings.huge_pages)?), options)
+        Self::expose(core, &Arc::new(allocate(length, core.current.get().huge_pages)?), options)
     }
 
     pub(crate) fn expose(
@@ -131,8 +135,10 @@ impl Region {
         memory: &Arc<Memory>,
         options: RegionOptions,
     ) -> Result<Self> {
+        Call::UseEngine.permit()?;
         core.require_unforked()?;
-        let length = memory.bytes().len();
+        let (began, address, length) =
+            (core.ticks(), memory.bytes().address(), memory.bytes().len());
         Error::check_limit("the size of the region", length, handle::MAX_LENGTH)?;
         let pinned = match &core.nic {
             Some(nic) => nic.pin(memory.clone(), options.access)?,
@@ -149,14 +155,19 @@ impl Region {
             relaxed,
         };
         let handle = Handle::new(contents, core.job_key);
-        let span = Span::new(memory.bytes().address() as usize, length, id);
+        let span = Span::new(address as usize, length, id);
         lock(&core.regions.directory).insert(span, handle);
+        let _share = core.hub.gauges.region_bytes.share(length as u64);
+        let tally = &core.hub.engine_source().tally;
+        tally.registrations.add_shared(1);
+        tally.registration_time.add_shared(core.ticks().saturating_sub(began));
+        core.raise_at_set_up(Detail::Registration { address, length, pinned: core.nic.is_some() });
         Ok(Self {
             view: View::of(memory),
             local_key: pinned.keys.local,
             pinned: Arc::new(pinned),
             engine: core.key,
-            listing: Listing { core: core.clone(), id, span },
+            listing: Listing { core: core.clone(), id, span, bytes: (address, length), _share },
             handle,
             rotation: Rotation::default(),
         })
@@ -273,7 +284,7 @@ impl Region {
             return Err(Error::WouldBlock);
         }
         self.listing.revoke();
-        let mut backoff = Backoff::new(Some(2 * core.settings.peer_timeout));
+        let mut backoff = Backoff::new(Some(2 * core.peer_timeout()));
         while core.regions.is_retiring(self.listing.id) {
             refuse_in_handler().map_err(|_| Error::WouldBlock)?;
             backoff.pause(&*core.clock, false)?;
@@ -295,6 +306,10 @@ impl Drop for Listing {
     fn drop(&mut self) {
         if self.core.require_unforked().is_ok() {
             self.revoke();
+            // Whatever owned the region may be dropped under one of the engine's locks.
+            let (address, length) = self.bytes;
+            self.core
+                .raise(self.core.hub.engine_source(), Detail::Deregistration { address, length });
         }
     }
 }

@@ -89,7 +89,7 @@ impl Body {
     }
 
     /// Makes it as good as new. The operation must not be under way.
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         let status = self.slot.take_status(self.subject, false);
         self.persistent = None;
         self.destroy_attributes(false, status.as_ref());

@@ -22,7 +22,7 @@ pub enum Class {
     Message,
     /// Flushes.
     Synchronisation,
-    /// Barriers.
+    /// Barriers and allgathers.
     Collective,
 }
 
@@ -63,6 +63,10 @@ pub enum Opcode {
     Flush,
     /// A barrier.
     Barrier,
+    /// An allgather. Only tools see it, since it has no request.
+    Allgather,
+    /// A wait-then-set. Only tools see it, since it has no request.
+    WaitThenSet,
 }
 
 bitflags::bitflags! {
@@ -92,10 +96,12 @@ impl Kind {
         use Opcode::*;
         match self.opcode {
             Put | TaggedPut | PutSignal | Get | TaggedGet | GetSignal => Class::Rma,
-            Fetch | Swap | CompareSwap | FetchAdd | FetchAnd | FetchOr | FetchXor => Class::Atomic,
+            Fetch | Swap | CompareSwap | FetchAdd | FetchAnd | FetchOr | FetchXor | WaitThenSet => {
+                Class::Atomic
+            }
             Message => Class::Message,
             Flush => Class::Synchronisation,
-            Barrier => Class::Collective,
+            Barrier | Allgather => Class::Collective,
         }
     }
 
@@ -123,6 +129,33 @@ impl Kind {
 }
 
 impl Opcode {
+    pub(crate) const COUNT: usize = Self::WaitThenSet as usize + 1;
+
+    /// In lower case, with underscores.
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; Opcode::COUNT] = [
+            "put",
+            "tagged_put",
+            "put_signal",
+            "get",
+            "tagged_get",
+            "get_signal",
+            "message",
+            "fetch",
+            "swap",
+            "compare_swap",
+            "fetch_add",
+            "fetch_and",
+            "fetch_or",
+            "fetch_xor",
+            "flush",
+            "barrier",
+            "allgather",
+            "wait_then_set",
+        ];
+        NAMES[self as usize]
+    }
+
     #[inline(always)]
     pub(super) fn of(description: &Description<'_>) -> Self {
         match &description.action {
@@ -133,15 +166,20 @@ impl Opcode {
             Action::Get { extras, .. } if extras.signal.is_some() => Self::GetSignal,
             Action::Get { .. } => Self::Get,
             Action::Message { .. } => Self::Message,
-            Action::Atomic { op, .. } => match op {
-                WordOp::Fetch => Self::Fetch,
-                WordOp::Swap(_) | WordOp::Set(_) => Self::Swap,
-                WordOp::CompareSwap { .. } => Self::CompareSwap,
-                WordOp::Add(_) => Self::FetchAdd,
-                WordOp::And(_) => Self::FetchAnd,
-                WordOp::Or(_) => Self::FetchOr,
-                WordOp::Xor(_) => Self::FetchXor,
-            },
+            Action::Atomic { op, .. } => Self::of_atomic(*op),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_atomic(op: WordOp) -> Self {
+        match op {
+            WordOp::Fetch => Self::Fetch,
+            WordOp::Swap(_) | WordOp::Set(_) => Self::Swap,
+            WordOp::CompareSwap { .. } => Self::CompareSwap,
+            WordOp::Add(_) => Self::FetchAdd,
+            WordOp::And(_) => Self::FetchAnd,
+            WordOp::Or(_) => Self::FetchOr,
+            WordOp::Xor(_) => Self::FetchXor,
         }
     }
 }

@@ -61,6 +61,11 @@ impl Request {
         self.0.as_ref().map(|body| body.subject.kind)
     }
 
+    /// Marks it as under way, and returns its slot's number.
+    pub(crate) fn activate(&self) -> Option<u64> {
+        self.0.as_ref().inspect(|body| body.slot.activate()).map(|body| body.number)
+    }
+
     /// Whether it stands for nothing.
     #[inline]
     pub fn is_null(&self) -> bool {

@@ -18,8 +18,8 @@ pub struct Status {
 pub(crate) struct Subject {
     pub kind: Kind,
     rank: Rank,
-    tag: u64,
-    length: usize,
+    pub tag: u64,
+    pub length: usize,
 }
 
 impl Subject {

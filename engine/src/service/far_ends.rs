@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::engine::Core;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Question};
+use crate::tool::Share;
 use crate::transport::verbs::{Endpoint, RemoteAddress, RequestId, Role, SendQueue};
 use crate::transport::{Door, Inlet, Origin, ring};
-use crate::{Error, Rank, Result};
+use crate::{Error, Rank, Result, Transport};
 
 struct FarEnd {
     serial: u64,
@@ -20,6 +21,7 @@ struct FarEnd {
     queue: Option<SendQueue>,
     /// Set by the inlet.
     has_failed: Arc<AtomicBool>,
+    _share: Share,
 }
 
 /// By the peer and the number of the question that made them.
@@ -89,10 +91,7 @@ impl FarEnds {
         let endpoint = near.endpoint.clone();
         let queue = nic.connect(near, far, RequestId::owner_for(serial));
         let queue = queue.map_err(|reason| Error::ConnectionFailed { rank: key.0, reason })?;
-        self.0.insert(
-            key,
-            FarEnd { serial, destination, queue: Some(queue), has_failed: Arc::default() },
-        );
+        self.insert(core, key, (serial, destination), Some(queue));
         Ok((Answer::Connected(endpoint), Vec::new()))
     }
 
@@ -141,11 +140,22 @@ impl FarEnds {
             }
         }
         door.add(Inlet::mapped(serial, origin, &memory));
-        self.0.insert(
-            (origin.rank, number),
-            FarEnd { serial, destination, queue: None, has_failed: Arc::default() },
-        );
+        self.insert(core, (origin.rank, number), (serial, destination), None);
         Ok(files)
+    }
+
+    fn insert(
+        &mut self,
+        core: &Core,
+        key: (Rank, u64),
+        (serial, destination): (u64, Destination),
+        queue: Option<SendQueue>,
+    ) {
+        let transport = if queue.is_some() { Transport::Verbs } else { Transport::Shm };
+        let _share =
+            core.note_connection(core.hub.service_source(), (key.0, destination), transport);
+        self.0
+            .insert(key, FarEnd { serial, destination, queue, has_failed: Arc::default(), _share });
     }
 
     /// The peer has finished with this one.

@@ -22,6 +22,7 @@ use crate::engine::Core;
 use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
 use crate::process::{lock, try_lock};
+use crate::tool::{Detail, become_engine_thread};
 use crate::transport::{Arrivals, RecordKind};
 use crate::{Error, Progress, Rank};
 
@@ -68,7 +69,7 @@ impl Service {
             liveness: Liveness::new(
                 core.job.rank,
                 core.job.peers.iter().map(|peer| peer.node).collect(),
-                core.settings.peer_timeout,
+                core.peer_timeout(),
                 now,
             ),
             requests: Arrivals::new(core.service_door.clone()),
@@ -86,6 +87,7 @@ impl Service {
 
     /// The service thread's body.
     pub(crate) fn run(mut self) {
+        become_engine_thread();
         let core = self.core.clone();
         loop {
             match self.step() {
@@ -124,6 +126,7 @@ impl Service {
 
     pub(crate) fn step(&mut self) -> Step {
         let now = self.core.clock.now();
+        self.liveness.timeout = self.core.peer_timeout();
         for event in self.oob.poll(now) {
             self.react(event, now);
             // Connecting a queue pair can block, and many may be asked for at once.
@@ -181,7 +184,7 @@ impl Service {
                 Ok(()) => {
                     let number = ticket.number;
                     // Longer than a death takes to be found, which is the better report.
-                    let deadline = now + 2 * self.core.settings.peer_timeout;
+                    let deadline = now + 2 * self.core.peer_timeout();
                     self.asked.insert(number, Asked { rank, deadline, ticket });
                     self.send(rank, Message::Question { number, question }, Vec::new(), now);
                 }
@@ -264,6 +267,11 @@ impl Service {
 
         if let Err(error) = core.job.require_present(rank) {
             self.fail_questions(|asked| asked.rank == rank, |_| error.clone());
+        }
+        if fate == Fate::Died {
+            let source = core.hub.service_source();
+            source.tally.dead_peers.add(1);
+            core.raise(source, Detail::PeerFailure { rank, dead: true });
         }
     }
 

@@ -1,11 +1,13 @@
 //! Everything that can be tuned, in code or by a `TAGWIRE_*` variable.
 
+mod current;
 mod table;
 mod value;
 
 use std::time::Duration;
 
-pub use table::Setting;
+pub(crate) use current::Current;
+pub use table::{Scope, Setting};
 
 use crate::{Error, Result};
 
@@ -90,36 +92,38 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            transport: Transport::Auto,
-            device: None,
-            port: None,
-            gid_index: None,
-            pkey: None,
-            mtu: None,
-            traffic_class: None,
-            service_level: 0,
-            ack_timeout: 17,
-            inline_limit: 220,
-            send_depth: 128,
-            pool_size: 2 << 20,
-            out_of_order: false,
-            nic_atomics: None,
-            whole_word_writes: None,
-            huge_pages: true,
-            cross_process_copy: true,
-            inboxes: 1,
-            progress: Progress::Caller,
-            progress_core: None,
-            peer_timeout: Duration::from_secs(6),
-            start_timeout: Duration::from_secs(120),
-        }
+        Self::DEFAULT
     }
 }
 
 const PREFIX: &str = "TAGWIRE_";
 
 impl Settings {
+    const DEFAULT: Self = Self {
+        transport: Transport::Auto,
+        device: None,
+        port: None,
+        gid_index: None,
+        pkey: None,
+        mtu: None,
+        traffic_class: None,
+        service_level: 0,
+        ack_timeout: 17,
+        inline_limit: 220,
+        send_depth: 128,
+        pool_size: 2 << 20,
+        out_of_order: false,
+        nic_atomics: None,
+        whole_word_writes: None,
+        huge_pages: true,
+        cross_process_copy: true,
+        inboxes: 1,
+        progress: Progress::Caller,
+        progress_core: None,
+        peer_timeout: Duration::from_secs(6),
+        start_timeout: Duration::from_secs(120),
+    };
+
     /// Every setting, with its description.
     pub const TABLE: &[Setting] = table::TABLE;
 
@@ -243,9 +247,10 @@ mod tests {
         let manual = std::fs::read_to_string(manual).unwrap();
         let row = |setting: &Setting| {
             let default = setting.value(&Settings::default());
-            let shared = if setting.job_wide { " The same on all ranks." } else { "" };
+            let (kind, scope) = (setting.value_type.name(), setting.scope.name());
+            let writable = if setting.is_writable { ", writable" } else { "" };
             format!(
-                "| `{}` | `{default}` | {}{shared} |\n",
+                "| `{}` | {kind} | `{default}` | {scope}{writable} | {} |\n",
                 setting.variable(),
                 setting.description
             )

@@ -1,21 +1,46 @@
 //! The one table of settings. The environment, `tagwire info` and the manual all follow it.
 
-use humantime::format_duration;
-
-use super::value::{Parsed, mtu, number, or_auto, progress, show_or_auto, switch, time, transport};
+use super::value::{Parsed, constant, mtu, number, or_auto, progress, switch, time, transport};
 use super::{PREFIX, Settings};
+use crate::tool::{Category, Typed, Value, ValueType};
 
-/// One row of [`Settings::TABLE`].
+/// One row of [`Settings::TABLE`], which to tools is a control variable.
 #[derive(Debug)]
 pub struct Setting {
-    /// The name of the field in [`Settings`].
+    /// The name of the field in [`Settings`], unless it is a constant.
     pub name: &'static str,
     /// What it does.
     pub description: &'static str,
-    /// Whether all ranks of a job must agree on it.
-    pub job_wide: bool,
-    show: fn(&Settings) -> String,
+    /// Its type. [`Value::None`] leaves the choice to the engine.
+    pub value_type: ValueType,
+    /// Who may change it.
+    pub scope: Scope,
+    /// Whether a tool can change it in a running engine.
+    pub is_writable: bool,
+    /// Its group.
+    pub category: Category,
+    read: fn(&Settings) -> Value<'_>,
     parse: fn(&mut Settings, &str) -> Parsed<()>,
+}
+
+/// Who may change a [`Setting`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Nobody: it is a limit of this version.
+    Constant,
+    /// Each rank, before its engine starts.
+    ReadOnly,
+    /// Each rank, at any time.
+    Local,
+    /// All ranks of a job must give it the same value.
+    AllRanks,
+}
+
+impl Scope {
+    /// In lower case, with underscores.
+    pub fn name(self) -> &'static str {
+        ["constant", "read_only", "local", "all_ranks"][self as usize]
+    }
 }
 
 impl Setting {
@@ -24,9 +49,20 @@ impl Setting {
         format!("{PREFIX}{}", self.name.to_ascii_uppercase())
     }
 
-    /// Its value in `settings`, as text that [`Settings::set`] reads back.
+    /// Its value in `settings`.
+    pub fn read<'a>(&self, settings: &'a Settings) -> Value<'a> {
+        (self.read)(settings)
+    }
+
+    /// The same, as text that [`Settings::set`] reads back.
     pub fn value(&self, settings: &Settings) -> String {
-        (self.show)(settings)
+        self.read(settings).to_string()
+    }
+
+    /// Its value where nothing sets it.
+    pub fn default_value(&self) -> Value<'static> {
+        static DEFAULTS: Settings = Settings::DEFAULT;
+        self.read(&DEFAULTS)
     }
 
     pub(super) fn parse(&self, settings: &mut Settings, text: &str) -> Parsed<()> {
@@ -34,119 +70,143 @@ impl Setting {
             .map_err(|expected| format!("expected {expected}, got {text:?}"))
     }
 
+    const fn local(self) -> Self {
+        Self { scope: Scope::Local, ..self.writable() }
+    }
+
     const fn job_wide(self) -> Self {
-        Self { job_wide: true, ..self }
+        Self { scope: Scope::AllRanks, ..self }
+    }
+
+    const fn writable(self) -> Self {
+        Self { is_writable: true, ..self }
     }
 }
 
+const fn type_of<'a, T: Typed<'a>>(_: fn(&'a Settings) -> T) -> ValueType {
+    T::TYPE
+}
+
+/// A field that is not `Copy` names the method that borrows it.
 macro_rules! setting {
-    ($field:ident, $show:expr, $parse:expr, $description:literal) => {
+    ($field:ident $(.$borrow:ident)?, $category:ident, $parse:expr, $description:literal) => {
         Setting {
             name: stringify!($field),
             description: $description,
-            job_wide: false,
-            show: |settings| $show(&settings.$field),
+            value_type: type_of(|settings| settings.$field$(.$borrow())?),
+            scope: Scope::ReadOnly,
+            is_writable: false,
+            category: Category::$category,
+            read: |settings| settings.$field$(.$borrow())?.value(),
             parse: |settings, text| $parse(text).map(|value| settings.$field = value),
         }
     };
 }
 
-fn show(value: &impl ToString) -> String {
-    value.to_string()
-}
-
-fn show_time(time: &std::time::Duration) -> String {
-    format_duration(*time).to_string()
+macro_rules! constant {
+    ($name:literal, $constant:ident, $category:ident, $description:literal) => {
+        Setting {
+            name: $name,
+            description: $description,
+            value_type: ValueType::Number,
+            scope: Scope::Constant,
+            is_writable: false,
+            category: Category::$category,
+            read: |_| crate::$constant.value(),
+            parse: |_, text| constant(text, crate::$constant.value()),
+        }
+    };
 }
 
 pub(super) const TABLE: &[Setting] = &[
     setting!(
         transport,
-        show,
+        CONNECTIONS,
         transport,
         "auto: shared memory within a node and verbs between nodes. shm: no device. verbs: the \
          device for every peer."
     )
     .job_wide(),
     setting!(
-        device,
-        show_or_auto,
+        device.as_deref,
+        DEVICE,
         |text| or_auto(text, |name| Ok(name.to_owned())),
         "The RDMA device. auto: the active one nearest to the rank's cores."
     ),
     setting!(
         port,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, |text| number(text, 1..=255)),
         "The device's port. auto: the first active one."
     ),
     setting!(
         gid_index,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, |text| number(text, 0..=255)),
         "The entry of the port's GID table. auto: RoCE v2 before v1, the address that the job \
          started over before others, IPv4 before IPv6."
     ),
     setting!(
         pkey,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, |text| number(text, 1..=0xffff)),
         "The InfiniBand partition key, by value. auto: the first with full membership."
     ),
     setting!(
         mtu,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, mtu),
         "An upper bound for the path MTU, for switches with a smaller one than the ports. auto: \
          the smaller of the two ports'."
     ),
     setting!(
         traffic_class,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, |text| number(text, 0..=255)),
         "The traffic class: on RoCE v2, DSCP times 4 plus the ECN bits. auto: 106 on RoCE v2, \
          else 0."
     ),
     setting!(
         service_level,
-        show,
+        DEVICE,
         |text| number(text, 0..=15),
         "The InfiniBand service level, or the Ethernet priority."
     ),
     setting!(
         ack_timeout,
-        show,
+        DEVICE,
         |text| number(text, 1..=31),
         "The device resends after 4.096 µs times 2 to this power, six times at most."
     ),
     setting!(
         inline_limit,
-        show,
+        OPERATIONS,
         |text| number(text, 0..=1024),
         "The most bytes to send inside a work request, if the device allows as many."
     ),
     setting!(
         send_depth,
-        show,
+        FLOW_CONTROL,
         |text| number(text, 16..=4096),
         "The work requests that one connection may have outstanding."
     ),
     setting!(
         pool_size,
-        show,
+        MEMORY,
         |text| number(text, 64 << 10..=1 << 30),
         "The bytes of each context's registered pool, through which unregistered buffers go."
-    ),
+    )
+    .local(),
     setting!(
         out_of_order,
-        show,
+        DEVICE,
         switch,
         "For fabrics set up to place writes out of order: a signal set and a fence flush first."
     )
     .job_wide(),
     setting!(
         nic_atomics,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, switch),
         "Atomics use the NIC if every rank's can. If false on any rank, they use the owner's CPU. \
          auto: true, except on soft-RoCE across nodes, where packet loss can cost an atomic its \
@@ -154,44 +214,74 @@ pub(super) const TABLE: &[Setting] = &[
     ),
     setting!(
         whole_word_writes,
-        show_or_auto,
+        DEVICE,
         |text| or_auto(text, switch),
         "Whether the device places an aligned 8-byte write whole. If any rank's does not, the \
          owner's service thread does signal sets. auto: all but soft-RoCE."
     ),
     setting!(
         huge_pages,
-        show,
+        MEMORY,
         switch,
         "Allocations of at least half a huge page try reserved, then transparent huge pages."
-    ),
+    )
+    .local(),
     setting!(
         cross_process_copy,
-        show,
+        MEMORY,
         switch,
         "Reach memory that cannot be mapped with process_vm_writev and process_vm_readv, where \
          permitted. If false, its owner's service thread copies."
-    ),
-    setting!(inboxes, show, |text| number(text, 1..=256), "The number of inboxes.").job_wide(),
+    )
+    .local(),
+    setting!(inboxes, PROGRESS, |text| number(text, 1..=256), "The number of inboxes.").job_wide(),
     setting!(
         progress,
-        show,
+        PROGRESS,
         progress,
         "Who drains the inboxes. caller: calls to progress, and waits. spin: a pinned thread. \
          sleep: a pinned thread that sleeps when idle."
     ),
     setting!(
         progress_core,
-        show_or_auto,
+        PROGRESS,
         |text| or_auto(text, |text| number(text, 0..=1023)),
         "The progress thread's core. auto: the last that the rank may use."
     ),
     setting!(
         peer_timeout,
-        show_time,
+        CONNECTIONS,
         time,
         "The silence after which a rank counts as dead. Raise it to stop a rank in a debugger."
     )
-    .job_wide(),
-    setting!(start_timeout, show_time, time, "How long start-up waits for the other ranks."),
+    .job_wide()
+    .writable(),
+    setting!(start_timeout, CONNECTIONS, time, "How long start-up waits for the other ranks."),
+    constant!("max_message", MAX_MESSAGE, OPERATIONS, "The longest message, in bytes."),
+    constant!(
+        "max_metadata",
+        MAX_METADATA,
+        OPERATIONS,
+        "The most metadata on a tagged put or get, in bytes."
+    ),
+    constant!(
+        "max_immediate_tag",
+        MAX_IMMEDIATE_TAG,
+        OPERATIONS,
+        "The largest tag that costs no second work request."
+    ),
+    constant!(
+        "max_copied",
+        MAX_COPIED,
+        FLOW_CONTROL,
+        "The longest borrowed slice that a non-blocking post takes."
+    ),
+    constant!(
+        "max_targets",
+        TARGETS,
+        PROGRESS,
+        "The most completion targets in an inbox or a context."
+    ),
+    constant!("max_ranks", MAX_RANKS, CONNECTIONS, "The most ranks in a job."),
+    constant!("max_regions", MAX_REGIONS, MEMORY, "The most regions of one engine."),
 ];

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::{Progress, Transport};
 use crate::Error;
+use crate::tool::Value;
 
 pub(super) type Parsed<T> = Result<T, String>;
 
@@ -72,8 +73,23 @@ pub(super) fn or_auto<T>(text: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> P
     parse(text).map(Some).map_err(|expected| format!("auto or {expected}"))
 }
 
-pub(super) fn show_or_auto(value: &Option<impl ToString>) -> String {
-    value.as_ref().map_or_else(|| "auto".into(), ToString::to_string)
+pub(super) fn constant(text: &str, value: Value<'_>) -> Parsed<()> {
+    let is_same = number(text, 0..=u64::MAX).map(Value::Number) == Ok(value);
+    if is_same { Ok(()) } else { Err(format!("{value}, which is a constant")) }
+}
+
+impl Transport {
+    /// In lower case.
+    pub fn name(self) -> &'static str {
+        TRANSPORTS[self as usize].0
+    }
+}
+
+impl Progress {
+    /// In lower case.
+    pub fn name(self) -> &'static str {
+        PROGRESS_MODES[self as usize].0
+    }
 }
 
 impl FromStr for Transport {
@@ -87,12 +103,12 @@ impl FromStr for Transport {
 
 impl fmt::Display for Transport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(TRANSPORTS[*self as usize].0)
+        f.pad(self.name())
     }
 }
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(PROGRESS_MODES[*self as usize].0)
+        f.pad(self.name())
     }
 }

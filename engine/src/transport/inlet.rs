@@ -25,6 +25,7 @@ pub(crate) struct Origin {
 #[derive(Clone, Copy)]
 pub(crate) struct Sender {
     pub rank: Rank,
+    pub context: u64,
     pub serial: u64,
 }
 
@@ -105,7 +106,10 @@ impl Inlet {
         &mut self,
         take: &mut impl FnMut(Sender, &Delivery<'_>) -> bool,
     ) -> usize {
-        let (mut count, sender) = (0, Sender { rank: self.origin.rank, serial: self.serial });
+        let (mut count, sender) = (
+            0,
+            Sender { rank: self.origin.rank, context: self.origin.context, serial: self.serial },
+        );
         // Bounded, so that credit flows and other senders get their turn.
         while count < CREDIT_STEP as usize
             && let Some(delivery) = self.ring.next()

@@ -61,7 +61,8 @@ fn conflicting_settings(run: &Run) -> Outcome {
         ("inboxes", ["1", "2"]),
         ("peer_timeout", ["6s", "7s"]),
     ];
-    let job_wide = Settings::TABLE.iter().filter(|setting| setting.job_wide);
+    let job_wide =
+        Settings::TABLE.iter().filter(|setting| setting.scope == tagwire::tool::Scope::AllRanks);
     assert_eq!(job_wide.count(), conflicts.len(), "a job-wide setting is not tried");
     for (name, values) in conflicts {
         let mut settings = Settings::from_env()?;

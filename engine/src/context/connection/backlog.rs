@@ -28,6 +28,7 @@ impl Connection {
             if !matches!(first, Queued::Operation(_)) {
                 self.fence_cpu();
             }
+            let mut is_refused = false;
             match first {
                 Queued::Fence => self.fence_now(),
                 Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),
@@ -51,12 +52,14 @@ impl Connection {
                                 error,
                                 Error::UnknownTarget { .. } | Error::NotACounter { .. }
                             );
+                            is_refused = true;
                             failure = (!is_bad_input).then_some(error);
                         }
                     }
                 }
             }
             backlog.pop_front();
+            self.note_dequeued(is_refused);
             count += 1;
         }
         self.backlog = backlog;

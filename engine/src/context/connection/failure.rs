@@ -6,8 +6,9 @@ use super::lane::{Lane, Pending};
 use super::order::FlushState;
 use crate::context::resources::Resources;
 use crate::operation::plan::Plan;
+use crate::tool::Detail;
 use crate::transport::verbs::SendQueue;
-use crate::{Error, Result};
+use crate::{Context, Error, Result};
 
 #[derive(Default)]
 pub(super) struct Failures {
@@ -30,7 +31,11 @@ impl Failures {
 
     /// The same, but for failures that ended an operation in error.
     pub(super) fn nothing_lost_since(&mut self, count: u64) -> Result<()> {
-        if self.last_loss <= count { Ok(()) } else { self.report() }
+        if self.has_lost_since(count) { self.report() } else { Ok(()) }
+    }
+
+    pub(super) fn has_lost_since(&self, count: u64) -> bool {
+        self.last_loss > count
     }
 
     /// The same, but for failures that closed the lanes.
@@ -151,6 +156,19 @@ impl Connection {
         let lacks_reply = awaits_nic || self.service.pending.iter().any(awaits_reply);
         let is_loss = if has_left { has_unstarted || lacks_reply } else { !self.is_settled() };
 
+        if resources
+            .core
+            .job
+            .require_present(self.rank)
+            .and(resources.core.job.require_running())
+            .is_ok()
+            && error != Context::DROPPED
+        {
+            resources.source.tally.connection_failures.add(1);
+            resources
+                .core
+                .raise(&resources.source, Detail::PeerFailure { rank: self.rank, dead: false });
+        }
         self.close(resources);
         for mut pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
             if is_loss {

@@ -10,9 +10,10 @@ use crate::oob::{Answer, Destination, Message, Question};
 use crate::operation::plan::{Ending, Landing};
 use crate::process::{Waker, lock};
 use crate::service::Ticket;
+use crate::tool::Share;
 use crate::transport::verbs::{Pinned, Role, SendQueue, Slot, Unconnected};
 use crate::transport::{Outlet, doorbell, ring};
-use crate::{Error, Rank, Result};
+use crate::{Error, Rank, Result, Transport};
 
 /// A request whose end needs something done.
 pub(in crate::context) struct Pending {
@@ -58,6 +59,9 @@ pub(in crate::context) struct Lane {
     /// The numbers of the questions for which the peer made something.
     far_queue: Option<u64>,
     far_ring: Option<u64>,
+    /// They count the queue pair and a mapped ring among the engine's connections.
+    queue_share: Option<Share>,
+    ring_share: Option<Share>,
     /// Both ends, for error messages.
     route: String,
 }
@@ -76,6 +80,8 @@ impl Lane {
             opening,
             far_queue,
             far_ring,
+            queue_share: None,
+            ring_share: None,
             route,
         }
     }
@@ -122,10 +128,16 @@ impl Lane {
         let mut queue =
             connected.map_err(|reason| Error::ConnectionFailed { rank: self.rank, reason })?;
         self.pending.reserve(queue.room() as usize);
+        queue.doorbells = Some(resources.source.tally.doorbells.clone());
         queue.flush(PROBE);
         queue.ring();
         self.queue = Some(queue);
+        self.queue_share = Some(self.announce(Transport::Verbs, resources));
         Ok(())
+    }
+
+    fn announce(&self, transport: Transport, resources: &Resources) -> Share {
+        resources.core.note_connection(&resources.source, (self.rank, self.destination), transport)
     }
 
     /// Takes the next step towards a ring. True once there is one. `targets` gets the reader's.
@@ -174,6 +186,7 @@ impl Lane {
             )
         });
         self.outlet = Some(outlet.inspect_err(|_| self.abandon_ring(resources))?);
+        self.ring_share = self.far_ring.map(|_| self.announce(Transport::Shm, resources));
         if matches!(self.destination, Destination::Service) {
             self.pending.reserve(MOST_SERVICE_REQUESTS);
         }
@@ -217,7 +230,7 @@ impl Lane {
     }
 
     fn hang_up(&mut self, resources: &mut Resources) {
-        self.connecting = None;
+        (self.connecting, self.queue_share) = (None, None);
         self.far_queue.inspect(|number| _ = lock(&resources.core.far_queues).remove(number));
         resources.poller.release_later(self.queue.take().map(SendQueue::destroy));
         self.far_queue
@@ -229,6 +242,6 @@ impl Lane {
     pub(super) fn close(&mut self, resources: &mut Resources) {
         self.hang_up(resources);
         self.abandon_ring(resources);
-        (self.outlet, self.opening) = (None, None);
+        (self.outlet, self.opening, self.ring_share) = (None, None, None);
     }
 }

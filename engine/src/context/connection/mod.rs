@@ -7,6 +7,7 @@ mod lane;
 mod order;
 mod retire;
 mod steps;
+mod watched;
 
 use std::collections::VecDeque;
 
@@ -18,6 +19,8 @@ use lane::{Lane, PROBE};
 use order::FlushState;
 use steps::Trials;
 pub use steps::{Cost, TargetCpu};
+use watched::Watched;
+pub(super) use watched::Way;
 
 use super::Room;
 use super::resources::Resources;
@@ -49,6 +52,10 @@ pub(super) struct Connection {
     pid: Option<u32>,
     out_of_order: bool,
     backlog: VecDeque<Queued>,
+    /// How many entries have had their turn in it.
+    dequeued: u64,
+    /// The operations whose end tools have yet to hear of.
+    watched: VecDeque<Watched>,
     /// What later operations must stay behind.
     fenced: Marks,
     /// The part of that which the queue pair cannot keep its own later requests behind.
@@ -77,9 +84,11 @@ impl Connection {
             trials: Trials::default(),
             rank,
             is_near: core.shares_memory_with(rank),
-            pid: core.job.peers[rank].pid.filter(|_| core.settings.cross_process_copy),
+            pid: core.job.peers[rank].pid.filter(|_| core.current.get().cross_process_copy),
             out_of_order: core.settings.out_of_order,
             backlog: VecDeque::new(),
+            dequeued: 0,
+            watched: VecDeque::new(),
             fenced: Marks::default(),
             nic_waits_for: 0,
             flush: FlushState::Idle,

@@ -43,7 +43,7 @@ pub(crate) struct Liveness {
     rank: Rank,
     /// Each rank's node.
     nodes: Box<[u32]>,
-    timeout: Duration,
+    pub timeout: Duration,
     fates: BTreeMap<Rank, Fate>,
     own_fate: Option<Fate>,
     neighbours: BTreeMap<Rank, Neighbour>,

@@ -13,6 +13,7 @@ use crate::completion::replace_in_handler;
 use crate::process::panic_message;
 use crate::simulator::Cause;
 use crate::simulator::world::{SharedWorld, World};
+use crate::tool::Moment;
 use crate::{Error, Rank};
 
 /// As for a thread of the standard library.
@@ -85,10 +86,11 @@ pub(in crate::simulator) fn maybe_switch() {
 
 pub(in crate::simulator) fn switch(pause: Pause) {
     let running = RUNNING.take().expect(OUTSIDE);
-    let was_in_handler = replace_in_handler(false);
+    let (was_in_handler, moment) = (replace_in_handler(false), Moment::default().replace());
     // SAFETY: `RUNNING` holds a yielder only while its own coroutine runs.
     let turn = unsafe { &*running.yielder }.suspend((pause, running.has_worked));
     replace_in_handler(was_in_handler);
+    moment.replace();
     RUNNING.set(Some(Running { turn, has_worked: false, ..running }));
     if turn.is_last && !std::thread::panicking() {
         resume_unwind(Box::new("the simulation is over"));

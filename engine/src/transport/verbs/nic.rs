@@ -15,11 +15,13 @@ use crate::clock::{Backoff, Clock};
 use crate::device::work::{Completion, status};
 use crate::device::{Access, Device, Provider, QueuePair, Registration, Shape, ThreadDomain};
 use crate::memory::{Exposed, Memory};
+use crate::tool::{Gauge, Share};
 use crate::transport::ring;
 use crate::{Error, Result, Rights, Settings, process};
 
 pub(crate) struct Nic {
     pub info: NicInfo,
+    pub pinned_bytes: Arc<Gauge>,
     settings: Settings,
     /// A word that peers read to flush, and name in empty writes.
     anchor: Pinned,
@@ -59,9 +61,11 @@ impl Nic {
             provider.open(&info.device.name).map_err(Error::system("open the RDMA device"))?;
         let anchor = Arc::new(Memory::private(8, false)?);
         let access = Access { rights: Rights::READ | Rights::WRITE, relaxed: false };
-        let registration = Self::register(&device, &anchor, access)?;
+        let pinned_bytes = Arc::default();
+        let registration = Self::register(&device, &pinned_bytes, &anchor, access)?;
         let mut nic = Self {
             info,
+            pinned_bytes,
             settings: settings.clone(),
             anchor: Pinned::new(anchor, Some(registration)),
             first_packet: AtomicU32::new(clock.now().subsec_nanos()),
@@ -85,8 +89,8 @@ impl Nic {
         if !self.info.device.atomics && access.rights.contains(Rights::ATOMIC) {
             access.rights -= Rights::ATOMIC;
         }
-        let registration =
-            (memory.extent() > 0).then(|| Self::register(&self.device, &memory, access));
+        let registration = (memory.extent() > 0)
+            .then(|| Self::register(&self.device, &self.pinned_bytes, &memory, access));
         Ok(Pinned::new(memory, registration.transpose()?))
     }
 
@@ -101,14 +105,13 @@ impl Nic {
 
     fn register(
         device: &Arc<dyn Device>,
+        pinned_bytes: &Arc<Gauge>,
         memory: &Arc<Memory>,
         access: Access,
-    ) -> Result<Registration> {
-        Registration::new(device, memory, access).map_err(Self::pinning_error(
-            &**device,
-            "register memory",
-            memory.extent(),
-        ))
+    ) -> Result<(Registration, Share)> {
+        let error = Self::pinning_error(&**device, "register memory", memory.extent());
+        let registration = Registration::new(device, memory, access).map_err(error)?;
+        Ok((registration, pinned_bytes.share(memory.extent() as u64)))
     }
 
     /// Hardware pins its queues too, so any of these calls can meet the locked-memory limit.

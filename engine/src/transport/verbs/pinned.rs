@@ -6,18 +6,19 @@ use super::{Local, RemoteAddress};
 use crate::device::work::Segment;
 use crate::device::{Keys, Registration};
 use crate::memory::Memory;
+use crate::tool::Share;
 
 pub(crate) struct Pinned {
     /// None in a job without a device, and for empty memory.
-    _registration: Option<Registration>,
+    _registration: Option<(Registration, Share)>,
     pub keys: Keys,
     pub memory: Arc<Memory>,
 }
 
 impl Pinned {
-    pub(crate) fn new(memory: Arc<Memory>, registration: Option<Registration>) -> Self {
+    pub(crate) fn new(memory: Arc<Memory>, registration: Option<(Registration, Share)>) -> Self {
         let keys =
-            registration.as_ref().map_or_else(Keys::default, |registration| registration.keys);
+            registration.as_ref().map_or_else(Keys::default, |(registration, _)| registration.keys);
         Self { _registration: registration, keys, memory }
     }
 

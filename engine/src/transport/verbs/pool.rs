@@ -35,6 +35,10 @@ impl Pool {
         self.free.push(slot);
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.free.is_empty()
+    }
+
     /// Slots return only with a completion, so from here on each user must ask for one.
     #[inline]
     pub(crate) fn is_low(&self) -> bool {

@@ -4,6 +4,7 @@
 //! for it or a later request is polled, so one request in every half queue asks for a completion.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chain::Chain;
@@ -11,6 +12,7 @@ use super::{Endpoint, Local, Pinned, RemoteAddress, RequestId, Reservation, Verb
 use crate::device::QueuePair;
 use crate::device::work::{Completion, Segment, flag};
 use crate::memory::Exposed;
+use crate::tool::Count;
 
 /// Some devices misread longer requests.
 pub(super) const LONGEST_CHUNK: usize = 1 << 30;
@@ -50,6 +52,8 @@ pub(crate) struct SendQueue {
     anchor: RemoteAddress,
     max_chunk: usize,
     reservation: Reservation,
+    /// Counts those of [`Self::ring`], if someone wants to know.
+    pub doorbells: Option<Arc<Count>>,
 }
 
 impl SendQueue {
@@ -88,6 +92,7 @@ impl SendQueue {
             anchor: far.anchor,
             max_chunk: near.max_message.min(far.max_message).min(LONGEST_CHUNK),
             reservation,
+            doorbells: None,
         }
     }
 
@@ -248,6 +253,7 @@ impl SendQueue {
             // Posting behind a gap could send a signal without its data.
             return self.chain.discard_staged();
         }
+        self.doorbells.iter().for_each(|doorbells| doorbells.add(1));
         let errno = self.chain.post_staged(&mut self.queue_pair);
         self.note(errno);
     }

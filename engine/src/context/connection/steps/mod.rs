@@ -23,7 +23,7 @@ use crate::transport::{Record, RecordKind};
 use crate::{Remote, Result};
 
 impl Connection {
-    fn data_path(&self, remote: &Remote) -> Path {
+    pub(super) fn data_path(&self, remote: &Remote) -> Path {
         if remote.data_path == Path::Copy && self.pid.is_none() {
             Path::Service
         } else {
@@ -33,6 +33,15 @@ impl Connection {
 
     fn notice_path(&self) -> Path {
         if self.is_near { Path::Mapped } else { Path::Nic }
+    }
+
+    /// Those of the data and of the signal.
+    #[inline]
+    pub(super) fn paths(&self, plan: &Plan<'_>) -> [Option<Path>; 2] {
+        [
+            plan.transfer.as_ref().map(|transfer| self.data_path(&transfer.far.remote)),
+            plan.word.as_ref().map(WordStep::path).or(plan.notice.map(|_| self.notice_path())),
+        ]
     }
 
     /// True if all steps have been taken.
@@ -104,9 +113,7 @@ impl Connection {
     /// Connects what the plan needs and looks for room, so that a small operation is never split.
     #[inline]
     fn prepare(&mut self, plan: &Plan<'_>, resources: &mut Resources) -> Result<bool> {
-        let data = plan.transfer.as_ref().map(|transfer| self.data_path(&transfer.far.remote));
-        let signal =
-            plan.word.as_ref().map(WordStep::path).or(plan.notice.map(|_| self.notice_path()));
+        let [data, signal] = self.paths(plan);
         let uses = |path| data == Some(path) || signal == Some(path);
         let mut is_ready = true;
         if uses(Path::Nic) {

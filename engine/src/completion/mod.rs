@@ -11,9 +11,7 @@ use std::sync::Arc;
 
 pub use counter::Counter;
 pub use event::{Arrival, Event};
-#[cfg(feature = "simulator")]
-pub(crate) use handler::replace_in_handler;
-pub(crate) use handler::{Handler, refuse_in_handler, run_guarded};
+pub(crate) use handler::{Handler, refuse_in_handler, replace_in_handler, run_guarded};
 pub use queue::{Queue, Received};
 pub(crate) use target_set::TargetSet;
 

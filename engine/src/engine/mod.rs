@@ -205,6 +205,9 @@ impl Engine {
         bytes: Vec<u8>,
         options: RegionOptions,
     ) -> Result<Region, Refused<Vec<u8>>> {
+        if let Err(error) = Call::UseEngine.permit() {
+            return Err(Refused { error, value: bytes });
+        }
         let memory = Arc::new(Memory::from_vec(bytes));
         Region::expose(self.core(), &memory, options).map_err(|error| Refused {
             error,
@@ -223,6 +226,7 @@ impl Engine {
         bytes: NonNull<[u8]>,
         options: RegionOptions,
     ) -> Result<Region> {
+        Call::UseEngine.permit()?;
         // SAFETY: the caller vouches for the bytes for as long as anything can hold the memory.
         let memory = unsafe { Memory::borrowed(bytes.cast(), bytes.len()) };
         Region::expose(self.core(), &Arc::new(memory), options)

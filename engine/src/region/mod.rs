@@ -125,6 +125,7 @@ impl Region {
         length: usize,
         options: RegionOptions,
     ) -> Result<Self> {
+        Call::UseEngine.permit()?;
         let is_private = options.is_private || core.settings.transport == Transport::Verbs;
         let allocate = if is_private { Memory::private } else { Memory::shared };
         Self::expose(core, &Arc::new(allocate(length, core.current.get().huge_pages)?), options)
@@ -135,7 +136,6 @@ impl Region {
         memory: &Arc<Memory>,
         options: RegionOptions,
     ) -> Result<Self> {
-        Call::UseEngine.permit()?;
         core.require_unforked()?;
         let (began, address, length) =
             (core.ticks(), memory.bytes().address(), memory.bytes().len());

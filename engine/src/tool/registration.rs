@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex};
 
 use super::{Call, Detail, Dropped, Event, EventType, Safety, Tools};
-use crate::completion::run_guarded;
 use crate::process::{lock, panic_message};
 use crate::{Error, Refused, Request, Result};
 
@@ -212,12 +211,8 @@ impl Subscription {
     /// Runs the tool's code, held to a level.
     #[inline]
     fn run(&self, safety: Safety, code: impl FnOnce()) {
-        let outcome = safety.within(|| match safety {
-            Safety::None => catch_unwind(AssertUnwindSafe(code))
-                .map_err(|panic| panic_message(&*panic).to_owned()),
-            _ => run_guarded(code),
-        });
-        if let Err(message) = outcome {
+        if let Err(panic) = safety.within(|| catch_unwind(AssertUnwindSafe(code))) {
+            let message = panic_message(&*panic).to_owned();
             self.tools.core.job.notify(Error::ToolPanicked { message });
         }
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use crate::completion::replace_in_handler;
 use crate::{Error, Result};
 
 /// How careful a callback must be. Each level includes the limits of those before it.
@@ -39,15 +40,17 @@ impl Safety {
     /// `Safety::AsyncSignalSafe.within(..)`, and a call that could deadlock fails instead.
     #[inline]
     pub fn within<T>(self, code: impl FnOnce() -> T) -> T {
-        struct Restore(Moment);
+        struct Restore(Moment, Option<bool>);
 
         impl Drop for Restore {
             fn drop(&mut self) {
                 MOMENT.set(self.0);
+                self.1.map(replace_in_handler);
             }
         }
 
-        let before = Restore(MOMENT.get());
+        // Waits and progress test only the handlers' flag.
+        let before = Restore(MOMENT.get(), (self > Self::None).then(|| replace_in_handler(true)));
         MOMENT.set(Moment { level: before.0.level.max(Some(self)), ..before.0 });
         code()
     }

@@ -18,6 +18,8 @@ pub(super) const HELD: u64 = 2;
 
 /// A tool watches posts and polls.
 pub(super) const WATCHED: u64 = 4;
+/// In its place for the engine's own contexts. The general path counts their doorbells.
+pub(super) const COUNTED: u64 = 8;
 
 /// The word, and a stand-in for it that no other thread changes.
 pub(super) struct Gate(Word, Word);
@@ -64,16 +66,17 @@ pub(crate) struct Gates(Mutex<All>);
 
 #[derive(Default)]
 struct All {
-    /// Each with whether tools may watch it.
-    words: BTreeMap<u64, (Word, bool)>,
+    /// Each with the flag that it has while a tool watches.
+    words: BTreeMap<u64, (Word, u64)>,
     is_watched: bool,
 }
 
 impl Gates {
     pub(super) fn add(&self, context: u64, key: u64, is_visible: bool) -> Result<Gate> {
         let ([word, stand_in], mut all) = (fork_sentinels()?, lock(&self.0));
-        word.store(key | NEWS | if is_visible && all.is_watched { WATCHED } else { 0 }, Relaxed);
-        all.words.insert(context, (word.clone(), is_visible));
+        let flag = if is_visible { WATCHED } else { COUNTED };
+        word.store(key | NEWS | if all.is_watched { flag } else { 0 }, Relaxed);
+        all.words.insert(context, (word.clone(), flag));
         Ok(Gate(word, stand_in))
     }
 
@@ -90,11 +93,11 @@ impl Gates {
     pub(crate) fn watch(&self, is_watched: bool) {
         let mut all = lock(&self.0);
         all.is_watched = is_watched;
-        for (gate, _) in all.words.values().filter(|(_, is_visible)| *is_visible) {
+        for (gate, flag) in all.words.values() {
             if is_watched {
-                gate.fetch_or(WATCHED, Relaxed);
+                gate.fetch_or(*flag, Relaxed);
             } else {
-                gate.fetch_and(!WATCHED, Relaxed);
+                gate.fetch_and(!flag, Relaxed);
                 // The context has operations to forget.
                 gate.fetch_or(NEWS, Release);
             }

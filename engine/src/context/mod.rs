@@ -53,6 +53,8 @@ pub struct Context {
     is_batching: bool,
     /// Its last handlers are running, and may post no more.
     is_closing: bool,
+    /// False for the engine's own, whose operations tools do not see.
+    is_visible: bool,
     timeout: Option<Duration>,
     watch: watch::Watch,
     resources: Resources,
@@ -97,6 +99,7 @@ impl Context {
             flushes: flush::Rounds::default(),
             is_batching: false,
             is_closing: false,
+            is_visible,
             timeout: None,
             watch: watch::Watch::default(),
             resources: Resources::new(core.clone(), number, inbox, pool_size),

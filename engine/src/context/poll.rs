@@ -1,7 +1,7 @@
 //! A context's progress: completions, held work, news of other ranks, and local handlers.
 
 use super::Context;
-use super::gate::{HELD, NEWS, WATCHED};
+use super::gate::{COUNTED, HELD, NEWS, WATCHED};
 use crate::clock::turn;
 use crate::completion::refuse_in_handler;
 use crate::transport::verbs::RequestId;
@@ -95,7 +95,7 @@ impl Context {
     /// Acts on news of other ranks. Fails if this context can do nothing any more.
     #[inline(always)]
     pub(super) fn attend(&mut self) -> Result<()> {
-        if self.gate.load() & !(HELD | WATCHED) == self.resources.key {
+        if self.gate.load() & !(HELD | WATCHED | COUNTED) == self.resources.key {
             Ok(())
         } else {
             self.take_news()

@@ -16,15 +16,20 @@ impl Context {
 
     #[cold]
     pub(in crate::context) fn refuse(&self, rank: Rank, cause: Cause) -> Error {
-        let source = &self.resources.source;
-        source.tally.refusals[cause as usize].add(1);
-        self.core().raise(source, Detail::Stall { cause, rank, refused: true, duration: None });
+        if self.is_visible {
+            let source = &self.resources.source;
+            source.tally.refusals[cause as usize].add(1);
+            self.core().raise(source, Detail::Stall { cause, rank, refused: true, duration: None });
+        }
         Error::WouldBlock
     }
 
     /// `since` is None for a post that was queued.
     #[cold]
     pub(in crate::context) fn note_stall(&self, rank: Rank, cause: Cause, since: Option<u64>) {
+        if !self.is_visible {
+            return;
+        }
         let (core, source) = (self.core(), &self.resources.source);
         let waited = since.map(|since| core.ticks().saturating_sub(since));
         source.tally.stalls[cause as usize].add(1);

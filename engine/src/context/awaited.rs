@@ -23,6 +23,10 @@ pub(super) struct Awaited {
 }
 
 impl Awaited {
+    pub(super) fn barrier_spans(&self) -> impl Iterator<Item = &Span> {
+        self.barriers.iter().filter_map(|(.., span)| span.as_ref())
+    }
+
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.flushes.is_empty() && self.barriers.is_empty()

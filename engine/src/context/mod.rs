@@ -183,7 +183,7 @@ impl Drop for Context {
         if !std::thread::panicking() {
             self.run_handlers();
         }
-        self.report_endings();
+        self.report_last_endings();
         self.core().gates.remove(self.resources.number);
         self.core().hub.give_back(self.resources.source.clone());
     }

@@ -99,8 +99,18 @@ impl Context {
         while let Some(&(flush, span)) = self.watch.flushes.front()
             && (self.has_finished(flush) || self.is_closing)
         {
-            finish(&span, resources.failure.is_some() || !self.has_finished(flush));
+            // A flush's request may have taken the failure already.
+            let failure = resources.local.awaited.unseen_failure().or(resources.failure.clone());
+            finish(&span, failure.is_some() || !self.has_finished(flush));
             self.watch.flushes.pop_front();
+        }
+    }
+
+    /// As the context is dropped. Nobody will see its barriers end.
+    pub(super) fn report_last_endings(&mut self) {
+        self.report_endings();
+        for span in self.resources.local.awaited.barrier_spans() {
+            self.core().finish(&self.resources.source, span, true);
         }
     }
 

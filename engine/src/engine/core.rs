@@ -53,7 +53,7 @@ pub(crate) struct Core {
 
 /// Words that read as zero in a forked child.
 pub(crate) fn fork_sentinels<const N: usize>() -> Result<[Word; N]> {
-    let page = Arc::new(Memory::wiped_on_fork()?);
+    let page = Arc::new(Memory::wiped_on_fork(8 * N)?);
     Ok(std::array::from_fn(|index| Word::new(&page, index * 8).expect("a page holds a few words")))
 }
 

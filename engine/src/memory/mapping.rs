@@ -120,8 +120,8 @@ impl Memory {
     }
 
     /// A page that reads as zeros in a forked child.
-    pub(crate) fn wiped_on_fork() -> Result<Self> {
-        let memory = Self::private(8, false)?;
+    pub(crate) fn wiped_on_fork(length: usize) -> Result<Self> {
+        let memory = Self::private(length, false)?;
         memory.advise(libc::MADV_WIPEONFORK).map_err(Error::system("protect memory from fork"))?;
         Ok(memory)
     }

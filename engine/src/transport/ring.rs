@@ -14,6 +14,8 @@ use crate::memory::{Exposed, Memory, Readable, View, Word, Words, load_words, st
 use crate::sync::{AtomicU64, shrunk};
 
 pub(crate) const UNITS: u64 = shrunk(512, 4);
+/// Those that a writer may fill.
+pub(crate) const CREDITS: u64 = UNITS - 1;
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
 pub(super) const UNIT: usize = 64;
 const HEADER: usize = 32;

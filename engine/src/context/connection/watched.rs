@@ -143,7 +143,7 @@ impl Connection {
         }
         if let (true, Some(outlet)) = (way.notifies, &self.main.outlet) {
             gauges.credits.observe(|| {
-                ring::UNITS.saturating_sub(outlet.ring.position() - outlet.ring.credit())
+                ring::CREDITS.saturating_sub(outlet.ring.position() - outlet.ring.credit())
             });
         }
         let end = if self.backlog.is_empty() {

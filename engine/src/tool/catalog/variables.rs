@@ -155,7 +155,7 @@ pub(super) const TABLE: &[PerformanceVariable] = table! {
         "send_queue_depth_high", send_queue_depth, (C::FLOW_CONTROL, HighWatermark, WATCHED), "The most work requests outstanding on one connection.";
         "backlog_depth_high", backlog_depth, (C::FLOW_CONTROL, HighWatermark, WATCHED), "The most operations held back on one connection.";
         "inbox_queue_depth_high", inbox_queue_depth, (C::FLOW_CONTROL, HighWatermark, WATCHED), "The most events waiting in one queue of an inbox.";
-        "credits_low", credits, (C::FLOW_CONTROL, LowWatermark, WATCHED), "The fewest credits left on one connection, of 512.";
+        "credits_low", credits, (C::FLOW_CONTROL, LowWatermark, WATCHED), "The fewest credits left on one connection, of 511.";
         "connections", connections, (C::CONNECTIONS, Level, ALWAYS), "Queue pairs and shared-memory rings in use.";
         "connections_high", connections, (C::CONNECTIONS, HighWatermark, ALWAYS), "The most of those.";
         "region_bytes", region_bytes, (C::MEMORY, Level, ALWAYS), "The bytes of all regions, the engine's own included.";

@@ -23,7 +23,7 @@ pub(crate) struct Gauges {
 
 impl Gauges {
     pub(super) fn new(pinned_bytes: Arc<Gauge>) -> Self {
-        let credits = Arc::new(Gauge { level: ring::UNITS.into(), ..Gauge::default() });
+        let credits = Arc::new(Gauge { level: ring::CREDITS.into(), ..Gauge::default() });
         Self { credits, pinned_bytes, ..Self::default() }
     }
 }

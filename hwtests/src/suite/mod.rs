@@ -27,6 +27,7 @@ mod start_up;
 mod strangers;
 mod tags;
 mod threads;
+mod tools;
 mod transfers;
 mod typed_atomics;
 mod wait_then_set;
@@ -57,6 +58,7 @@ pub fn cases() -> Vec<Case> {
         collectives::cases,
         threads::cases,
         handlers::cases,
+        tools::cases,
         bad_input::cases,
         deregistration::cases,
         departures::cases,

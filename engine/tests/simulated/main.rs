@@ -9,6 +9,7 @@ mod model;
 mod requests;
 mod scale;
 mod swap_loops;
+mod tools;
 mod wait_then_set;
 mod waits;
 

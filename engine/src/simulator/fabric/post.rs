@@ -34,6 +34,8 @@ impl Fabric {
                 Verb::Read => &mut user.usage.reads,
                 Verb::FetchAdd(_) | Verb::CompareSwap { .. } => &mut user.usage.atomics,
             } += 1;
+            let is_inline = matches!(&request.local, Local::Inline(bytes) if !bytes.is_empty());
+            user.usage.inline_writes += u64::from(is_inline);
             queue_pair.send.requests.push_back(request);
             let stage = if queue_pair.has_failed { Stage::Complete } else { Stage::Transmit };
             queue_pair.schedule(id, stage, agenda);

@@ -16,6 +16,8 @@ pub struct Usage {
     pub doorbells: u64,
     /// Writes, with or without an immediate.
     pub writes: u64,
+    /// Those whose bytes were inside the work request.
+    pub inline_writes: u64,
     /// Reads.
     pub reads: u64,
     /// Atomics.

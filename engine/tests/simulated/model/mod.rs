@@ -1,6 +1,7 @@
 //! Random programs of every operation, with faults, against a plain model of the promises.
 
 mod ends;
+mod pairing;
 mod program;
 mod promises;
 mod sender;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use ends::Peer;
+use pairing::Pairing;
 use program::{HOMES, Home, MOST_STEPS, Program};
 use promises::{Promises, check_one_sequence, contents};
 use sender::Sender;
@@ -33,9 +35,16 @@ fn a_seed_replays_exactly() {
 fn run(seed: u64) -> Vec<Option<(Duration, u64)>> {
     let stage = Rc::new(Stage::new(Promises::new(Program::new(seed))));
     let program = &stage.promises.program;
-    let ends = program.simulation.run(|engine| take_part(&engine, &stage));
+    let pairings: Vec<_> = stage.ranks.iter().map(|_| Pairing::default()).collect();
+    let ends = program.simulation.run(|engine| {
+        if seed % 4 == 3 {
+            pairings[engine.rank()].attach(&engine)?;
+        }
+        take_part(&engine, &stage)
+    });
     let ends = ends.inspect_err(|_| println!("{}", stage.promises)).unwrap();
-    for rank in &stage.ranks {
+    for (rank, pairing) in stage.ranks.iter().zip(pairings) {
+        pairing.check(!rank.is_killed.get());
         check_one_sequence(&mut rank.tallies.borrow_mut());
         let is_untouched =
             rank.remains.get().is_none_or(|bytes| bytes.iter().all(|&byte| byte == 0));

@@ -165,3 +165,21 @@ impl Call {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_the_table() {
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tools.md");
+        let row = |call: &Call| {
+            let level = call.strictest().map_or("Never".into(), |level| format!("`{level}`"));
+            format!("| `{}` | {} | {level} |\n", call.name(), call.description())
+        };
+        let rows: String = Call::ALL.iter().map(row).collect();
+        let is_listed =
+            std::fs::read_to_string(manual).unwrap().contains(&format!("|---|\n{rows}\n"));
+        assert!(is_listed, "docs/tools.md should hold:\n{rows}");
+    }
+}

@@ -1,5 +1,6 @@
 //! One multi-process suite for shared memory, soft-RoCE and real NICs. See `docs/testing.md`.
 
+mod backtraces;
 mod case;
 mod child;
 mod guest;
@@ -33,5 +34,6 @@ fn main() -> ExitCode {
 
 fn be_rank(run: &Run, name: &str) -> Outcome<ExitCode> {
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    backtraces::give_on_request();
     (suite::find(name)?.body)(run).map(|()| ExitCode::SUCCESS)
 }

@@ -14,9 +14,9 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use tagwire::Rank;
 
 use crate::case::Case;
-use crate::guest;
 use crate::outcome::Outcome;
 use crate::run::Run;
+use crate::{backtraces, guest};
 
 /// How long the others have to say what they saw, once a rank has failed.
 const GRACE: Duration = Duration::from_secs(3);
@@ -49,6 +49,8 @@ struct Process {
     child: Child,
     output: File,
     is_victim: bool,
+    /// Its threads' states, if it was still running at the deadline.
+    overdue: Option<String>,
 }
 
 impl Order {
@@ -91,7 +93,7 @@ impl Ranks {
                 .stderr(output.try_clone()?)
                 .process_group(0)
                 .spawn()?;
-            Ok(Process { rank, child, output, is_victim: case.victim == Some(rank) })
+            Ok(Process { rank, child, output, is_victim: case.victim == Some(rank), overdue: None })
         };
         let ours = (0..size).filter(|&rank| run.node_of(rank, size) == run.node.unwrap_or(0));
         let processes = ours.map(start).collect::<Outcome<_>>()?;
@@ -103,6 +105,9 @@ impl Ranks {
         while !self.processes.is_empty() {
             std::thread::sleep(Duration::from_millis(10));
             let is_late = Instant::now() > self.deadline;
+            if is_late {
+                self.question_overdue();
+            }
             for process in self.processes.extract_if(.., |process| is_late || process.has_ended()) {
                 let report = process.finish()?;
                 if report.fault.is_some() {
@@ -119,6 +124,13 @@ impl Ranks {
         }
         Ok(reports)
     }
+
+    fn question_overdue(&mut self) {
+        for process in self.processes.iter_mut().filter(|process| !process.has_ended()) {
+            process.overdue = Some(backtraces::request(process.child.id()));
+        }
+        std::thread::sleep(backtraces::PATIENCE);
+    }
 }
 
 impl Process {
@@ -129,18 +141,18 @@ impl Process {
     }
 
     fn finish(mut self) -> Outcome<Report> {
-        let has_ended = self.has_ended();
         kill_process_group(Pid::from_child(&self.child), Signal::KILL)?;
         let status = self.child.wait()?;
         let is_as_planned =
             if self.is_victim { status.signal() == Some(libc::SIGKILL) } else { status.success() };
-        let fault = match has_ended {
-            true => (!is_as_planned).then(|| status.to_string()),
-            false => Some("still running at the deadline".into()),
+        let fault = match self.overdue {
+            None => (!is_as_planned).then(|| status.to_string()),
+            Some(_) => Some("still running at the deadline".into()),
         };
         let mut output = Vec::new();
         self.output.rewind()?;
         self.output.read_to_end(&mut output)?;
+        output.extend(self.overdue.unwrap_or_default().bytes());
         Ok(Report { rank: self.rank, fault, output: String::from_utf8_lossy(&output).into() })
     }
 }

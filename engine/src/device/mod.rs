@@ -55,6 +55,8 @@ pub(crate) trait Device: Send + Sync {
     /// Takes and acknowledges the channel's events without waiting.
     unsafe fn clear_channel(&self, channel: Raw);
     unsafe fn destroy(&self, kind: Kind, handle: Raw);
+    /// Restarts send queues that have missed a wake-up, on a device where they can. Call it regularly.
+    fn nudge(&self) {}
     /// Acknowledges the device's events, and describes one that it cannot recover from.
     fn fatal_event(&self) -> Option<String>;
     fn describe_status(&self, status: u32) -> String;

@@ -295,9 +295,9 @@ impl Service {
         for (rank, number) in self.far_ends.take_broken() {
             self.send(rank, Message::Broken { number }, Vec::new(), now);
         }
-        if let Some(nic) = &self.core.nic
-            && let Some(event) = nic.device().fatal_event()
-        {
+        let Some(nic) = &self.core.nic else { return };
+        nic.device().nudge();
+        if let Some(event) = nic.device().fatal_event() {
             self.core.end(Error::Device(format!("{} failed: {event}", nic.info.device.name)));
         }
     }

@@ -23,6 +23,7 @@ mod requests;
 mod scale;
 mod signalling_gets;
 mod signals;
+mod stalls;
 mod start_up;
 mod strangers;
 mod tags;
@@ -48,6 +49,7 @@ pub fn cases() -> Vec<Case> {
         signalling_gets::cases,
         layouts::cases,
         back_pressure::cases,
+        stalls::cases,
         completion::cases,
         requests::cases,
         atomics::cases,

@@ -2,6 +2,7 @@
 
 mod connect;
 mod layout;
+mod nudge;
 mod query;
 mod thread_domain;
 
@@ -10,7 +11,7 @@ use std::io;
 use std::mem::transmute;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::{NonNull, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ibverbs_sys as sys;
 use rustix::process::{Resource, getrlimit};
@@ -20,7 +21,8 @@ use super::{
 };
 use crate::Rights;
 use crate::memory::Memory;
-use crate::process::Creator;
+use crate::process::{Creator, lock};
+use nudge::Nudges;
 use query::{DeviceList, OpenContext};
 
 pub(crate) struct Ibverbs;
@@ -44,12 +46,15 @@ impl Provider for Ibverbs {
             make_non_blocking((*context.raw()).async_fd)?;
             created(sys::ibv_alloc_pd(context.raw()))?
         };
-        Ok(Arc::new(OpenDevice { domain, creator: Creator::this_process(), context }))
+        let nudges = query::is_software(name).then(Mutex::default);
+        Ok(Arc::new(OpenDevice { domain, nudges, creator: Creator::this_process(), context }))
     }
 }
 
 struct OpenDevice {
     domain: Raw,
+    /// For a software device. Locked during a nudge, in which the kernel would refuse a destroy.
+    nudges: Option<Mutex<Nudges>>,
     creator: Creator,
     context: OpenContext,
 }
@@ -164,7 +169,12 @@ impl Device for OpenDevice {
             succeeded(unsafe {
                 sys::ibv_modify_qp(queue_pair.0.cast(), &mut attributes, mask.0 as i32)
             })
-        })
+        })?;
+        if let Some(nudges) = &self.nudges {
+            // SAFETY: the caller vouches for the handle.
+            lock(nudges).add(unsafe { (*queue_pair.0.cast::<sys::ibv_qp>()).handle });
+        }
+        Ok(())
     }
 
     unsafe fn arm(&self, completions: Raw) {
@@ -185,6 +195,10 @@ impl Device for OpenDevice {
     }
 
     unsafe fn destroy(&self, kind: Kind, handle: Raw) {
+        if let (Kind::QueuePair, Some(nudges)) = (kind, &self.nudges) {
+            // SAFETY: the caller vouches for the handle and its kind.
+            lock(nudges).remove(unsafe { (*handle.0.cast::<sys::ibv_qp>()).handle });
+        }
         // SAFETY: the caller vouches for the handle and its kind. These fail only once the device
         // is gone, and then it touches no memory.
         unsafe {
@@ -195,6 +209,14 @@ impl Device for OpenDevice {
                 Kind::CompletionQueue => sys::ibv_destroy_cq(handle.0.cast()),
                 Kind::QueuePair => sys::ibv_destroy_qp(handle.0.cast()),
             };
+        }
+    }
+
+    fn nudge(&self) {
+        if let Some(nudges) = &self.nudges {
+            // SAFETY: the context is open.
+            let commands = unsafe { (*self.context.raw()).cmd_fd };
+            lock(nudges).take_turns(|handle| nudge::ring_doorbell(commands, handle));
         }
     }
 

@@ -12,6 +12,15 @@ use crate::process::Creator;
 /// `IBV_QPF_GRH_REQUIRED`, which has no binding.
 const GLOBAL_ROUTE_REQUIRED: u8 = 1;
 
+/// Hardware has a parent on a bus.
+pub(super) fn is_software(name: &str) -> bool {
+    !parent(name).exists()
+}
+
+fn parent(name: &str) -> PathBuf {
+    format!("/sys/class/infiniband/{name}/device").into()
+}
+
 pub(super) struct DeviceList {
     list: *mut *mut sys::ibv_device,
     count: usize,
@@ -64,9 +73,12 @@ impl DeviceList {
                 _ => Protocol::Other,
             };
             info.refusal = protocol.refusal().or(info.refusal);
-            // Hardware has a parent on a bus.
-            let parent = PathBuf::from(format!("/sys/class/infiniband/{name}/device"));
-            DeviceInfo { cores: cores_near(&parent), is_software: !parent.exists(), name, ..info }
+            DeviceInfo {
+                cores: cores_near(&parent(&name)),
+                is_software: is_software(&name),
+                name,
+                ..info
+            }
         };
         self.named().map(describe).collect()
     }

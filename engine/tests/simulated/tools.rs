@@ -1,7 +1,10 @@
 //! What tools count against what the device saw, and that watching changes nothing for it.
 
-use tagwire::simulator::{self, Profile, Simulation, each_seed};
-use tagwire::tool::{PerformanceVariable, VariableHandle};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tagwire::simulator::{self, Fault, Profile, Simulation, each_seed};
+use tagwire::tool::{Detail, EventType, PerformanceVariable, Safety, VariableHandle};
 use tagwire::{Atomic, Engine, Get, Put, Result, Signal};
 
 use crate::set_up;
@@ -82,4 +85,28 @@ fn counts_agree_with_the_device_and_watching_changes_no_request() {
             assert_eq!(run(true), run(false));
         }
     });
+}
+
+#[test]
+fn a_broken_connection_is_one_failure_and_no_death() {
+    let program = |engine: Engine| {
+        let (mut context, _region, remotes) = set_up(&engine, 8)?;
+        context.put(remotes[0].at(0), &[1]).and_then(|()| context.flush())?;
+        let (tools, (told, heard)) = (engine.tools(), mpsc::channel());
+        let failures = tools.register(EventType::find("peer_failure")?)?;
+        failures.set_callback(Safety::Restricted, move |event| _ = told.send(*event.detail()))?;
+        let session = tools.session()?;
+        let count = session.handle(PerformanceVariable::find("connection_failures")?)?;
+        count.start()?;
+        simulator::inject(Fault::RefusePost(0), Duration::ZERO);
+        simulator::sleep(Duration::from_millis(1));
+        assert!(context.put(remotes[0].at(0), &[1]).and_then(|()| context.flush()).is_err());
+        let events: Vec<_> = heard.try_iter().collect();
+        assert!(
+            matches!(events[..], [Detail::PeerFailure { rank: 0, dead: false, .. }]),
+            "{events:?}"
+        );
+        count.read()
+    };
+    each_seed(20, |seed| assert_eq!(Simulation::new(1, seed).run(program), Ok(vec![Some(1)])));
 }

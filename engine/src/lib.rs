@@ -29,6 +29,7 @@ mod memory;
 mod oob;
 mod operation;
 mod process;
+mod profile;
 mod progress;
 mod region;
 mod request;

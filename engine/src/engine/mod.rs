@@ -21,7 +21,7 @@ use crate::memory::Memory;
 use crate::oob::Sockets;
 use crate::process::{self, lock};
 use crate::region::Import;
-use crate::tool::{Call, Tools};
+use crate::tool::{Call, Registration, Tools};
 use crate::transport::verbs::Nic;
 use crate::wait::Poll;
 use crate::{
@@ -98,11 +98,15 @@ impl Engine {
     ) -> Result<Self> {
         let newcomer = Newcomer { rank, settings, seams };
         let greetings = allgather(newcomer.greeting())?;
-        let equipped = newcomer.equip(greetings.as_ref())?;
+        let mut equipped = newcomer.equip(greetings.as_ref())?;
+        let registrations = equipped.start_tools(crate::profile::start);
         let reports = allgather(equipped.report());
         let (core, collectives, service) =
             equipped.finish(reports.as_ref().map(All::as_ref).map_err(Error::clone))?;
-        Ok(Self { membership: Arc::new(Membership::start(core, collectives, service)?) })
+        let membership = Arc::new(Membership::start(core, collectives, service)?);
+        // Not before: they hold the engine, and only leaving lets go of them.
+        registrations.into_iter().flatten().for_each(Registration::keep);
+        Ok(Self { membership })
     }
 
     #[inline]

@@ -18,7 +18,7 @@ use crate::device::Provider;
 use crate::job::{Job, Peer};
 use crate::oob::{OutOfBand, encode};
 use crate::service::Service;
-use crate::tool::Scope;
+use crate::tool::{Scope, Tools};
 use crate::transport::verbs::Nic;
 use crate::{Context, Error, Handle, Rank, Region, Result, Setting, Settings, Transport};
 
@@ -207,6 +207,12 @@ impl Newcomer {
 }
 
 impl Equipped {
+    /// Before the report, which then tells the other ranks of a failure.
+    pub(crate) fn start_tools<T>(&mut self, start: impl FnOnce(&Tools) -> Result<T>) -> Option<T> {
+        let (core, ..) = self.outcome.as_ref().ok()?;
+        start(&Tools::new(core)).map_err(|error| self.outcome = Err(error)).ok()
+    }
+
     pub(crate) fn report(&self) -> Vec<u8> {
         let report = self.outcome.as_ref().map(|(core, _, region)| Report {
             // If an atomic's reply is lost, soft-RoCE may end it on a write's, with no result.

@@ -88,6 +88,12 @@ pub struct Settings {
     pub peer_timeout: Duration,
     /// How long start-up waits for the other ranks.
     pub start_timeout: Duration,
+    /// The folder for a trace of each rank. Empty for none.
+    pub trace: String,
+    /// The most bytes in one rank's trace.
+    pub trace_limit: u64,
+    /// Whether to print a summary when the rank leaves.
+    pub stats: bool,
 }
 
 impl Default for Settings {
@@ -122,6 +128,9 @@ impl Settings {
         progress_core: None,
         peer_timeout: Duration::from_secs(6),
         start_timeout: Duration::from_secs(120),
+        trace: String::new(),
+        trace_limit: 256 << 20,
+        stats: false,
     };
 
     /// Every setting, with its description.
@@ -130,9 +139,15 @@ impl Settings {
     /// The defaults, changed by the `TAGWIRE_*` variables that are set and not empty.
     ///
     /// A variable whose name is a near miss of a setting's is an error, so a typo cannot pass.
+    /// A set-uid program ignores `TAGWIRE_TRACE`, which would let its caller create files.
     pub fn from_env() -> Result<Self> {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        Self::from_variables(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
+        let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        let mut settings = Self::from_variables(variables)?;
+        if crate::process::is_privileged() {
+            settings.trace.clear();
+        }
+        Ok(settings)
     }
 
     fn from_variables(variables: impl Iterator<Item = (String, String)>) -> Result<Self> {
@@ -246,11 +261,14 @@ mod tests {
         let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
         let manual = std::fs::read_to_string(manual).unwrap();
         let row = |setting: &Setting| {
-            let default = setting.value(&Settings::default());
+            let default = match setting.value(&Settings::default()) {
+                text if text.is_empty() => "Empty".into(),
+                text => format!("`{text}`"),
+            };
             let (kind, scope) = (setting.value_type.name(), setting.scope.name());
             let writable = if setting.is_writable { ", writable" } else { "" };
             format!(
-                "| `{}` | {kind} | `{default}` | {scope}{writable} | {} |\n",
+                "| `{}` | {kind} | {default} | {scope}{writable} | {} |\n",
                 setting.variable(),
                 setting.description
             )

@@ -1,6 +1,8 @@
 //! The one table of settings. The environment, `tagwire info` and the manual all follow it.
 
-use super::value::{Parsed, constant, mtu, number, or_auto, progress, switch, time, transport};
+use super::value::{
+    Parsed, constant, folder, mtu, number, or_auto, progress, switch, time, transport,
+};
 use super::{PREFIX, Settings};
 use crate::tool::{Category, Typed, Value, ValueType};
 
@@ -257,6 +259,19 @@ pub(super) const TABLE: &[Setting] = &[
     .job_wide()
     .writable(),
     setting!(start_timeout, CONNECTIONS, time, "How long start-up waits for the other ranks."),
+    setting!(
+        trace.as_str,
+        TOOLS,
+        folder,
+        "A folder, in which each rank writes a trace that Perfetto opens. Empty: no trace."
+    ),
+    setting!(
+        trace_limit,
+        TOOLS,
+        |text| number(text, 64 << 10..=1 << 40),
+        "The most bytes in one rank's trace. Later events are counted as dropped."
+    ),
+    setting!(stats, TOOLS, switch, "Each rank prints a summary on stderr when it leaves or exits."),
     constant!("max_message", MAX_MESSAGE, OPERATIONS, "The longest message, in bytes."),
     constant!(
         "max_metadata",

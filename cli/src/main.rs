@@ -5,6 +5,7 @@ mod info;
 mod launcher;
 mod output;
 mod run;
+mod trace;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -27,7 +28,10 @@ enum Command {
     /// Measure latency and rate between two ranks, and check the data that arrives
     Bench(bench::Args),
     /// Show the RDMA devices, the limits, and what the engine would choose
-    Info,
+    Info(info::Args),
+    /// Work with the traces that TAGWIRE_TRACE writes
+    #[command(subcommand)]
+    Trace(trace::Command),
     #[command(hide = true)]
     BenchRank(bench::Args),
     #[command(hide = true)]
@@ -39,7 +43,8 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(args) => run::main(args),
         Command::Bench(args) => bench::main(&args),
-        Command::Info => info::main(),
+        Command::Info(args) => info::main(&args),
+        Command::Trace(command) => trace::main(&command),
         Command::BenchRank(args) => bench::rank_main(&args),
         Command::Supervise(supervisor) => supervisor.main(),
     };

@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tagwire::{Engine, Settings, tool};
 
-const BURST: u32 = 20_000;
+/// So short that few are interrupted, even on a busy machine.
+const BURST: u32 = 512;
+const BURSTS_BETWEEN_RESTS: u32 = 40;
 /// Enough for the writer to empty the buffers.
 const REST: Duration = Duration::from_millis(60);
 
@@ -37,9 +39,9 @@ fn time(mode: Mode, is_tagged: bool, folder: &Path) -> Result<(f64, u32)> {
     if mode == Mode::Counters {
         session.start()?;
     }
-    let bursts = if mode == Mode::Saturated { 200 } else { 21 };
+    let bursts = if mode == Mode::Saturated { 4000 } else { 400 };
     let mut times = Vec::new();
-    for _ in 0..bursts {
+    for burst in 1..=bursts {
         let began = Instant::now();
         for count in 0..BURST {
             if !is_tagged {
@@ -52,7 +54,7 @@ fn time(mode: Mode, is_tagged: bool, folder: &Path) -> Result<(f64, u32)> {
             }
         }
         times.push(began.elapsed());
-        if mode == Mode::Bursts {
+        if mode == Mode::Bursts && burst % BURSTS_BETWEEN_RESTS == 0 {
             std::thread::sleep(REST);
         }
     }

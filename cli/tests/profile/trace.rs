@@ -114,7 +114,7 @@ fn one_rank_without_its_folder_fails_all_and_names_the_path() {
     let outcome = finish(command.env("SCENARIO", "drop").env("TAGWIRE_TRACE", &folder.0));
     let errors = outcome.stderr.matches("TAGWIRE_TRACE: cannot create /dev/null/traces/job-");
     assert_eq!(errors.count(), 2, "{}", outcome.stderr);
-    assert_eq!(folder.events().len(), 1);
+    assert_eq!(named(&folder.events(), "put").count(), 0);
 }
 
 #[test]

@@ -48,7 +48,7 @@ enum End {
 }
 
 impl Connection {
-    #[inline]
+    #[inline(always)]
     pub(in crate::context) fn way(&self, plan: &Plan<'_>) -> Way {
         let paths = self.paths(plan);
         let transfer = plan.transfer.as_ref().zip(paths[0]).map(|(transfer, path)| {
@@ -111,7 +111,7 @@ impl Connection {
         self.count_transfer(self.data_path(remote), buffer, resources);
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_transfer(&self, path: Path, buffer: Buffer, resources: &Resources) {
         let tally = &resources.source.tally;
         let inline_limit = || resources.core.nic.as_ref().map_or(0, |nic| nic.info.inline_limit);
@@ -129,7 +129,7 @@ impl Connection {
     }
 
     /// For an operation that has just been accepted. True if it is the only one that is under way.
-    #[inline]
+    #[inline(always)]
     pub(in crate::context) fn watch(
         &mut self,
         span: Span,
@@ -164,7 +164,7 @@ impl Connection {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     fn posted_end(&self, way: Way) -> End {
         let Marks { nic, service } = self.marks();
         End::Posted {
@@ -174,7 +174,7 @@ impl Connection {
     }
 
     /// Whether it failed, once it has ended.
-    #[inline]
+    #[inline(always)]
     fn outcome(&self, watched: &Watched) -> Option<bool> {
         if self.failures.count != watched.failures {
             return Some(self.failures.has_lost_since(watched.failures));

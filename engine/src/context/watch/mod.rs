@@ -19,14 +19,14 @@ pub(super) struct Watch {
 }
 
 impl Context {
-    #[inline]
+    #[inline(always)]
     fn span(&self, operation: Opcode) -> Span {
         let mut span = self.core().span(operation);
         span.context = Some(self.resources.number);
         span
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&self, span: &mut Span, request: &mut Request) {
         let request = (!request.is_null()).then_some(request);
         self.core().begin(&self.resources.source, span, request);

@@ -84,7 +84,7 @@ impl Context {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn posting(&mut self, subject: Subject, plan: &Plan<'_>) -> Result<(Span, Way)> {
         self.core().job.peer(plan.rank)?;
         let mut span = self.span(subject.kind.opcode());

@@ -23,7 +23,7 @@ pub(crate) struct Span {
 
 impl Core {
     /// Notes the time. Nothing is counted until [`Self::begin`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn span(&self, operation: Opcode) -> Span {
         let is_timed = self.hub.wants(EventType::POST) || self.hub.wants(EventType::COMPLETION);
         let (id, rank, length, tag, target, context) = Default::default();
@@ -31,7 +31,7 @@ impl Core {
         Span { id, operation, rank, length, tag, target, context, began }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(
         &self,
         source: &EventSource,
@@ -49,7 +49,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(&self, source: &EventSource, span: &Span, failed: bool) {
         source.tally.failed_operations.add(failed.into());
         if self.hub.wants(EventType::COMPLETION) {

@@ -214,6 +214,20 @@ pub enum Error {
     /// The engine was started by the parent of this forked process.
     #[error("the engine belongs to the parent of this forked process")]
     Forked,
+    /// An argument of the C interface is null, or has a value that is not allowed.
+    #[error("the argument `{name}` {problem}")]
+    InvalidArgument {
+        /// The argument or field.
+        name: &'static str,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+    /// The library has a bug, and the C interface stopped its panic.
+    #[error("a bug in tagwire: {message}")]
+    Panicked {
+        /// The panic's message.
+        message: String,
+    },
 }
 
 impl Error {

@@ -13,6 +13,7 @@
 //! Run it with `tagwire run -n 2 PROGRAM`. Without a launcher a program is a job of one rank.
 #![deny(missing_docs)]
 
+pub mod abi;
 mod bootstrap;
 mod clock;
 mod collective;

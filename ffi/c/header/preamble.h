@@ -1,0 +1,60 @@
+
+/*
+ * Conventions. docs/c.md has them in full.
+ *
+ * A function that can fail returns a tw_error_t, which is TW_OK (0) on success, and gives its
+ * results through its last arguments. tw_last_message() describes the thread's last failure.
+ *
+ * A null pointer gives TW_INVALID_ARGUMENT, unless the argument is called optional or is an array
+ * of no elements. A function that frees takes null, and does nothing.
+ *
+ * A struct whose first field is `size` can grow. Zero it and set `size` to its sizeof, as
+ * TW_INIT does: zero is the default of every field.
+ *
+ * A callback must return: no longjmp or C++ exception may leave it.
+ *
+ * Each function states its thread rule:
+ *   any        any threads, at the same time
+ *   one per X  one thread at a time for each X; it need not always be the same thread
+ * No call may use a handle while or after it is freed.
+ */
+
+/** Declares a struct that can grow, with its defaults: `TW_INIT(tw_op_t, op);` */
+#ifdef __cplusplus
+#define TW_INIT(type, name) type name = type(); name.size = sizeof name
+#else
+#define TW_INIT(type, name) type name = {.size = sizeof(type)}
+#endif
+
+/** One rank of a job. */
+typedef struct tw_engine_t tw_engine_t;
+
+/** Settings for an engine that is yet to start. */
+typedef struct tw_settings_t tw_settings_t;
+
+/** Memory of this rank that peers may reach, and that the NIC can use without a copy. */
+typedef struct tw_region_t tw_region_t;
+
+/** An imported region, or part of one: the far side of an operation. */
+typedef struct tw_remote_t tw_remote_t;
+
+/** Where operations start. Make one for each thread. */
+typedef struct tw_context_t tw_context_t;
+
+/** A context that the progress thread drives. */
+typedef struct tw_shared_t tw_shared_t;
+
+/** Where tags, messages and slot signals arrive. */
+typedef struct tw_inbox_t tw_inbox_t;
+
+/** A completion target that counts. In an inbox it is also a signal slot. */
+typedef struct tw_counter_t tw_counter_t;
+
+/** A completion target that keeps events in order. */
+typedef struct tw_queue_t tw_queue_t;
+
+/** Lets a handler post. It is valid until the handler returns. */
+typedef struct tw_poster_t tw_poster_t;
+
+/** A handle on one operation, flush or barrier. It is a value, and NULL is the null request. */
+typedef struct tw_request *tw_request_t;

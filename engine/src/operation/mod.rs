@@ -54,6 +54,28 @@ pub struct Description<'a> {
 }
 
 impl Description<'_> {
+    /// The target that it notifies in the peer's inbox.
+    #[inline(always)]
+    pub(crate) fn target(&self) -> Option<Target> {
+        match &self.action {
+            Action::Put { extras, .. } | Action::Get { extras, .. } => match extras.signal {
+                Some(SignalKind::Notice(record)) => Some(record.target),
+                _ => None,
+            },
+            Action::Message { record, .. } => Some(record.target),
+            Action::Atomic { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn borrowed_length(&self) -> usize {
+        if let Action::Put { from: Bytes::Borrowed(bytes), .. } = self.action {
+            bytes.len()
+        } else {
+            0
+        }
+    }
+
     /// As [`Postable::express`].
     pub(crate) fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
         let labels = self.labels;

@@ -17,7 +17,7 @@ pub struct Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Subject {
     pub kind: Kind,
-    rank: Rank,
+    pub rank: Rank,
     pub tag: u64,
     pub length: usize,
 }

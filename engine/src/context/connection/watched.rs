@@ -6,6 +6,7 @@ use super::Connection;
 use super::lane::{Lane, PROBE};
 use crate::context::resources::Resources;
 use crate::operation::plan::{Marks, Near, Plan};
+use crate::operation::{Action, Bytes, Description, Width};
 use crate::region::Path;
 use crate::tool::{Cause, Span};
 use crate::transport::ring;
@@ -61,6 +62,34 @@ impl Connection {
             uses_service: paths.contains(&Some(Path::Service)) || paths.contains(&Some(Path::Copy)),
             notifies: plan.notice.is_some(),
             transfer,
+        }
+    }
+
+    /// For an operation that the express path has taken: in one piece, and all by one path.
+    #[inline(always)]
+    pub(in crate::context) fn express_way(&self, description: &Description<'_>) -> Way {
+        let buffer = |written, is_registered| Some(Buffer { written, is_registered });
+        let (path, buffer) = match description.action {
+            Action::Put { to, from: Bytes::Borrowed(bytes), .. } => (
+                to.remote.data_path,
+                buffer(Some(bytes.len()), false).filter(|_| !bytes.is_empty()),
+            ),
+            Action::Put { to, from: Bytes::Region(from), .. } => {
+                (to.remote.data_path, buffer(Some(from.length), true).filter(|_| from.length > 0))
+            }
+            Action::Get { from, into, .. } => {
+                (from.remote.data_path, buffer(None, true).filter(|_| into.length > 0))
+            }
+            Action::Atomic { word, width: Width::Wide, .. } => (word.remote.atomic_path, None),
+            Action::Atomic { .. } => (Path::Mapped, None),
+            Action::Message { .. } => (self.notice_path(), None),
+        };
+        Way {
+            rank: self.rank,
+            uses_nic: path == Path::Nic,
+            uses_service: false,
+            notifies: description.target().is_some(),
+            transfer: buffer.map(|buffer| (path, buffer)),
         }
     }
 
@@ -132,7 +161,7 @@ impl Connection {
     #[inline(always)]
     pub(in crate::context) fn watch(
         &mut self,
-        span: Span,
+        span: &Span,
         way: Way,
         resources: &Resources,
     ) -> bool {
@@ -152,12 +181,17 @@ impl Connection {
             gauges.backlog_depth.observe(|| self.backlog.len() as u64);
             End::Queued(self.dequeued + self.backlog.len() as u64)
         };
-        let watched = Watched { span, way, failures: self.failures.count, end };
+
         // It was lost at once if the device refused it.
-        match self.failures.is_unreported().then_some(true).or_else(|| self.outcome(&watched)) {
-            Some(failed) => resources.core.finish(&resources.source, &span, failed),
+        match self.failures.is_unreported().then_some(true).or_else(|| self.outcome(end)) {
+            Some(failed) => resources.core.finish(&resources.source, span, failed),
             None => {
-                self.watched.push_back(watched);
+                self.watched.push_back(Watched {
+                    span: *span,
+                    way,
+                    failures: self.failures.count,
+                    end,
+                });
                 return self.watched.len() == 1;
             }
         }
@@ -175,12 +209,9 @@ impl Connection {
 
     /// Whether it failed, once it has ended.
     #[inline(always)]
-    fn outcome(&self, watched: &Watched) -> Option<bool> {
-        if self.failures.count != watched.failures {
-            return Some(self.failures.has_lost_since(watched.failures));
-        }
+    fn outcome(&self, end: End) -> Option<bool> {
         let retired = self.main.queue.as_ref().map_or(0, SendQueue::retired);
-        match watched.end {
+        match end {
             End::Queued(_) => None,
             End::Posted { nic, service } => {
                 (retired >= nic && self.answered >= service).then_some(false)
@@ -207,7 +238,11 @@ impl Connection {
     /// In the order of their posts. Returns whether any is still under way.
     pub(in crate::context) fn report_endings(&mut self, finish: impl Fn(&Span, bool)) -> bool {
         while let Some(first) = self.watched.front() {
-            let Some(failed) = self.outcome(first) else { return true };
+            let outcome = match self.failures.count == first.failures {
+                true => self.outcome(first.end),
+                false => Some(self.failures.has_lost_since(first.failures)),
+            };
+            let Some(failed) = outcome else { return true };
             finish(&first.span, failed);
             self.watched.pop_front();
         }

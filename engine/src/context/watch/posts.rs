@@ -7,7 +7,7 @@ use crate::operation::plan::Plan;
 use crate::operation::{Description, Width, WordOp};
 use crate::request::Subject;
 use crate::tool::Span;
-use crate::{Context, Opcode, Place, Request, Result};
+use crate::{Context, MAX_COPIED, Opcode, Place, Request, Result, Target};
 
 impl Context {
     /// `request` is null if the operation has none.
@@ -18,15 +18,23 @@ impl Context {
         manner: Manner,
         request: &mut Request,
     ) -> Result<()> {
+        let subject = Subject::of(description, false);
+        let mut span = self.span_of(&subject, description.target());
+        let fits = manner == Manner::Wait || description.borrowed_length() <= MAX_COPIED;
+        let express = |context: &mut Self| match context.is_batching {
+            true => description.express::<true>(context),
+            false => description.express::<false>(context),
+        };
+        if manner != Manner::Queue && fits && self.unwatched(express) {
+            self.begin(&mut span, request);
+            let way = self.connection(subject.rank).0.express_way(description);
+            self.watch_accepted(&span, way, true);
+            return Ok(());
+        }
         let plan = self.plan(description, manner)?;
-        let posting = self.posting(Subject::of(description, false), &plan)?;
-        self.watch_post(posting, manner, request, |context, _| {
-            let express = |context: &mut Self| match context.is_batching {
-                true => description.express::<true>(context),
-                false => description.express::<false>(context),
-            };
-            let is_express = manner != Manner::Queue && context.unwatched(express);
-            if is_express { Ok(true) } else { context.take(plan, manner).map(|()| false) }
+        let way = self.way(&plan)?;
+        self.watch_post((span, way), manner, request, |context, _| {
+            context.take(plan, manner).map(|()| false)
         })
     }
 
@@ -38,7 +46,8 @@ impl Context {
         manner: Manner,
     ) -> Result<()> {
         let Some((body, _, plan)) = request.persistent_operation() else { return Ok(()) };
-        let posting = self.posting(body.subject, plan)?;
+        let span = self.span_of(&body.subject, plan.notice.map(|record| record.target));
+        let posting = (span, self.way(plan)?);
         self.watch_post(posting, manner, request, |context, request| {
             let Some((body, route, plan)) = request.persistent_operation() else {
                 return Ok(false);
@@ -85,12 +94,16 @@ impl Context {
     }
 
     #[inline(always)]
-    fn posting(&mut self, subject: Subject, plan: &Plan<'_>) -> Result<(Span, Way)> {
-        self.core().job.peer(plan.rank)?;
+    fn span_of(&self, subject: &Subject, target: Option<Target>) -> Span {
         let mut span = self.span(subject.kind.opcode());
-        (span.rank, span.length, span.tag) = (Some(plan.rank), subject.length, subject.tag);
-        span.target = plan.notice.map(|record| record.target);
-        Ok((span, self.connection(plan.rank).0.way(plan)))
+        (span.rank, span.length) = (Some(subject.rank), subject.length);
+        (span.tag, span.target) = (subject.tag, target);
+        span
+    }
+
+    fn way(&mut self, plan: &Plan<'_>) -> Result<Way> {
+        self.core().job.peer(plan.rank)?;
+        Ok(self.connection(plan.rank).0.way(plan))
     }
 
     /// `post` returns whether it took the express path. One that may wait is announced first, since it
@@ -114,12 +127,17 @@ impl Context {
             }
             _ => {}
         }
-        let has_rung = outcome? && way.uses_nic && !self.is_batching;
+        self.watch_accepted(&span, way, outcome?);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn watch_accepted(&mut self, span: &Span, way: Way, is_express: bool) {
+        let has_rung = is_express && way.uses_nic && !self.is_batching;
         self.resources.source.tally.doorbells.add(has_rung.into());
         let (connection, resources) = self.connection(way.rank);
         if connection.watch(span, way, resources) {
             self.watch.ranks.push(way.rank);
         }
-        Ok(())
     }
 }

@@ -31,7 +31,7 @@ impl Connection {
         }
     }
 
-    fn notice_path(&self) -> Path {
+    pub(super) fn notice_path(&self) -> Path {
         if self.is_near { Path::Mapped } else { Path::Nic }
     }
 

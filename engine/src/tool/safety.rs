@@ -31,7 +31,7 @@ impl Safety {
 
     /// The level that this thread is held to. None outside callbacks and [`Self::within`].
     pub fn current() -> Option<Self> {
-        MOMENT.get().level
+        LEVEL.get()
     }
 
     /// Holds `code` to this level, or to a stricter one that is in force.
@@ -40,18 +40,18 @@ impl Safety {
     /// `Safety::AsyncSignalSafe.within(..)`, and a call that could deadlock fails instead.
     #[inline]
     pub fn within<T>(self, code: impl FnOnce() -> T) -> T {
-        struct Restore(Moment, Option<bool>);
+        struct Restore(Option<Safety>, Option<bool>);
 
         impl Drop for Restore {
             fn drop(&mut self) {
-                MOMENT.set(self.0);
+                LEVEL.set(self.0);
                 self.1.map(replace_in_handler);
             }
         }
 
         // Waits and progress test only the handlers' flag.
-        let before = Restore(MOMENT.get(), (self > Self::None).then(|| replace_in_handler(true)));
-        MOMENT.set(Moment { level: before.0.level.max(Some(self)), ..before.0 });
+        let before = Restore(LEVEL.get(), (self > Self::None).then(|| replace_in_handler(true)));
+        LEVEL.set(before.0.max(Some(self)));
         code()
     }
 }
@@ -70,25 +70,29 @@ pub(crate) struct Moment {
 }
 
 thread_local! {
-    static MOMENT: Cell<Moment> =
-        const { Cell::new(Moment { level: None, is_engine_thread: false }) };
+    // Apart, since reading both at once just after writing one would stall the processor.
+static LEVEL: Cell<Option<Safety>> = const { Cell::new(None) };
+static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Moment {
     #[inline]
     pub(super) fn now() -> Self {
-        MOMENT.get()
+        Self { level: LEVEL.get(), is_engine_thread: IS_ENGINE_THREAD.get() }
     }
 
     /// For the simulator, whose threads share one set of thread-locals.
     #[cfg(feature = "simulator")]
     pub(crate) fn replace(self) -> Self {
-        MOMENT.replace(self)
+        Self {
+            level: LEVEL.replace(self.level),
+            is_engine_thread: IS_ENGINE_THREAD.replace(self.is_engine_thread),
+        }
     }
 }
 
 pub(crate) fn become_engine_thread() {
-    MOMENT.set(Moment { level: None, is_engine_thread: true });
+    IS_ENGINE_THREAD.set(true);
 }
 
 macro_rules! calls {

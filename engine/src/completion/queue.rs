@@ -141,6 +141,12 @@ impl Queue {
         Some(Received { event: self.consumer.pop()?, consumer: &mut self.consumer })
     }
 
+    /// Gives back the room of a long message whose [`Received`] was forgotten, not dropped.
+    #[inline]
+    pub fn release(&mut self) {
+        self.consumer.end_loan();
+    }
+
     /// Waits for the oldest event. A wait on an inbox's queue drains that inbox; one on a context's
     /// queue must be given the context.
     #[inline(always)]

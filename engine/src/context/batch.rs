@@ -57,10 +57,7 @@ impl Batch<'_> {
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        self.0.is_batching = false;
-        if self.0.attend().is_ok() {
-            self.0.ring_all();
-        }
+        self.0.end_batch();
     }
 }
 

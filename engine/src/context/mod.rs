@@ -7,6 +7,7 @@
 mod atomics;
 mod awaited;
 mod batch;
+mod bindings;
 mod connection;
 mod express;
 mod flush;

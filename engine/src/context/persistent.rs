@@ -133,6 +133,12 @@ impl Batch<'_> {
     pub fn start(&mut self, request: &mut Request) -> Result<()> {
         self.0.start_by::<true>(request, Manner::Wait)
     }
+
+    /// As [`Context::try_start`].
+    #[inline(always)]
+    pub fn try_start(&mut self, request: &mut Request) -> Result<()> {
+        self.0.start_by::<true>(request, Manner::Refuse)
+    }
 }
 
 #[cold]

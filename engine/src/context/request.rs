@@ -100,6 +100,12 @@ impl Batch<'_> {
     pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
         self.0.request_by::<true>(operation, Manner::Wait)
     }
+
+    /// As [`Context::try_request`].
+    #[inline(always)]
+    pub fn try_request(&mut self, operation: impl Operation) -> Result<Request> {
+        self.0.request_by::<true>(operation, Manner::Refuse)
+    }
 }
 
 impl Poster<'_> {

@@ -17,6 +17,7 @@ pub struct Stride {
 
 /// One piece of a vector transfer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Piece {
     /// Its offset from the transfer's place at the peer.
     pub remote: usize,

@@ -48,6 +48,7 @@ pub(crate) const REQUEST: Target = Target::MAX - 1;
 /// # Ok::<(), tagwire::Error>(())
 /// ```
 #[derive(Default)]
+#[repr(transparent)]
 #[must_use = "only a test or a wait tells how the operation ended"]
 pub struct Request(pub(crate) Option<Box<Body>>);
 

@@ -26,6 +26,21 @@
 #define TW_INIT(type, name) type name = {.size = sizeof(type)}
 #endif
 
+/** The `wait` argument that drives one context, with no timeout: `tw_barrier(e, TW_DRIVING(c))` */
+#ifdef __cplusplus
+extern "C++" template <class Wait> const Wait *tw_driving_(struct tw_context_t *context, Wait &&wait) {
+    wait.size = sizeof wait;
+    wait.context = context;
+    return &wait;
+}
+#define TW_DRIVING(driven) tw_driving_(driven, tw_wait_t())
+#else
+#define TW_DRIVING(driven) (&(tw_wait_t){.size = sizeof(tw_wait_t), .context = (driven)})
+#endif
+
+/** No index, rank or size. */
+#define TW_NONE SIZE_MAX
+
 /** One rank of a job. */
 typedef struct tw_engine_t tw_engine_t;
 
@@ -40,9 +55,6 @@ typedef struct tw_remote_t tw_remote_t;
 
 /** Where operations start. Make one for each thread. */
 typedef struct tw_context_t tw_context_t;
-
-/** A context that the progress thread drives. */
-typedef struct tw_shared_t tw_shared_t;
 
 /** Where tags, messages and slot signals arrive. */
 typedef struct tw_inbox_t tw_inbox_t;

@@ -36,6 +36,21 @@
 #define TW_INIT(type, name) type name = {.size = sizeof(type)}
 #endif
 
+/** The `wait` argument that drives one context, with no timeout: `tw_barrier(e, TW_DRIVING(c))` */
+#ifdef __cplusplus
+extern "C++" template <class Wait> const Wait *tw_driving_(struct tw_context_t *context, Wait &&wait) {
+    wait.size = sizeof wait;
+    wait.context = context;
+    return &wait;
+}
+#define TW_DRIVING(driven) tw_driving_(driven, tw_wait_t())
+#else
+#define TW_DRIVING(driven) (&(tw_wait_t){.size = sizeof(tw_wait_t), .context = (driven)})
+#endif
+
+/** No index, rank or size. */
+#define TW_NONE SIZE_MAX
+
 /** One rank of a job. */
 typedef struct tw_engine_t tw_engine_t;
 
@@ -50,9 +65,6 @@ typedef struct tw_remote_t tw_remote_t;
 
 /** Where operations start. Make one for each thread. */
 typedef struct tw_context_t tw_context_t;
-
-/** A context that the progress thread drives. */
-typedef struct tw_shared_t tw_shared_t;
 
 /** Where tags, messages and slot signals arrive. */
 typedef struct tw_inbox_t tw_inbox_t;
@@ -94,6 +106,57 @@ typedef struct tw_request *tw_request_t;
  * The version of this header: major * 10000 + minor * 100 + patch.
  */
 #define TW_VERSION 100
+
+/**
+ * How many completion targets an inbox or a context can hold. They are numbered from 0.
+ */
+#define TW_TARGETS 1024
+
+/**
+ * The largest tag or slot value that rides in the immediate. A larger one costs a second request.
+ */
+#define TW_MAX_IMMEDIATE_TAG 1048575
+
+/**
+ * The most metadata on a tagged put or get, in bytes.
+ */
+#define TW_MAX_METADATA 64
+
+/**
+ * The longest message, in bytes.
+ */
+#define TW_MAX_MESSAGE 8192
+
+/**
+ * The most `bytes` that `tw_try_post` takes.
+ */
+#define TW_MAX_COPIED 16384
+
+/**
+ * A region flag: peers may not get from it.
+ */
+#define TW_NO_READ 1
+
+/**
+ * A region flag: peers may not put to it, or set a signal word in it.
+ */
+#define TW_NO_WRITE 2
+
+/**
+ * A region flag: peers may not use atomics on it, or add to a signal word in it.
+ */
+#define TW_NO_ATOMIC 4
+
+/**
+ * A region flag: the NIC may place writes in any order. Only a tag, a slot signal or a flush then
+ * proves arrival, and a signal word is refused.
+ */
+#define TW_RELAXED 8
+
+/**
+ * A region flag: the node's other ranks cannot map it, so they reach it more slowly.
+ */
+#define TW_PRIVATE 16
 
 /**
  * Why a call did not do its work. The numbers never change, and later versions may add more.
@@ -253,9 +316,1233 @@ typedef enum tw_error_t {
     TW_PANICKED = 37,
 } tw_error_t;
 
+/**
+ * A family of operations.
+ */
+typedef enum tw_class_t {
+    /**
+     * Puts and gets, with or without a tag or a signal.
+     */
+    TW_CLASS_RMA = 0,
+    /**
+     * Atomics.
+     */
+    TW_CLASS_ATOMIC = 1,
+    /**
+     * Active messages.
+     */
+    TW_CLASS_MESSAGE = 2,
+    /**
+     * Flushes.
+     */
+    TW_CLASS_SYNCHRONISATION = 3,
+    /**
+     * Barriers and allgathers.
+     */
+    TW_CLASS_COLLECTIVE = 4,
+} tw_class_t;
+
+/**
+ * An exact operation. A transfer's layout and an atomic's type do not change it.
+ */
+typedef enum tw_opcode_t {
+    /**
+     * A put that tells the peer nothing.
+     */
+    TW_OPCODE_PUT = 0,
+    /**
+     * A put that reports its tag to the peer's inbox.
+     */
+    TW_OPCODE_TAGGED_PUT = 1,
+    /**
+     * A put that signals a word or a slot.
+     */
+    TW_OPCODE_PUT_SIGNAL = 2,
+    /**
+     * A get that tells the peer nothing.
+     */
+    TW_OPCODE_GET = 3,
+    /**
+     * A get that reports its tag to the peer's inbox.
+     */
+    TW_OPCODE_TAGGED_GET = 4,
+    /**
+     * A get that signals a word or a slot.
+     */
+    TW_OPCODE_GET_SIGNAL = 5,
+    /**
+     * An active message.
+     */
+    TW_OPCODE_MESSAGE = 6,
+    /**
+     * An atomic read.
+     */
+    TW_OPCODE_FETCH = 7,
+    /**
+     * An atomic write. With a request it always fetches.
+     */
+    TW_OPCODE_SWAP = 8,
+    /**
+     * An atomic compare-swap.
+     */
+    TW_OPCODE_COMPARE_SWAP = 9,
+    /**
+     * An atomic add.
+     */
+    TW_OPCODE_FETCH_ADD = 10,
+    /**
+     * An atomic and.
+     */
+    TW_OPCODE_FETCH_AND = 11,
+    /**
+     * An atomic or.
+     */
+    TW_OPCODE_FETCH_OR = 12,
+    /**
+     * An atomic exclusive or.
+     */
+    TW_OPCODE_FETCH_XOR = 13,
+    /**
+     * A flush.
+     */
+    TW_OPCODE_FLUSH = 14,
+    /**
+     * A barrier.
+     */
+    TW_OPCODE_BARRIER = 15,
+    /**
+     * An allgather. Only tools see it, since it has no request.
+     */
+    TW_OPCODE_ALLGATHER = 16,
+    /**
+     * A wait-then-set. Only tools see it, since it has no request.
+     */
+    TW_OPCODE_WAIT_THEN_SET = 17,
+} tw_opcode_t;
+
+/**
+ * What carries data to a rank.
+ */
+typedef enum tw_transport_t {
+    /**
+     * Shared memory.
+     */
+    TW_TRANSPORT_SHM = 0,
+    /**
+     * The RDMA device.
+     */
+    TW_TRANSPORT_VERBS = 1,
+} tw_transport_t;
+
+/**
+ * What an event is about.
+ */
+typedef enum tw_arrival_t {
+    /**
+     * An operation of this rank has ended.
+     */
+    TW_ARRIVAL_NONE = 0,
+    /**
+     * A tagged put has arrived.
+     */
+    TW_ARRIVAL_PUT = 1,
+    /**
+     * A tagged get has read our bytes, which may be changed again.
+     */
+    TW_ARRIVAL_GET = 2,
+    /**
+     * A message.
+     */
+    TW_ARRIVAL_MESSAGE = 3,
+} tw_arrival_t;
+
+/**
+ * The part that the peer's CPU takes in an operation.
+ */
+typedef enum tw_target_cpu_t {
+    /**
+     * None.
+     */
+    TW_CPU_UNUSED = 0,
+    /**
+     * Its notification is delivered once the peer drains its inbox.
+     */
+    TW_CPU_POLLS = 1,
+    /**
+     * The peer's service thread does some of it.
+     */
+    TW_CPU_SERVES = 2,
+} tw_target_cpu_t;
+
+/**
+ * The kind of page behind a region.
+ */
+typedef enum tw_pages_t {
+    /**
+     * Base pages, or the caller's own memory.
+     */
+    TW_PAGES_PLAIN = 0,
+    /**
+     * Transparent huge pages.
+     */
+    TW_PAGES_TRANSPARENT = 1,
+    /**
+     * Reserved huge pages.
+     */
+    TW_PAGES_HUGE = 2,
+} tw_pages_t;
+
+/**
+ * How a word, on the left, must relate to a value.
+ */
+typedef enum tw_compare_t {
+    /**
+     * `==`
+     */
+    TW_EQUAL = 0,
+    /**
+     * `!=`
+     */
+    TW_NOT_EQUAL = 1,
+    /**
+     * `<`
+     */
+    TW_LESS = 2,
+    /**
+     * `<=`
+     */
+    TW_AT_MOST = 3,
+    /**
+     * `>`
+     */
+    TW_GREATER = 4,
+    /**
+     * `>=`
+     */
+    TW_AT_LEAST = 5,
+} tw_compare_t;
+
+/**
+ * The type of a word. A value of any type travels in the low bits of a `uint64_t`, and comes back
+ * zero-extended. To fetch or swap a float or a double, give its bits as `TW_U32` or `TW_U64`.
+ */
+typedef enum tw_type_t {
+    /**
+     * `uint64_t`
+     */
+    TW_U64 = 0,
+    /**
+     * `int64_t`
+     */
+    TW_I64 = 1,
+    /**
+     * `uint32_t`
+     */
+    TW_U32 = 2,
+    /**
+     * `int32_t`
+     */
+    TW_I32 = 3,
+    /**
+     * `uint16_t`. Only for waits.
+     */
+    TW_U16 = 4,
+    /**
+     * `int16_t`. Only for waits.
+     */
+    TW_I16 = 5,
+} tw_type_t;
+
+/**
+ * What an operation does. An atomic's old value is fetched if there is somewhere for it to go: a
+ * `region`, a completion or a request.
+ */
+typedef enum tw_action_t {
+    /**
+     * Writes `bytes`, or bytes of `region`, to `remote`.
+     */
+    TW_PUT = 0,
+    /**
+     * Reads `remote` into `region`.
+     */
+    TW_GET = 1,
+    /**
+     * Sends `bytes` to `target` at `rank`.
+     */
+    TW_MESSAGE = 2,
+    /**
+     * Reads a word atomically.
+     */
+    TW_FETCH = 3,
+    /**
+     * Writes `value` atomically.
+     */
+    TW_SWAP = 4,
+    /**
+     * Writes `value` if the word holds `expected`.
+     */
+    TW_COMPARE_SWAP = 5,
+    /**
+     * Adds `value`, wrapping.
+     */
+    TW_ADD = 6,
+    /**
+     * Clears the bits that `value` lacks.
+     */
+    TW_AND = 7,
+    /**
+     * Sets the bits of `value`.
+     */
+    TW_OR = 8,
+    /**
+     * Flips the bits of `value`.
+     */
+    TW_XOR = 9,
+} tw_action_t;
+
+/**
+ * What tells the peer that a put's data has arrived, or that a get's has been read.
+ */
+typedef enum tw_signal_t {
+    /**
+     * Nothing.
+     */
+    TW_SIGNAL_NONE = 0,
+    /**
+     * An event with `tag` and any `metadata`, at `target` in its inbox.
+     */
+    TW_SIGNAL_TAG = 1,
+    /**
+     * Sets its word at `signal_offset` to `value`. Its CPU takes no part.
+     */
+    TW_SIGNAL_SET = 2,
+    /**
+     * Adds `value` to that word.
+     */
+    TW_SIGNAL_ADD = 3,
+    /**
+     * Sets the counter `target` in its inbox to `value`.
+     */
+    TW_SIGNAL_SET_SLOT = 4,
+    /**
+     * Adds `value` to that counter.
+     */
+    TW_SIGNAL_ADD_SLOT = 5,
+} tw_signal_t;
+
+/**
+ * Names one attribute of any request, and holds the destructor of its values.
+ */
+typedef struct tw_key_t tw_key_t;
+
+/**
+ * A context that the progress thread drives while its owner computes.
+ */
+typedef struct tw_shared_t tw_shared_t;
+
+/**
+ * What a request or a status stands for.
+ */
+typedef struct tw_kind_t {
+    /**
+     * The operation's class.
+     */
+    enum tw_class_t family;
+    /**
+     * The exact operation.
+     */
+    enum tw_opcode_t opcode;
+    /**
+     * Whether the request can be started many times.
+     */
+    bool is_persistent;
+    /**
+     * The `TW_FIELD_*` bits of what its status defines on success.
+     */
+    uint8_t fields;
+} tw_kind_t;
+
+/**
+ * How a request ended. Fields that are not defined are zero.
+ */
+typedef struct tw_status_t {
+    /**
+     * The operation's own outcome.
+     */
+    enum tw_error_t error;
+    /**
+     * What the request stood for.
+     */
+    struct tw_kind_t kind;
+    /**
+     * The `TW_FIELD_*` bits of what is defined: those of the kind, less the value after a failure.
+     */
+    uint8_t fields;
+    /**
+     * The peer.
+     */
+    size_t rank;
+    /**
+     * The operation's tag.
+     */
+    uint64_t tag;
+    /**
+     * The bytes that the operation was to move.
+     */
+    size_t length;
+    /**
+     * The bits that an atomic's word held before, zero-extended.
+     */
+    uint64_t value;
+} tw_status_t;
+
+/**
+ * Gets each value of a key exactly once, and never while the request's operation is under way.
+ * `status` is null unless it runs because that operation has ended. `data` is the key's. It runs
+ * on whichever thread retires or frees the request or drives its context, and may not block.
+ */
+typedef void (*tw_destructor_t)(void *value, const struct tw_status_t *status, void *data);
+
+/**
+ * Which contexts a wait or a test drives, and how long a wait may take. Wherever it is an argument
+ * it is optional: null drives nothing, and has no timeout. The call uses these contexts, so their
+ * thread rule holds for it.
+ */
+typedef struct tw_wait_t {
+    /**
+     * Its sizeof.
+     */
+    size_t size;
+    /**
+     * A context to drive, with its inbox. Optional.
+     */
+    tw_context_t *context;
+    /**
+     * Gives up with `TW_TIMED_OUT` after this long, cancelling nothing. 0 is never.
+     */
+    uint64_t timeout_ns;
+    /**
+     * Further contexts to drive. None may be named twice.
+     */
+    tw_context_t *const *others;
+    /**
+     * How many.
+     */
+    size_t other_count;
+} tw_wait_t;
+
+/**
+ * What a connection can take without refusing.
+ */
+typedef struct tw_room_t {
+    /**
+     * Work requests. A post is accepted while two are left. `SIZE_MAX` where the CPU does the work.
+     */
+    size_t requests;
+    /**
+     * Tags and slot signals. One with a payload takes one for every 64 bytes of that and its 32-byte
+     * header.
+     */
+    size_t notifications;
+} tw_room_t;
+
+/**
+ * A flush that has been started. It is plain data, and needs no freeing.
+ */
+typedef struct tw_flush_t {
+    /**
+     * Opaque.
+     */
+    uint64_t words[3];
+} tw_flush_t;
+
+/**
+ * An RDMA device.
+ */
+typedef struct tw_device_t {
+    /**
+     * The kernel's name for it, such as "mlx5_0".
+     */
+    char name[64];
+    /**
+     * Why the engine cannot use it. Empty if it can.
+     */
+    char refusal[256];
+    /**
+     * A bit for each of the first 1,024 cores that is next to it. None if the kernel does not say.
+     */
+    uint64_t cores[16];
+    /**
+     * The number of its ports.
+     */
+    size_t ports;
+    /**
+     * The most queue pairs.
+     */
+    size_t max_queue_pairs;
+    /**
+     * The most requests in one send or receive queue.
+     */
+    size_t max_queue_depth;
+    /**
+     * The most entries in one completion queue.
+     */
+    size_t max_completions;
+    /**
+     * Whether the kernel emulates it, as with soft-RoCE.
+     */
+    bool is_software;
+    /**
+     * Whether it claims 64-bit atomics.
+     */
+    bool has_atomics;
+} tw_device_t;
+
+/**
+ * One port of a device.
+ */
+typedef struct tw_port_t {
+    /**
+     * The active MTU in bytes.
+     */
+    size_t mtu;
+    /**
+     * The longest single transfer in bytes.
+     */
+    size_t max_message;
+    /**
+     * The number of valid entries in its GID table.
+     */
+    size_t gids;
+    /**
+     * Its InfiniBand address; 0 on RoCE.
+     */
+    uint16_t lid;
+    /**
+     * Its number, from 1.
+     */
+    uint8_t number;
+    /**
+     * Whether it can carry traffic.
+     */
+    bool is_active;
+    /**
+     * RoCE, or else InfiniBand.
+     */
+    bool is_roce;
+} tw_port_t;
+
+/**
+ * One entry of a port's GID table.
+ */
+typedef struct tw_gid_t {
+    /**
+     * The GID. On RoCE it is an IPv6 address, or an IPv4 one mapped to that.
+     */
+    uint8_t address[16];
+    /**
+     * Its place in the table.
+     */
+    uint8_t index;
+    /**
+     * 1 or 2, or 0 for InfiniBand.
+     */
+    uint8_t roce_version;
+    /**
+     * False for an address of another network namespace.
+     */
+    bool is_ours;
+} tw_gid_t;
+
+/**
+ * The port that an engine uses, and how.
+ */
+typedef struct tw_nic_t {
+    /**
+     * The device.
+     */
+    struct tw_device_t device;
+    /**
+     * Its port.
+     */
+    struct tw_port_t port;
+    /**
+     * The entry of the port's GID table.
+     */
+    struct tw_gid_t gid;
+    /**
+     * The largest path MTU that this end offers.
+     */
+    size_t mtu;
+    /**
+     * The most bytes that go inside a work request.
+     */
+    size_t inline_limit;
+    /**
+     * The partition key.
+     */
+    uint16_t pkey;
+    /**
+     * The traffic class.
+     */
+    uint8_t traffic_class;
+    /**
+     * Whether the device's atomics are allowed and passed a self-test.
+     */
+    bool has_atomics;
+} tw_nic_t;
+
+/**
+ * A notification that arrived, or an operation of this rank that ended.
+ */
+typedef struct tw_event_t {
+    /**
+     * Whether the operation succeeded. A notification always has.
+     */
+    enum tw_error_t error;
+    /**
+     * What it is about.
+     */
+    enum tw_arrival_t arrival;
+    /**
+     * The sender of a notification, or the peer of an operation.
+     */
+    size_t rank;
+    /**
+     * The operation's tag.
+     */
+    uint64_t tag;
+    /**
+     * The total length of the transfer in bytes.
+     */
+    size_t length;
+    /**
+     * The operation's `user_data`. Zero in a notification.
+     */
+    uint64_t user_data;
+    /**
+     * For an atomic, the bits that the word held before.
+     */
+    uint64_t value;
+    /**
+     * A message, or the metadata of a tagged put or get. It may be unaligned.
+     */
+    const void *payload;
+    /**
+     * Its length in bytes.
+     */
+    size_t payload_length;
+} tw_event_t;
+
+/**
+ * Blocks of one size at regular steps. All figures but `count` are in bytes.
+ */
+typedef struct tw_stride_t {
+    /**
+     * The size of each block.
+     */
+    size_t block;
+    /**
+     * The number of blocks.
+     */
+    size_t count;
+    /**
+     * From the start of one block to the start of the next, at the peer.
+     */
+    size_t remote_step;
+    /**
+     * The same, in the local buffer.
+     */
+    size_t local_step;
+} tw_stride_t;
+
+/**
+ * One piece of a vector transfer.
+ */
+typedef struct tw_piece_t {
+    /**
+     * Its offset from the transfer's place at the peer.
+     */
+    size_t remote;
+    /**
+     * Its offset in the local buffer.
+     */
+    size_t local;
+    /**
+     * Its size in bytes.
+     */
+    size_t length;
+} tw_piece_t;
+
+/**
+ * Any operation. Set what its action needs, and leave the rest zero. It is read only during the
+ * call, as is all that it points to but `region`.
+ */
+typedef struct tw_op_t {
+    /**
+     * Its sizeof.
+     */
+    size_t size;
+    /**
+     * A `tw_action_t`.
+     */
+    uint32_t action;
+    /**
+     * For an atomic, the word's `tw_type_t`.
+     */
+    uint32_t type;
+    /**
+     * The far side of all but a message.
+     */
+    const tw_remote_t *remote;
+    /**
+     * The place in it.
+     */
+    size_t offset;
+    /**
+     * The peer of a message.
+     */
+    size_t rank;
+    /**
+     * The source of a message, or of a put without a region. It is copied during the call.
+     */
+    const void *bytes;
+    /**
+     * The source of a put, the destination of a get, or optionally that of an atomic's old value.
+     * Those bytes are the engine's until the operation's completion or the next flush.
+     */
+    const tw_region_t *region;
+    /**
+     * The place in it.
+     */
+    size_t region_offset;
+    /**
+     * The size of the local buffer, in bytes. All of it moves, unless there is a stride or a vector.
+     */
+    size_t length;
+    /**
+     * The tag that the operation's events carry. Tags are never matched.
+     */
+    uint64_t tag;
+    /**
+     * An atomic's operand, or a signal's.
+     */
+    uint64_t value;
+    /**
+     * What a compare-swap expects.
+     */
+    uint64_t expected;
+    /**
+     * For a put or a get, a `tw_signal_t`. It comes once, after the last byte.
+     */
+    uint32_t signal;
+    /**
+     * The target in the peer's inbox: of a message, a tag or a slot signal.
+     */
+    uint16_t target;
+    /**
+     * Whether to report the operation's end to `completion`. If not, a flush covers it.
+     */
+    bool has_completion;
+    /**
+     * That target of the posting context.
+     */
+    uint16_t completion;
+    /**
+     * What its event carries.
+     */
+    uint64_t user_data;
+    /**
+     * The peer's region that holds a signal word. Optional: by default it is `remote`.
+     */
+    const tw_remote_t *signal_remote;
+    /**
+     * The place of that aligned `uint64_t`.
+     */
+    size_t signal_offset;
+    /**
+     * Bytes that go along with `TW_SIGNAL_TAG`.
+     */
+    const void *metadata;
+    /**
+     * How many: up to `TW_MAX_METADATA`.
+     */
+    size_t metadata_length;
+    /**
+     * Moves only these blocks. Optional.
+     */
+    const struct tw_stride_t *stride;
+    /**
+     * Or only these pieces. Optional.
+     */
+    const struct tw_piece_t *pieces;
+    /**
+     * How many.
+     */
+    size_t piece_count;
+} tw_op_t;
+
+/**
+ * What an operation takes.
+ */
+typedef struct tw_cost_t {
+    /**
+     * The work requests that this rank posts. Zero on shared memory.
+     */
+    size_t requests;
+    /**
+     * What the peer's CPU must do.
+     */
+    enum tw_target_cpu_t target_cpu;
+    /**
+     * Whether it is a loop of compare-swaps, for which `requests` is the least.
+     */
+    bool may_repeat;
+} tw_cost_t;
+
+/**
+ * Names a region, or part of one, within a job. Send it by any means, and import it at the other
+ * end. It needs no alignment, and is the same on every machine.
+ */
+typedef struct tw_handle_t {
+    /**
+     * Opaque.
+     */
+    uint8_t bytes[32];
+} tw_handle_t;
+
+/**
+ * Gives every rank the `length` bytes of every rank, in rank order, as `MPI_Allgather` does, and
+ * returns 0 on success. All ranks give the same length. The bytes hold the keys to the ranks'
+ * sockets, so only members of the job may see them.
+ */
+typedef int (*tw_allgather_t)(const void *mine, void *all, size_t length, void *data);
+
+/**
+ * A job that the host runtime has formed.
+ */
+typedef struct tw_host_t {
+    /**
+     * Its sizeof.
+     */
+    size_t size;
+    /**
+     * This process's rank.
+     */
+    size_t rank;
+    /**
+     * The number of ranks.
+     */
+    size_t ranks;
+    /**
+     * Called a few times, on the calling thread, and only during `tw_join`.
+     */
+    tw_allgather_t allgather;
+    /**
+     * Its last argument.
+     */
+    void *data;
+    /**
+     * An IP address of this node that the other nodes can reach. Optional on one node.
+     */
+    const char *address;
+} tw_host_t;
+
+/**
+ * Runs inside progress, for one event at a time. The event and its bytes last until it returns. It
+ * may post through `poster`, import and deregister. It may not block or drive progress, and may not
+ * use a context, queue or request that its thread is in a call on.
+ */
+typedef void (*tw_handler_t)(tw_poster_t *poster, const struct tw_event_t *event, void *data);
+
+/**
+ * Adjacent words of a region, and the condition that makes each of them ready. The data that a word
+ * announces is visible once a call has reported the word.
+ */
+typedef struct tw_words_t {
+    /**
+     * Its sizeof.
+     */
+    size_t size;
+    /**
+     * The region.
+     */
+    const tw_region_t *region;
+    /**
+     * The first word's place in bytes, aligned to its size.
+     */
+    size_t offset;
+    /**
+     * The number of words.
+     */
+    size_t count;
+    /**
+     * Their `tw_type_t`.
+     */
+    uint32_t type;
+    /**
+     * A `tw_compare_t`.
+     */
+    uint32_t compare;
+    /**
+     * What all are compared with.
+     */
+    uint64_t value;
+    /**
+     * Or a value of that type for each. Optional.
+     */
+    const void *values;
+    /**
+     * An element for each word, not zero to leave it out. Optional.
+     */
+    const int32_t *excluded;
+} tw_words_t;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Adds to the aligned `uint64_t` at `offset`, atomically. It fetches nothing and does not wait.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_add(tw_context_t *context,
+                       const tw_remote_t *remote,
+                       size_t offset,
+                       uint64_t value);
+
+/**
+ * As `tw_add`, and waits for the word's old value. `old` is optional. Threads: one per context.
+ */
+enum tw_error_t tw_fetch_add(tw_context_t *context,
+                             const tw_remote_t *remote,
+                             size_t offset,
+                             uint64_t value,
+                             uint64_t *old);
+
+/**
+ * As `tw_add`. The old value is in the aligned word at `region_offset` after the next flush.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_fetch_add_region(tw_context_t *context,
+                                    const tw_remote_t *remote,
+                                    size_t offset,
+                                    uint64_t value,
+                                    const tw_region_t *region,
+                                    size_t region_offset);
+
+/**
+ * Writes `value` if the aligned `uint64_t` at `offset` holds `expected`, and waits for its old
+ * value. `old` is optional. Threads: one per context.
+ */
+enum tw_error_t tw_compare_swap(tw_context_t *context,
+                                const tw_remote_t *remote,
+                                size_t offset,
+                                uint64_t expected,
+                                uint64_t value,
+                                uint64_t *old);
+
+/**
+ * Does any atomic `action` (a `tw_action_t`) on a word of any `type` (a `tw_type_t`), and waits for
+ * its old value. Only `TW_COMPARE_SWAP` uses `expected`. `old` is optional.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_atomic(tw_context_t *context,
+                          const tw_remote_t *remote,
+                          size_t offset,
+                          uint32_t action,
+                          uint32_t type,
+                          uint64_t expected,
+                          uint64_t value,
+                          uint64_t *old);
+
+/**
+ * Waits until a 32- or 64-bit word of any rank compares (a `tw_compare_t`) with `value`, then sets it
+ * to `replacement` atomically. `seen` is optional, and gets the value that met the condition. After
+ * `TW_TIMED_OUT` the word has not been set. Threads: one per context.
+ */
+enum tw_error_t tw_wait_then_set(tw_context_t *context,
+                                 const tw_remote_t *remote,
+                                 size_t offset,
+                                 uint32_t type,
+                                 uint32_t compare,
+                                 uint64_t value,
+                                 uint64_t replacement,
+                                 uint64_t *seen);
+
+/**
+ * Makes a key. `destructor` is optional, and gets `data` with each value. Threads: any.
+ */
+enum tw_error_t tw_key_create(tw_destructor_t destructor, void *data, struct tw_key_t **key);
+
+/**
+ * Frees a key. Values that have been set outlive it. Threads: one per key.
+ */
+void tw_key_free(struct tw_key_t *key);
+
+/**
+ * Sets the value for `key`, after deleting the one that is there. Its destructor runs when the
+ * request is retired, or if that is persistent, freed. After an error the value is still the
+ * caller's. Threads: one per request.
+ */
+enum tw_error_t tw_attribute_set(tw_request_t *request, const struct tw_key_t *key, void *value);
+
+/**
+ * Whether a value is set for `key`. If so, `value`, which is optional, gets it.
+ * Threads: one per request.
+ */
+bool tw_attribute_get(const tw_request_t *request, const struct tw_key_t *key, void **value);
+
+/**
+ * Removes the value for `key`, and returns whether there was one. Its destructor runs now, or if the
+ * operation is under way, when the request is retired. Threads: one per request.
+ */
+bool tw_attribute_delete(tw_request_t *request,
+                         const struct tw_key_t *key);
+
+/**
+ * Returns once every rank has called it. It flushes nothing: flush first to publish puts. All ranks
+ * make their collectives in the same order. After `TW_TIMED_OUT`, call again to go on with the same
+ * one. Threads: one per engine, for all collectives.
+ */
+enum tw_error_t tw_barrier(const tw_engine_t *engine, const struct tw_wait_t *wait);
+
+/**
+ * Starts a barrier or goes on with it: `TW_WOULD_BLOCK` until every rank has arrived.
+ * Threads: as `tw_barrier`.
+ */
+enum tw_error_t tw_try_barrier(const tw_engine_t *engine);
+
+/**
+ * Gives every rank the `length` bytes of every rank, end to end in rank order, in the `capacity`
+ * bytes at `all`. Lengths may differ. `lengths` is optional, and gets one for each rank. If
+ * `capacity` is too small, only those are written, the allgather is over, and the result is
+ * `TW_WRONG_LENGTH`. `mine` may lie inside `all`. Threads: as `tw_barrier`.
+ */
+enum tw_error_t tw_allgather(const tw_engine_t *engine,
+                             const void *mine,
+                             size_t length,
+                             void *all,
+                             size_t capacity,
+                             size_t *lengths,
+                             const struct tw_wait_t *wait);
+
+/**
+ * Starts an allgather or goes on with it: `TW_WOULD_BLOCK` until all bytes are here.
+ * Threads: as `tw_barrier`.
+ */
+enum tw_error_t tw_try_allgather(const tw_engine_t *engine,
+                                 const void *mine,
+                                 size_t length,
+                                 void *all,
+                                 size_t capacity,
+                                 size_t *lengths);
+
+/**
+ * Makes a context that sends its notifications to each peer's inbox of the number `inbox`, usually
+ * 0, and drains ours. No other rank takes part. Threads: any.
+ */
+enum tw_error_t tw_context_create(const tw_engine_t *engine, size_t inbox, tw_context_t **context);
+
+/**
+ * Ends any batch, flushes, and frees the context. Only `tw_flush` can report a failure.
+ * Threads: one per context.
+ */
+void tw_context_free(tw_context_t *context);
+
+/**
+ * Makes the context's blocking calls give up with `TW_TIMED_OUT` after this long, or with 0 never. A
+ * timeout cancels nothing. Threads: one per context.
+ */
+enum tw_error_t tw_context_set_timeout(tw_context_t *context,
+                                       uint64_t timeout_ns);
+
+/**
+ * Connects to `rank` now, so that the first operation does not wait for it.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_connect(tw_context_t *context, size_t rank);
+
+/**
+ * The room left towards `rank`: zero for what is not connected yet. Threads: one per context.
+ */
+enum tw_error_t tw_room(tw_context_t *context, size_t rank, struct tw_room_t *room);
+
+/**
+ * Opens a batch: what is posted may now be held, to share doorbells. That raises the rate and delays
+ * the first operation. Until `tw_batch_end`, the context takes only posts and starts that do not
+ * wait for a result; other calls give `TW_MISUSE`. Threads: one per context.
+ */
+enum tw_error_t tw_batch_begin(tw_context_t *context);
+
+/**
+ * Ends the batch. Everything is then as if posted without one. Threads: one per context.
+ */
+enum tw_error_t tw_batch_end(tw_context_t *context);
+
+/**
+ * Orders the context's operations: at each peer, those posted so far take effect before later ones.
+ * It does not wait. Threads: one per context.
+ */
+enum tw_error_t tw_fence(tw_context_t *context);
+
+/**
+ * Waits until every operation posted so far has taken effect, so that any rank that looks sees it,
+ * its buffers and results are the caller's, and its handler has run. Returns the first failure since
+ * the last flush. Threads: one per context.
+ */
+enum tw_error_t tw_flush(tw_context_t *context);
+
+/**
+ * Starts a flush without waiting for it. Threads: one per context.
+ */
+enum tw_error_t tw_flush_start(tw_context_t *context, struct tw_flush_t *flush);
+
+/**
+ * Drives progress once. Returns what `tw_flush` would have by now, or else `TW_WOULD_BLOCK`.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_flush_test(tw_context_t *context, const struct tw_flush_t *flush);
+
+/**
+ * Advances the context's operations and, unless a progress thread does so, drains its inbox. `count`
+ * is optional, and gets how many things happened. It fails while a death has not been acknowledged,
+ * and once the job has been ended, but does its work all the same. Threads: one per context.
+ */
+enum tw_error_t tw_progress(tw_context_t *context,
+                            size_t *count);
+
+/**
+ * How many RDMA devices the machine has, usable or not. Threads: any.
+ */
+enum tw_error_t tw_device_count(size_t *count);
+
+/**
+ * Describes a device. Devices, ports and GIDs are counted from 0 here. Threads: any.
+ */
+enum tw_error_t tw_device_info(size_t device, struct tw_device_t *info);
+
+/**
+ * Describes a port. Threads: any.
+ */
+enum tw_error_t tw_port_info(size_t device, size_t port, struct tw_port_t *info);
+
+/**
+ * Describes a GID. Threads: any.
+ */
+enum tw_error_t tw_gid_info(size_t device, size_t port, size_t gid, struct tw_gid_t *info);
+
+/**
+ * Opens and tests the device that an engine with these settings would use for verbs. `settings` is
+ * optional, as for `tw_start`. Threads: any.
+ */
+enum tw_error_t tw_probe(const tw_settings_t *settings, struct tw_nic_t *nic);
+
+/**
+ * The port in use, or `TW_NO_DEVICE` if the job needs none. Threads: any.
+ */
+enum tw_error_t tw_engine_nic(const tw_engine_t *engine, struct tw_nic_t *nic);
+
+/**
+ * Frees the engine. Once its contexts are freed too, the rank leaves the job, without waiting for
+ * the others, and no handler runs any more. A process that ends before that counts as dead. Other
+ * handles may be freed before or after. Threads: one per engine.
+ */
+void tw_engine_free(tw_engine_t *engine);
+
+/**
+ * This rank, or `TW_NONE` for null. Threads: any.
+ */
+size_t tw_rank(const tw_engine_t *engine);
+
+/**
+ * The number of ranks, or 0 for null. Threads: any.
+ */
+size_t tw_ranks(const tw_engine_t *engine);
+
+/**
+ * The settings in force now, which last as long as the engine. Null for null. Threads: any.
+ */
+const tw_settings_t *tw_engine_settings(const tw_engine_t *engine);
+
+/**
+ * Whether the job's atomics are done by the owner's NIC rather than by CPUs. Threads: any.
+ */
+bool tw_uses_nic_atomics(const tw_engine_t *engine);
+
+/**
+ * Whether `rank` runs on this node, whatever the transport. Threads: any.
+ */
+enum tw_error_t tw_is_same_node(const tw_engine_t *engine, size_t rank, bool *is_same);
+
+/**
+ * What carries data to `rank`. Threads: any.
+ */
+enum tw_error_t tw_transport_to(const tw_engine_t *engine,
+                                size_t rank,
+                                enum tw_transport_t *transport);
+
+/**
+ * Waits and progress calls give `TW_PEER_DEAD` from a rank's death until this call; afterwards only
+ * what needs that rank does. Writes up to `capacity` of the dead ranks, and how many there are in
+ * all to `count`, which is optional. Threads: any.
+ */
+enum tw_error_t tw_acknowledge_deaths(const tw_engine_t *engine,
+                                      size_t *ranks,
+                                      size_t capacity,
+                                      size_t *count);
+
+/**
+ * Ends the job: every rank's operations and waits give `TW_JOB_ENDED`, and `tw_last_status` this
+ * status. Threads: any.
+ */
+enum tw_error_t tw_end_job(const tw_engine_t *engine, int status);
+
+/**
+ * The count so far, failed operations included, or 0 for null. It drives no progress. Threads: any.
+ */
+uint64_t tw_counter_value(const tw_counter_t *counter);
+
+/**
+ * Waits until the count compares (a `tw_compare_t`) with `value`. `count` is optional. A wait on an
+ * inbox's counter drains that inbox. One on a context's must drive the context, and fails for good
+ * once an operation that it counts has failed. Threads: any.
+ */
+enum tw_error_t tw_counter_wait(const tw_counter_t *counter,
+                                uint32_t compare,
+                                uint64_t value,
+                                const struct tw_wait_t *wait,
+                                uint64_t *count);
+
+/**
+ * Frees the handle. The target stays, and goes on counting. Threads: one per counter.
+ */
+void tw_counter_free(tw_counter_t *counter);
+
+/**
+ * Takes the oldest event, or gives `TW_WOULD_BLOCK`. It drives no progress. The payload is valid
+ * until the next call on the queue. Threads: one per queue.
+ */
+enum tw_error_t tw_queue_pop(tw_queue_t *queue, struct tw_event_t *event);
+
+/**
+ * The same, but waits for one. A wait on an inbox's queue drains that inbox; one on a context's must
+ * drive the context. Threads: one per queue.
+ */
+enum tw_error_t tw_queue_wait(tw_queue_t *queue,
+                              const struct tw_wait_t *wait,
+                              struct tw_event_t *event);
+
+/**
+ * Gives up the last event's payload before the next call would. One of more than 64 bytes lies in its
+ * sender's ring, and holds that up. Threads: one per queue.
+ */
+enum tw_error_t tw_queue_release(tw_queue_t *queue);
+
+/**
+ * Frees the queue. The target stays, and discards its events. Threads: one per queue.
+ */
+void tw_queue_free(tw_queue_t *queue);
 
 /**
  * The version of the library that is loaded, in the form of `TW_VERSION`. Threads: any.
@@ -283,6 +1570,636 @@ enum tw_error_t tw_last_error(void);
  * after another failure. Threads: any.
  */
 const char *tw_last_message(void);
+
+/**
+ * The rank that this thread's last failure names, such as the dead one, or `TW_NONE`.
+ * Threads: any.
+ */
+size_t tw_last_rank(void);
+
+/**
+ * If this thread's last failure is `TW_JOB_ENDED`, the job's status; if it is `TW_SYSTEM_ERROR`,
+ * the errno. Otherwise 0. Threads: any.
+ */
+int tw_last_status(void);
+
+/**
+ * Starts an operation of any size, driving progress until all its steps have been taken. It does not
+ * wait for the completion. Threads: one per context.
+ */
+enum tw_error_t tw_post(tw_context_t *context,
+                        const struct tw_op_t *op);
+
+/**
+ * Starts an operation without waiting, or refuses it whole with `TW_WOULD_BLOCK`. It takes `bytes`
+ * up to `TW_MAX_COPIED`, and regions of any size. Threads: one per context.
+ */
+enum tw_error_t tw_try_post(tw_context_t *context, const struct tw_op_t *op);
+
+/**
+ * Starts an operation from a handler. It never blocks and never refuses for lack of room: what
+ * cannot go now is kept, in order. If it fails later, an inbox reports that in the next wait or
+ * progress call, and a context in its next flush. Threads: the handler's.
+ */
+enum tw_error_t tw_poster_post(tw_poster_t *poster, const struct tw_op_t *op);
+
+/**
+ * What an operation would take on an idle connection, outside a batch. It posts nothing.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_cost(tw_context_t *context, const struct tw_op_t *op, struct tw_cost_t *cost);
+
+/**
+ * Allocates a zeroed, page-aligned region. With `flags` 0 it has all rights, and the node's other
+ * ranks can map it, which is the fastest path. Threads: any.
+ */
+enum tw_error_t tw_region_allocate(const tw_engine_t *engine,
+                                   size_t length,
+                                   uint32_t flags,
+                                   tw_region_t **region);
+
+/**
+ * Exposes the caller's memory, which must stay mapped and writable until `tw_region_deregister`
+ * succeeds. Threads: any.
+ */
+enum tw_error_t tw_region_register(const tw_engine_t *engine,
+                                   void *address,
+                                   size_t length,
+                                   uint32_t flags,
+                                   tw_region_t **region);
+
+/**
+ * Deregisters and frees the region. On success nothing touches its memory any more. After an error
+ * it is still the caller's: `TW_WOULD_BLOCK` while an operation of this rank holds it, so flush
+ * first, and in a handler also while a peer's copy is under way. Threads: one per region.
+ */
+enum tw_error_t tw_region_deregister(tw_region_t *region);
+
+/**
+ * Frees the region without waiting. Allocated memory goes once no operation holds it. Registered
+ * memory must stay valid for good, so use `tw_region_deregister` to get it back.
+ * Threads: one per region.
+ */
+void tw_region_free(tw_region_t *region);
+
+/**
+ * The region's memory, or null for null. Threads: any.
+ */
+void *tw_region_address(const tw_region_t *region);
+
+/**
+ * Its size in bytes, or 0 for null. Threads: any.
+ */
+size_t tw_region_length(const tw_region_t *region);
+
+/**
+ * The kind of page that it got. Threads: any.
+ */
+enum tw_pages_t tw_region_pages(const tw_region_t *region);
+
+/**
+ * The offset of the byte at `address`, or `TW_NONE` if it is outside the region. Threads: any.
+ */
+size_t tw_region_offset_of(const tw_region_t *region, const void *address);
+
+/**
+ * Copies bytes out. A race with a writer gives a mix of old and new bytes. Threads: any.
+ */
+enum tw_error_t tw_region_read(const tw_region_t *region,
+                               size_t offset,
+                               void *buffer,
+                               size_t length);
+
+/**
+ * Copies bytes in. Threads: any.
+ */
+enum tw_error_t tw_region_write(const tw_region_t *region,
+                                size_t offset,
+                                const void *bytes,
+                                size_t length);
+
+/**
+ * Reads an aligned word. If it is a signal, the data that it announces is visible afterwards.
+ * Threads: any.
+ */
+enum tw_error_t tw_region_load(const tw_region_t *region, size_t offset, uint64_t *value);
+
+/**
+ * Writes an aligned word whole. It is not atomic against a NIC's atomics. Threads: any.
+ */
+enum tw_error_t tw_region_store(const tw_region_t *region, size_t offset, uint64_t value);
+
+/**
+ * The handle of the whole region. Threads: any.
+ */
+enum tw_error_t tw_region_handle(const tw_region_t *region, struct tw_handle_t *handle);
+
+/**
+ * Narrows a handle to `length` bytes at `offset`. It costs no registration and no message.
+ * Threads: any.
+ */
+enum tw_error_t tw_handle_slice(struct tw_handle_t *handle, size_t offset, size_t length);
+
+/**
+ * Finds this rank's region that holds all `length` bytes at `address`: its handle, and their offset
+ * in it. With no such region, `offset` is `TW_NONE`. Threads: any.
+ */
+enum tw_error_t tw_region_at(const tw_engine_t *engine,
+                             const void *address,
+                             size_t length,
+                             struct tw_handle_t *handle,
+                             size_t *offset);
+
+/**
+ * Makes a region of any rank, this one included, usable in operations. Across verbs this is a local
+ * check. Within a node the first import of a region waits for the owner's service thread, which a
+ * handler may do too. Threads: any.
+ */
+enum tw_error_t tw_import(const tw_engine_t *engine,
+                          const struct tw_handle_t *handle,
+                          tw_remote_t **remote);
+
+/**
+ * As `tw_import`, but gives up with `TW_TIMED_OUT` after `timeout_ns`, unless that is 0.
+ * Threads: any.
+ */
+enum tw_error_t tw_import_within(const tw_engine_t *engine,
+                                 const struct tw_handle_t *handle,
+                                 uint64_t timeout_ns,
+                                 tw_remote_t **remote);
+
+/**
+ * Every rank calls this with a region, and gets all of them imported. `remotes` has an element for
+ * each rank; free each one. After a timeout it cannot be repeated. Threads: as `tw_barrier`.
+ */
+enum tw_error_t tw_exchange(const tw_engine_t *engine,
+                            const tw_region_t *region,
+                            const struct tw_wait_t *wait,
+                            tw_remote_t **remotes);
+
+/**
+ * Frees a remote. Operations that were posted with it go on. Threads: one per remote.
+ */
+void tw_remote_free(tw_remote_t *remote);
+
+/**
+ * Its owner, or `TW_NONE` for null. Threads: any.
+ */
+size_t tw_remote_rank(const tw_remote_t *remote);
+
+/**
+ * Its size in bytes, or 0 for null. Threads: any.
+ */
+size_t tw_remote_length(const tw_remote_t *remote);
+
+/**
+ * Which of `TW_NO_READ`, `TW_NO_WRITE` and `TW_NO_ATOMIC` its owner set. Threads: any.
+ */
+uint32_t tw_remote_flags(const tw_remote_t *remote);
+
+/**
+ * Whether puts and gets are this process's own loads and stores. Threads: any.
+ */
+bool tw_remote_is_mapped(const tw_remote_t *remote);
+
+/**
+ * Waits until the request has ended, retires it, and returns its operation's outcome. `status` is
+ * optional. A retired request is null, or if persistent inactive. An error of the wait itself, such
+ * as a timeout, leaves the request active and `status` unwritten. Threads: one per request.
+ */
+enum tw_error_t tw_request_wait(tw_request_t *request,
+                                const struct tw_wait_t *wait,
+                                struct tw_status_t *status);
+
+/**
+ * The same, but drives progress at most once, and gives `TW_WOULD_BLOCK` if it has not ended.
+ * Threads: one per request.
+ */
+enum tw_error_t tw_request_test(tw_request_t *request,
+                                const struct tw_wait_t *wait,
+                                struct tw_status_t *status);
+
+/**
+ * Waits until all active requests have ended, retires them, and returns the first failure among
+ * them. After a timeout none is retired. `statuses` is optional, and is indexed like `requests`;
+ * those of inactive requests are not written. Threads: one per request.
+ */
+enum tw_error_t tw_requests_wait_all(tw_request_t *requests,
+                                     size_t count,
+                                     const struct tw_wait_t *wait,
+                                     struct tw_status_t *statuses);
+
+/**
+ * The same, but drives progress at most once: `TW_WOULD_BLOCK`, with none retired, if any is under
+ * way. Threads: one per request.
+ */
+enum tw_error_t tw_requests_test_all(tw_request_t *requests,
+                                     size_t count,
+                                     const struct tw_wait_t *wait,
+                                     struct tw_status_t *statuses);
+
+/**
+ * Waits until a request has ended, retires it, and returns its outcome. No request starves. `index`
+ * is `TW_NONE` if none was retired, as it is at once if none is active. `status` is optional.
+ * Threads: one per request.
+ */
+enum tw_error_t tw_requests_wait_any(tw_request_t *requests,
+                                     size_t count,
+                                     const struct tw_wait_t *wait,
+                                     size_t *index,
+                                     struct tw_status_t *status);
+
+/**
+ * The same, but drives progress once. If none has ended, it succeeds with `TW_NONE`.
+ * Threads: one per request.
+ */
+enum tw_error_t tw_requests_test_any(tw_request_t *requests,
+                                     size_t count,
+                                     const struct tw_wait_t *wait,
+                                     size_t *index,
+                                     struct tw_status_t *status);
+
+/**
+ * Waits until a request has ended, retires all that have, and returns the first failure among them.
+ * `retired` gets how many: 0, at once, if none is active. `indices` and `statuses` are optional, have
+ * room for `count`, and are filled from the start. Threads: one per request.
+ */
+enum tw_error_t tw_requests_wait_some(tw_request_t *requests,
+                                      size_t count,
+                                      const struct tw_wait_t *wait,
+                                      size_t *retired,
+                                      size_t *indices,
+                                      struct tw_status_t *statuses);
+
+/**
+ * The same, but drives progress once. If none has ended, it succeeds with 0.
+ * Threads: one per request.
+ */
+enum tw_error_t tw_requests_test_some(tw_request_t *requests,
+                                      size_t count,
+                                      const struct tw_wait_t *wait,
+                                      size_t *retired,
+                                      size_t *indices,
+                                      struct tw_status_t *statuses);
+
+/**
+ * As `tw_post`, with a request in place of `completion`. It ends when the local buffer is the
+ * caller's again and any result has come; only a flush proves arrival. Only the context's progress
+ * ends it. Threads: one per context.
+ */
+enum tw_error_t tw_request(tw_context_t *context, const struct tw_op_t *op, tw_request_t *request);
+
+/**
+ * As `tw_try_post`, with a request. Threads: one per context.
+ */
+enum tw_error_t tw_try_request(tw_context_t *context,
+                               const struct tw_op_t *op,
+                               tw_request_t *request);
+
+/**
+ * As `tw_poster_post`, with a request. Threads: the handler's.
+ */
+enum tw_error_t tw_poster_request(tw_poster_t *poster,
+                                  const struct tw_op_t *op,
+                                  tw_request_t *request);
+
+/**
+ * Starts a flush. Its request ends when `tw_flush` would return. Threads: one per context.
+ */
+enum tw_error_t tw_request_flush(tw_context_t *context, tw_request_t *request);
+
+/**
+ * Enters a barrier without waiting. Any number may be under way.
+ * Threads: one per context, and as `tw_barrier`.
+ */
+enum tw_error_t tw_request_barrier(const tw_engine_t *engine,
+                                   tw_context_t *context,
+                                   tw_request_t *request);
+
+/**
+ * Checks an operation, and makes a request that does it at each `tw_request_start`. `bytes` are
+ * copied now. A region is used at each start, and is held until the request is freed.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_persistent(tw_context_t *context,
+                              const struct tw_op_t *op,
+                              tw_request_t *request);
+
+/**
+ * A persistent request for a flush. Threads: one per context.
+ */
+enum tw_error_t tw_persistent_flush(tw_context_t *context, tw_request_t *request);
+
+/**
+ * A persistent request for a barrier. Threads: one per context.
+ */
+enum tw_error_t tw_persistent_barrier(const tw_engine_t *engine,
+                                      tw_context_t *context,
+                                      tw_request_t *request);
+
+/**
+ * Starts an inactive persistent request of this context, waiting for room as `tw_post` does.
+ * Threads: one per context and per request.
+ */
+enum tw_error_t tw_request_start(tw_context_t *context, tw_request_t *request);
+
+/**
+ * The same, but gives `TW_WOULD_BLOCK` if there is no room.
+ * Threads: one per context and per request.
+ */
+enum tw_error_t tw_request_try_start(tw_context_t *context, tw_request_t *request);
+
+/**
+ * What the request stands for. Threads: one per request.
+ */
+enum tw_error_t tw_request_kind(const tw_request_t *request, struct tw_kind_t *kind);
+
+/**
+ * Whether it has been started and not yet retired. Threads: one per request.
+ */
+bool tw_request_is_active(const tw_request_t *request);
+
+/**
+ * Makes it the null request. This cancels nothing. Retiring a request that is not persistent frees
+ * it too. Threads: one per request.
+ */
+void tw_request_free(tw_request_t *request);
+
+/**
+ * Makes the default settings, whatever the environment says. Threads: any.
+ */
+enum tw_error_t tw_settings_create(tw_settings_t **settings);
+
+/**
+ * Makes the defaults as the `TAGWIRE_*` variables change them. Threads: any.
+ */
+enum tw_error_t tw_settings_from_env(tw_settings_t **settings);
+
+/**
+ * Sets one of docs/settings.md from text, such as "pool_size" to "4MiB".
+ * Threads: one per settings.
+ */
+enum tw_error_t tw_settings_set(tw_settings_t *settings, const char *name, const char *value);
+
+/**
+ * Writes a setting as terminated text, or gives `TW_WRONG_LENGTH` if `capacity` bytes are too few.
+ * Threads: any, while none sets.
+ */
+enum tw_error_t tw_settings_get(const tw_settings_t *settings,
+                                const char *name,
+                                char *value,
+                                size_t capacity);
+
+/**
+ * Frees settings. An engine has its own copy. Threads: one per settings.
+ */
+void tw_settings_free(tw_settings_t *settings);
+
+/**
+ * Hands a context to the progress thread, which the setting `progress` must ask for. On success
+ * `context` is freed, and `shared` takes its place. Threads: one per context.
+ */
+enum tw_error_t tw_share(const tw_engine_t *engine,
+                         tw_context_t *context,
+                         struct tw_shared_t **shared);
+
+/**
+ * Takes the context for this thread until `tw_shared_unlock`. It is only lent: do not free or share
+ * it. In a handler this fails rather than wait. Threads: any.
+ */
+enum tw_error_t tw_shared_lock(const struct tw_shared_t *shared, tw_context_t **context);
+
+/**
+ * Gives the context back, outside a batch. Threads: the one that locked it.
+ */
+enum tw_error_t tw_shared_unlock(const struct tw_shared_t *shared);
+
+/**
+ * Flushes and frees a shared context that is not locked. Threads: one per shared context.
+ */
+void tw_shared_free(struct tw_shared_t *shared);
+
+/**
+ * Joins the job of the launcher that started this process, or without one a job of one rank. Every
+ * rank calls it. `settings` is optional: null reads them from the environment. Threads: any.
+ */
+enum tw_error_t tw_start(const tw_settings_t *settings, tw_engine_t **engine);
+
+/**
+ * As `tw_start`, for the job that `host` describes. A process may hold several engines.
+ * Threads: any.
+ */
+enum tw_error_t tw_join(const struct tw_host_t *host,
+                        const tw_settings_t *settings,
+                        tw_engine_t **engine);
+
+/**
+ * Opens one of this rank's inboxes. The setting `inboxes` says how many there are, by default one.
+ * Make a target before a peer uses it, such as before a barrier. Targets last as long as the engine.
+ * Threads: any.
+ */
+enum tw_error_t tw_inbox_open(const tw_engine_t *engine,
+                              size_t number,
+                              tw_inbox_t **inbox);
+
+/**
+ * Frees the handle. The inbox and its targets stay. Threads: one per handle.
+ */
+void tw_inbox_free(tw_inbox_t *inbox);
+
+/**
+ * Delivers what has arrived, unless another thread is doing so. `count` is optional, and gets how
+ * much. It fails as `tw_progress` does. Threads: any.
+ */
+enum tw_error_t tw_inbox_progress(const tw_inbox_t *inbox, size_t *count);
+
+/**
+ * Makes `target` a counter: each tag or message adds one, and slot signals set it or add to it.
+ * Threads: any.
+ */
+enum tw_error_t tw_inbox_counter(const tw_inbox_t *inbox, uint16_t target, tw_counter_t **counter);
+
+/**
+ * Makes `target` a queue with room for at least `capacity` events. When full it holds up its senders.
+ * Threads: any.
+ */
+enum tw_error_t tw_inbox_queue(const tw_inbox_t *inbox,
+                               uint16_t target,
+                               size_t capacity,
+                               tw_queue_t **queue);
+
+/**
+ * Makes `target` a handler, which runs on whichever thread drains the inbox. `data` must stay valid
+ * until the rank has left the job. Threads: any.
+ */
+enum tw_error_t tw_inbox_handler(const tw_inbox_t *inbox,
+                                 uint16_t target,
+                                 tw_handler_t handler,
+                                 void *data);
+
+/**
+ * Makes `target` a counter of the context's operations that name it as their `completion`.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_context_counter(tw_context_t *context, uint16_t target, tw_counter_t **counter);
+
+/**
+ * Makes `target` a queue with room for at least `capacity` ended operations.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_context_queue(tw_context_t *context,
+                                 uint16_t target,
+                                 size_t capacity,
+                                 tw_queue_t **queue);
+
+/**
+ * Makes `target` a handler of ended operations, which runs in the context's progress. `data` must
+ * stay valid until the context has been freed. Threads: one per context.
+ */
+enum tw_error_t tw_context_handler(tw_context_t *context,
+                                   uint16_t target,
+                                   tw_handler_t handler,
+                                   void *data);
+
+/**
+ * Writes `length` bytes at `offset` in `remote`. They are copied during the call. Like every post
+ * but the try forms, it drives progress while there is no room, and does not wait for the end.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_put(tw_context_t *context,
+                       const tw_remote_t *remote,
+                       size_t offset,
+                       const void *bytes,
+                       size_t length);
+
+/**
+ * As `tw_put`, and reports `tag` to `target` in the peer's inbox once the bytes are there.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_put_tagged(tw_context_t *context,
+                              const tw_remote_t *remote,
+                              size_t offset,
+                              const void *bytes,
+                              size_t length,
+                              uint16_t target,
+                              uint64_t tag);
+
+/**
+ * As `tw_put`, and then sets (`TW_SIGNAL_SET`) or adds to (`TW_SIGNAL_ADD`) the aligned `uint64_t`
+ * at `signal_offset` in the same remote. `tw_post` takes a word in another region, or a slot.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_put_signal(tw_context_t *context,
+                              const tw_remote_t *remote,
+                              size_t offset,
+                              const void *bytes,
+                              size_t length,
+                              uint32_t signal,
+                              size_t signal_offset,
+                              uint64_t value);
+
+/**
+ * Writes bytes of a region without a copy. They must not change until the next flush.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_put_region(tw_context_t *context,
+                              const tw_remote_t *remote,
+                              size_t offset,
+                              const tw_region_t *region,
+                              size_t region_offset,
+                              size_t length);
+
+/**
+ * Reads `length` bytes at `offset` in `remote` into any buffer, and waits for them.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_get(tw_context_t *context,
+                       const tw_remote_t *remote,
+                       size_t offset,
+                       void *buffer,
+                       size_t length);
+
+/**
+ * Reads into a region without waiting. The bytes are there after the next flush.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_get_region(tw_context_t *context,
+                              const tw_remote_t *remote,
+                              size_t offset,
+                              const tw_region_t *region,
+                              size_t region_offset,
+                              size_t length);
+
+/**
+ * Sends up to `TW_MAX_MESSAGE` bytes, with a tag, to `target` in the inbox of `rank`. They are
+ * copied during the call. Threads: one per context.
+ */
+enum tw_error_t tw_send(tw_context_t *context,
+                        size_t rank,
+                        uint16_t target,
+                        uint64_t tag,
+                        const void *bytes,
+                        size_t length);
+
+/**
+ * Waits until the word at `offset`, of a `tw_type_t` and aligned to its size, compares (a
+ * `tw_compare_t`) with `value`. `seen` is optional, and gets the word. Threads: any.
+ */
+enum tw_error_t tw_word_wait(const tw_region_t *region,
+                             size_t offset,
+                             uint32_t type,
+                             uint32_t compare,
+                             uint64_t value,
+                             const struct tw_wait_t *wait,
+                             uint64_t *seen);
+
+/**
+ * The same, but looks once, drives nothing, and gives `TW_WOULD_BLOCK` if it is not ready.
+ * Threads: any.
+ */
+enum tw_error_t tw_word_test(const tw_region_t *region,
+                             size_t offset,
+                             uint32_t type,
+                             uint32_t compare,
+                             uint64_t value,
+                             uint64_t *seen);
+
+/**
+ * Waits until each word has been seen ready. They need not be so at the same time. Threads: any.
+ */
+enum tw_error_t tw_words_wait_all(const struct tw_words_t *words, const struct tw_wait_t *wait);
+
+/**
+ * Looks once: `TW_WOULD_BLOCK` unless every word is ready. Threads: any.
+ */
+enum tw_error_t tw_words_test_all(const struct tw_words_t *words);
+
+/**
+ * Waits for a ready word, and gives its index. Repeated calls reach every word that stays ready. An
+ * empty set gives `TW_NONE` at once. Threads: any.
+ */
+enum tw_error_t tw_words_wait_any(const struct tw_words_t *words,
+                                  const struct tw_wait_t *wait,
+                                  size_t *index);
+
+/**
+ * Looks once. If no word is ready, it succeeds with `TW_NONE`. Threads: any.
+ */
+enum tw_error_t tw_words_test_any(const struct tw_words_t *words, size_t *index);
+
+/**
+ * Waits for a ready word, and gives how many there are, with their indices in ascending order.
+ * `indices` has room for every word. An empty set gives 0 at once. Threads: any.
+ */
+enum tw_error_t tw_words_wait_some(const struct tw_words_t *words,
+                                   const struct tw_wait_t *wait,
+                                   size_t *found,
+                                   size_t *indices);
+
+/**
+ * Looks once. If no word is ready, it succeeds with 0. Threads: any.
+ */
+enum tw_error_t tw_words_test_some(const struct tw_words_t *words, size_t *found, size_t *indices);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,4 +8,25 @@
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 #![deny(missing_docs)]
 
+mod arguments;
+mod atomics;
+mod attributes;
+mod collectives;
+mod context;
+mod descriptor;
+mod devices;
+mod engine;
+mod events;
 mod library;
+mod post;
+mod regions;
+mod remotes;
+mod request_sets;
+mod requests;
+mod settings;
+mod shared;
+mod start;
+mod targets;
+mod transfers;
+mod wait;
+mod words;

@@ -2,7 +2,10 @@
 
 use std::ffi::{c_char, c_int};
 
+use tagwire::Error;
 use tagwire::abi::{self, tw_error_t};
+
+use crate::arguments::NONE;
 
 /// The version of this header: major * 10000 + minor * 100 + patch.
 pub const TW_VERSION: u32 = 100;
@@ -38,3 +41,48 @@ pub extern "C" fn tw_last_error() -> tw_error_t {
 pub extern "C" fn tw_last_message() -> *const c_char {
     abi::last_message()
 }
+
+/// The rank that this thread's last failure names, such as the dead one, or `TW_NONE`.
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_last_rank() -> usize {
+    use Error::*;
+    match abi::last_error() {
+        Some(PeerDead { rank } | PeerLeft { rank } | JobEnded { rank, .. }) => rank,
+        Some(StaleHandle { rank } | ConnectionFailed { rank, .. } | UnknownRank { rank, .. }) => {
+            rank
+        }
+        Some(UnknownTarget { rank, .. } | NotACounter { rank, .. }) => rank,
+        _ => NONE,
+    }
+}
+
+/// If this thread's last failure is `TW_JOB_ENDED`, the job's status; if it is `TW_SYSTEM_ERROR`,
+/// the errno. Otherwise 0. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_last_status() -> c_int {
+    match abi::last_error() {
+        Some(Error::JobEnded { status, .. } | Error::System { errno: status, .. }) => status,
+        _ => 0,
+    }
+}
+
+/// How many completion targets an inbox or a context can hold. They are numbered from 0.
+pub const TW_TARGETS: u16 = 1024;
+/// The largest tag or slot value that rides in the immediate. A larger one costs a second request.
+pub const TW_MAX_IMMEDIATE_TAG: u64 = 1048575;
+/// The most metadata on a tagged put or get, in bytes.
+pub const TW_MAX_METADATA: usize = 64;
+/// The longest message, in bytes.
+pub const TW_MAX_MESSAGE: usize = 8192;
+/// The most `bytes` that `tw_try_post` takes.
+pub const TW_MAX_COPIED: usize = 16384;
+
+// cbindgen needs the numbers spelled out.
+const _: () = assert!(
+    TW_TARGETS == tagwire::TARGETS
+        && TW_MAX_IMMEDIATE_TAG == tagwire::MAX_IMMEDIATE_TAG
+        && TW_MAX_METADATA == tagwire::MAX_METADATA
+        && TW_MAX_MESSAGE == tagwire::MAX_MESSAGE
+        && TW_MAX_COPIED == tagwire::MAX_COPIED
+);

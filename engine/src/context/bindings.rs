@@ -1,0 +1,47 @@
+//! What a binding to another language needs, where there are no closures and nothing is inlined.
+
+use std::mem::ManuallyDrop;
+
+use super::{Batch, Context};
+use crate::Operation;
+
+impl Context {
+    /// Opens a batch, as [`Self::batch`] does for the length of its closure.
+    ///
+    /// # Safety
+    /// Until [`Self::end_batch`], the context may be used only through [`Self::open_batch`] and
+    /// [`Self::post_at_once`], and may not be dropped. Another request would pass those that are
+    /// held, and its completion would release their buffers.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub unsafe fn begin_batch(&mut self) {
+        self.is_batching = true;
+    }
+
+    /// The batch that [`Self::begin_batch`] opened, if it has not been ended.
+    #[inline(always)]
+    pub fn open_batch(&mut self) -> Option<ManuallyDrop<Batch<'_>>> {
+        self.is_batching.then(|| ManuallyDrop::new(Batch(self)))
+    }
+
+    /// Ends any batch that is open, and posts what it holds.
+    #[inline]
+    pub fn end_batch(&mut self) {
+        self.is_batching = false;
+        if self.attend().is_ok() {
+            self.ring_all();
+        }
+    }
+
+    /// Posts an operation, in the open batch if there is one, if that takes one copy or one doorbell.
+    /// Otherwise it returns false, and [`Self::post`] must be called instead. This is the part of a
+    /// post that needs no stack frame.
+    #[inline(always)]
+    pub fn post_at_once(&mut self, operation: impl Operation) -> bool {
+        if self.is_batching {
+            operation.express::<true>(self)
+        } else {
+            operation.express::<false>(self)
+        }
+    }
+}

@@ -1,14 +1,19 @@
 //! The `tagwire` command. Each subcommand is a module.
 
 mod bench;
+mod doctor;
 mod info;
 mod launcher;
+mod manuals;
 mod output;
 mod run;
 mod trace;
+mod transport;
+mod two_sides;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -29,11 +34,17 @@ enum Command {
     Bench(bench::Args),
     /// Show the RDMA devices, the limits, and what the engine would choose
     Info(info::Args),
+    /// Check this machine, or the path between two, and print the fix for each fault
+    Doctor(doctor::Args),
     /// Work with the traces that TAGWIRE_TRACE writes
     #[command(subcommand)]
     Trace(trace::Command),
     #[command(hide = true)]
     BenchRank(bench::Args),
+    #[command(hide = true)]
+    DoctorRank,
+    #[command(hide = true)]
+    WriteManuals { share: PathBuf },
     #[command(hide = true)]
     Supervise(launcher::Supervisor),
 }
@@ -44,8 +55,11 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Bench(args) => bench::main(&args),
         Command::Info(args) => info::main(&args),
+        Command::Doctor(args) => doctor::main(&args),
         Command::Trace(command) => trace::main(&command),
         Command::BenchRank(args) => bench::rank_main(&args),
+        Command::DoctorRank => doctor::rank_main(),
+        Command::WriteManuals { share } => manuals::main(&share),
         Command::Supervise(supervisor) => supervisor.main(),
     };
     outcome.unwrap_or_else(|error| {

@@ -2,18 +2,21 @@
 
 use clap::ValueEnum;
 use clap::error::ErrorKind;
-use tagwire::{Settings, Transport};
 use tagwire_microbench::{Case, Mode, Op, Size};
 
+use crate::transport::TransportFlag;
+use crate::two_sides::Sides;
+
+// The connector chooses the work.
 #[derive(clap::Args)]
+#[command(mut_arg("listen", |flag| flag.conflicts_with_all(["ops", "mode", "sizes", "iterations"])))]
 pub struct Args {
     /// The operations to measure [default: all]
     #[arg(value_name = "OP", value_delimiter = ',', ignore_case = true)]
     ops: Vec<Op>,
 
-    /// auto, shm or verbs [default: TAGWIRE_TRANSPORT, or auto]
-    #[arg(long, value_name = "T")]
-    transport: Option<Transport>,
+    #[command(flatten)]
+    pub transport: TransportFlag,
 
     /// Only this mode [default: both]
     #[arg(long, ignore_case = true)]
@@ -31,23 +34,11 @@ pub struct Args {
     #[arg(long)]
     pub json: bool,
 
-    /// Wait here for one --connect with the same TAGWIRE_TOKEN, which chooses the work
-    #[arg(long, value_name = "ADDR:PORT")]
-    #[arg(conflicts_with_all = ["connect", "ops", "mode", "sizes", "iterations"])]
-    pub listen: Option<String>,
-
-    /// Measure against a --listen with the same TAGWIRE_TOKEN, waiting for it to start
-    #[arg(long, value_name = "ADDR:PORT")]
-    pub connect: Option<String>,
+    #[command(flatten)]
+    pub sides: Sides,
 }
 
 impl Args {
-    pub fn settings(&self) -> tagwire::Result<Settings> {
-        let mut settings = Settings::from_env()?;
-        settings.transport = self.transport.unwrap_or(settings.transport);
-        Ok(settings)
-    }
-
     /// Refuses an operation that was named, and that the chosen mode would leave out.
     pub fn check(&self) -> Result<(), clap::Error> {
         let Some(mode) = self.mode else { return Ok(()) };

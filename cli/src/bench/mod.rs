@@ -1,7 +1,6 @@
 //! `tagwire bench`: gets two ranks together, and has one lead the other through the cases.
 
 mod args;
-mod nodes;
 mod table;
 
 use std::env;
@@ -16,27 +15,25 @@ pub use args::Args;
 use table::Table;
 
 use crate::launcher::Job;
-use crate::output;
+use crate::{output, two_sides};
 
 /// How long a rank has to notice that the other has failed.
 const GRACE: Duration = Duration::from_secs(2);
 
 pub fn main(args: &Args) -> Result<ExitCode> {
     args.check().unwrap_or_else(|conflict| conflict.exit());
-    let settings = args.settings()?;
-    if let Some(address) = &args.listen {
-        return verdict(Pair::new(nodes::listen(address, settings)?)?.follow()?);
-    }
+    let settings = args.transport.settings()?;
     // What can be foreseen is reported now and once, and not later by each rank.
-    let ranks_here = if args.connect.is_some() { 1 } else { 2 };
-    args.cases().into_iter().try_for_each(|case| machine::require_memory(case, ranks_here))?;
-    if settings.transport == Transport::Verbs {
-        tagwire::probe(&settings)?;
+    if args.sides.listen.is_none() {
+        let ranks_here = if args.sides.connect.is_some() { 1 } else { 2 };
+        args.cases().into_iter().try_for_each(|case| machine::require_memory(case, ranks_here))?;
+        if settings.transport == Transport::Verbs {
+            tagwire::probe(&settings)?;
+        }
     }
-    match &args.connect {
-        Some(address) => lead(Pair::new(nodes::connect(address, settings)?)?, args),
-        None => start_ranks(),
-    }
+    let Some(rendezvous) = args.sides.meet("bench", &settings)? else { return start_ranks() };
+    let pair = Pair::new(two_sides::join(rendezvous, settings)?)?;
+    if args.sides.listen.is_some() { verdict(pair.follow()?) } else { lead(pair, args) }
 }
 
 /// Runs this program twice, with the same arguments.
@@ -47,7 +44,7 @@ fn start_ranks() -> Result<ExitCode> {
 }
 
 pub fn rank_main(args: &Args) -> Result<ExitCode> {
-    let pair = Pair::new(Engine::start_with(args.settings()?)?)?;
+    let pair = Pair::new(Engine::start_with(args.transport.settings()?)?)?;
     match pair.engine().rank() {
         0 => lead(pair, args),
         // The leader gives the verdict for both.

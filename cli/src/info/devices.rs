@@ -71,7 +71,7 @@ fn describe_gid(gid: &GidInfo) -> String {
     format!("{}, {}{owner}", gid.address.to_canonical(), gid.kind)
 }
 
-fn describe_cores(cores: &[usize]) -> String {
+pub fn describe_cores(cores: &[usize]) -> String {
     let ranges = cores.chunk_by(|core, next| core + 1 == *next).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

@@ -25,7 +25,7 @@ pub fn describe(out: &mut String) -> fmt::Result {
 }
 
 /// The kernel lists the choices, with the one in force in brackets.
-fn transparent_policy(file: &str) -> String {
+pub fn transparent_policy(file: &str) -> String {
     let choices = fs::read_to_string(format!("/sys/kernel/mm/transparent_hugepage/{file}"));
     choices.unwrap_or_default().split(['[', ']']).nth(1).unwrap_or("not supported").into()
 }

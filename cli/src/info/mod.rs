@@ -7,6 +7,8 @@ mod tools;
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
+pub use devices::describe_cores;
+pub use memory::transparent_policy;
 use tagwire::Settings;
 use tagwire::tool::{Scope, Value};
 

@@ -1,5 +1,6 @@
-//! `tagwire bench` and `tagwire info`, on shared memory.
+//! `tagwire bench`, `tagwire doctor` and `tagwire info`, on shared memory.
 
+mod doctor;
 mod info;
 #[path = "../run/launch.rs"]
 #[expect(dead_code, reason = "the rest is for `tagwire run`")]

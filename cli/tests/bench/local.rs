@@ -86,7 +86,7 @@ fn nonsense_is_refused_with_the_cause() {
         ("put wait-then-set --mode rate", 2, "wait-then-set has no rate mode"),
         ("put-batched --mode latency", 2, "put-batched has no latency mode"),
         ("--iterations 0", 2, "at least 1"),
-        ("--transport tcp", 2, "auto, shm or verbs"),
+        ("--transport tcp", 2, "auto, shm, verbs"),
         ("put --listen @unused", 2, "cannot be used with"),
         ("--listen @unused", 1, "set TAGWIRE_TOKEN"),
     ] {

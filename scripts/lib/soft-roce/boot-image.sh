@@ -3,7 +3,7 @@
 # into a cache and never installed.
 # shellcheck disable=SC2154 # scripts/soft-roce sets lib and scratch.
 
-guest_modules=(virtio_pci virtio_net 9pnet_virtio 9p overlay dummy sch_netem rdma_rxe rdma_ucm)
+guest_modules=(virtio_pci virtio_net 9pnet_virtio 9p overlay dummy sch_netem sch_tbf rdma_rxe rdma_ucm)
 
 default_kernel_package() {
     if grep -qE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then

@@ -18,6 +18,9 @@ pub enum Error {
     /// The wait's timeout passed. Nothing is cancelled.
     #[error("timed out")]
     TimedOut,
+    /// A [`Wakeup`](crate::Wakeup) ended the wait. Nothing is cancelled.
+    #[error("the wait was woken")]
+    Woken,
     /// The bytes do not lie inside the region.
     #[error("{length} bytes at offset {offset} do not fit a region of {size} bytes")]
     OutOfRange {

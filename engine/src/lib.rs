@@ -44,12 +44,13 @@ mod transport;
 mod wait;
 
 pub use bootstrap::{Bootstrap, Rendezvous, Solo};
+pub use clock::Wakeup;
 pub use completion::{Arrival, Counter, Event, Queue, Received};
 pub use context::{Batch, Context, Cost, Flush, Poster, Room, TargetCpu};
 pub use device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub use engine::{Engine, devices, probe};
 pub use error::{Error, Refused, Result};
-pub use inbox::Inbox;
+pub use inbox::{Inbox, Listener};
 pub use memory::{Comparable, Pages};
 pub use operation::{
     Atomic, AtomicPlace, Get, Integer, Message, Operation, Piece, Put, Scalar, Signal, Source,

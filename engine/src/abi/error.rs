@@ -84,6 +84,8 @@ pub enum tw_error_t {
     TW_INVALID_ARGUMENT = 36,
     /// The library has a bug. Its state may be damaged.
     TW_PANICKED = 37,
+    /// `tw_wake` ended the wait. Nothing is cancelled.
+    TW_WOKEN = 38,
 }
 
 impl tw_error_t {
@@ -127,6 +129,7 @@ impl tw_error_t {
             Error::Forked => Self::TW_FORKED,
             Error::InvalidArgument { .. } => Self::TW_INVALID_ARGUMENT,
             Error::Panicked { .. } => Self::TW_PANICKED,
+            Error::Woken => Self::TW_WOKEN,
         }
     }
 }
@@ -172,6 +175,7 @@ pub fn error_name(number: c_int) -> &'static CStr {
         c"TW_FORKED",
         c"TW_INVALID_ARGUMENT",
         c"TW_PANICKED",
+        c"TW_WOKEN",
     ];
     NAMES.get(number as usize).copied().unwrap_or(c"unknown")
 }

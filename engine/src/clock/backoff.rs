@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Clock, turn};
+use super::{Clock, Wakeup, turn};
 
 /// Spins, then yields the core, then sleeps for longer and longer.
 pub(crate) struct Backoff {
@@ -28,6 +28,17 @@ impl Backoff {
     /// Waits a little before the next poll. Fails once the timeout has passed.
     #[inline]
     pub(crate) fn pause(&mut self, clock: &dyn Clock, worked: bool) -> crate::Result<()> {
+        self.pause_unless(None, clock, worked)
+    }
+
+    /// Also fails once `wakeup` is woken. A timeout comes first, so that a test never takes a wake.
+    #[inline]
+    pub(crate) fn pause_unless(
+        &mut self,
+        wakeup: Option<&Wakeup>,
+        clock: &dyn Clock,
+        worked: bool,
+    ) -> crate::Result<()> {
         turn::after_poll(worked);
         if let Some(timeout) = self.timeout {
             let now = clock.now();
@@ -35,22 +46,29 @@ impl Backoff {
                 return Err(crate::Error::TimedOut);
             }
         }
+        if wakeup.is_some_and(Wakeup::take) {
+            return Err(crate::Error::Woken);
+        }
         if worked {
             (self.spins, self.idle_since) = (0, None);
         } else if self.spins < SPINS {
             self.spins += 1;
             std::hint::spin_loop();
         } else {
-            self.rest(clock);
+            self.rest(wakeup, clock);
         }
         Ok(())
     }
 
-    fn rest(&mut self, clock: &dyn Clock) {
+    fn rest(&mut self, wakeup: Option<&Wakeup>, clock: &dyn Clock) {
         self.idle_since.get_or_insert_with(|| clock.now());
         let idle = self.idle(clock);
         let sleep = (idle / SLEEP_SHARE).min(LONGEST_SLEEP);
-        clock.pause(if idle < YIELD_FOR { Duration::ZERO } else { sleep });
+        match wakeup {
+            _ if idle < YIELD_FOR => clock.pause(Duration::ZERO),
+            Some(wakeup) => clock.pause_unless(wakeup, sleep),
+            None => clock.pause(sleep),
+        }
     }
 
     /// How long the loop has found nothing to do, not counting the first spins.

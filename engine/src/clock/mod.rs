@@ -3,12 +3,14 @@
 mod backoff;
 mod system;
 pub(crate) mod turn;
+mod wakeup;
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 pub(crate) use backoff::Backoff;
 pub(crate) use system::SystemClock;
+pub use wakeup::Wakeup;
 
 use crate::Result;
 use crate::process::Waker;
@@ -20,6 +22,11 @@ pub(crate) trait Clock: Send + Sync {
 
     /// Lets others run, for at least `duration`. Zero only yields.
     fn pause(&self, duration: Duration);
+
+    /// As [`Self::pause`], but it may end early once `wakeup` is woken.
+    fn pause_unless(&self, _wakeup: &Wakeup, duration: Duration) {
+        self.pause(duration);
+    }
 
     /// Sleeps until one of `wakers` is readable or the time is up. It may return sooner.
     fn sleep(&self, wakers: &[BorrowedFd<'_>], timeout: Duration);

@@ -6,8 +6,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
+use rustix::thread::futex;
 
-use super::{Clock, Thread, ThreadPlan};
+use super::{Clock, Thread, ThreadPlan, Wakeup};
 use crate::process::{self, Waker};
 use crate::{Error, Result};
 
@@ -22,6 +23,12 @@ impl Clock for SystemClock {
 
     fn pause(&self, duration: Duration) {
         if duration.is_zero() { thread::yield_now() } else { thread::sleep(duration) }
+    }
+
+    fn pause_unless(&self, wakeup: &Wakeup, duration: Duration) {
+        // However it ends, the caller looks again.
+        let timeout = duration.try_into().ok();
+        let _ = futex::wait(wakeup.word(), futex::Flags::PRIVATE, 0, timeout.as_ref());
     }
 
     fn sleep(&self, wakers: &[BorrowedFd<'_>], timeout: Duration) {

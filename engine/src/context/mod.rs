@@ -35,7 +35,7 @@ use resources::Resources;
 
 use crate::completion::{Feed, Handler, Sink};
 use crate::engine::{Core, Membership};
-use crate::{Counter, Error, Event, Queue, Rank, Result, Target};
+use crate::{Counter, Error, Event, Queue, Rank, Result, Target, Wakeup};
 
 /// Starts operations and learns of their end. One thread uses it at a time; give each its own.
 ///
@@ -57,6 +57,7 @@ pub struct Context {
     /// False for the engine's own, whose operations tools do not see.
     is_visible: bool,
     timeout: Option<Duration>,
+    wakeup: Option<Wakeup>,
     watch: watch::Watch,
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
@@ -102,6 +103,7 @@ impl Context {
             is_closing: false,
             is_visible,
             timeout: None,
+            wakeup: None,
             watch: watch::Watch::default(),
             resources: Resources::new(core.clone(), number, inbox, pool_size),
             membership: None,
@@ -120,6 +122,19 @@ impl Context {
     /// signalled, and a fetching atomic may still take effect.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
+    }
+
+    /// Makes this context's blocking calls give up with [`Error::Woken`] once `wakeup` is woken. That
+    /// leaves the operation as a [timeout](Self::set_timeout) does.
+    pub fn set_wakeup(&mut self, wakeup: Option<Wakeup>) {
+        self.wakeup = wakeup;
+    }
+
+    /// For a call that was woken and yet has another result: the wake is for the next.
+    fn keep_wake(&self, outcome: &Result<()>) {
+        if *outcome == Err(Error::Woken) {
+            self.wakeup.iter().for_each(Wakeup::wake);
+        }
     }
 
     /// Makes `target` a counter of this context's operations that name it in `on_completion`.

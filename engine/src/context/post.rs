@@ -242,9 +242,10 @@ impl Context {
         if manner == Manner::Wait {
             let outcome = self.wait_for_room(&mut plan);
             let may_go_on = plan.progress.steps > 0 && plan.borrowed_length() <= MAX_COPIED;
-            if !(may_go_on && outcome == Err(Error::TimedOut)) {
+            if !(may_go_on && matches!(outcome, Err(Error::TimedOut | Error::Woken))) {
                 return outcome;
             }
+            self.keep_wake(&outcome);
         } else {
             let cause = self.obstacle(&plan);
             if manner == Manner::Refuse && plan.progress.steps == 0 {
@@ -274,7 +275,7 @@ impl Context {
         let (mut backoff, mut steps) = (Backoff::new(self.timeout), 0);
         let mut wait = || loop {
             let worked = self.drive() > 0 || plan.progress.steps > steps;
-            backoff.pause(&*self.core().clock, worked)?;
+            backoff.pause_unless(self.wakeup.as_ref(), &*self.core().clock, worked)?;
             steps = plan.progress.steps;
             if self.submit(plan)? {
                 return Ok(());
@@ -300,7 +301,7 @@ impl Context {
                 return Ok(());
             }
             let arrived = self.core().drain_for_caller(self.resources.inbox);
-            backoff.pause(&*self.core().clock, own + arrived > 0)?;
+            backoff.pause_unless(self.wakeup.as_ref(), &*self.core().clock, own + arrived > 0)?;
         }
     }
 

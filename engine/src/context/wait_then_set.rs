@@ -22,9 +22,9 @@ impl Context {
     /// word, and serves waiters in the order of their arrival. A value that is overwritten before it
     /// looks may be missed. Change such a word only with [`Atomic`](crate::Atomic)s.
     ///
-    /// The context's [timeout](Self::set_timeout) or a third rank's death withdraws the request: after
-    /// that error the word has certainly not been set. Only a failure of the connection or of the owner
-    /// leaves that unknown.
+    /// The context's [timeout](Self::set_timeout), its [wakeup](Self::set_wakeup) or a third rank's
+    /// death withdraws the request: after that error the word has certainly not been set. Only a failure
+    /// of the connection or of the owner leaves that unknown.
     ///
     /// ```
     /// # use tagwire::{Compare, Engine};
@@ -80,11 +80,15 @@ impl Context {
             Ok(verdict.is_some())
         });
         let verdict = match (verdict, failures) {
-            (Some(verdict), _) => verdict,
-            (None, Some(failures)) => self.withdraw(word, wait, failures)?,
-            (None, None) => Verdict::Withdrawn.to_words(),
-        };
-        match Verdict::from_words(verdict) {
+            (Some(verdict), _) => Ok(verdict),
+            (None, Some(failures)) => self.withdraw(word, wait, failures),
+            (None, None) => Ok(Verdict::Withdrawn.to_words()),
+        }
+        .map(Verdict::from_words);
+        if !matches!(verdict, Ok(Verdict::Withdrawn)) {
+            self.keep_wake(&outcome);
+        }
+        match verdict? {
             Verdict::Set(seen) => Ok(seen),
             Verdict::Withdrawn => outcome.and(Err(Error::TimedOut)),
             Verdict::Stale => Err(word.remote.stale()),
@@ -137,9 +141,10 @@ impl Context {
         Ok(())
     }
 
-    /// It has no timeout, since only the verdict gives certainty. The owner's end would end it too.
+    /// It has no timeout or wakeup, since only the verdict gives certainty. The owner's end would end it too.
     fn withdraw(&mut self, word: Place<'_>, wait: WaitThenSet, failures: u64) -> Result<[u64; 2]> {
-        let (timeout, mut is_sent, mut verdict) = (self.timeout.take(), false, None);
+        let limits = (self.timeout.take(), self.wakeup.take());
+        let (mut is_sent, mut verdict) = (false, None);
         let outcome = self.block_on(|context| {
             context.attend()?;
             verdict = context.connection(word.remote.rank).0.verdict(wait.number, failures)?;
@@ -148,7 +153,7 @@ impl Context {
             }
             Ok(verdict.is_some())
         });
-        self.timeout = timeout;
+        (self.timeout, self.wakeup) = limits;
         outcome.map(|()| verdict.unwrap_or(Verdict::Unknown.to_words()))
     }
 }

@@ -17,8 +17,8 @@ use crate::region::{Imports, RegionTable};
 use crate::service::Mailbox;
 use crate::settings::Current;
 use crate::tool::{Detail, EventSource, Hub, Share};
-use crate::transport::Door;
 use crate::transport::verbs::Nic;
+use crate::transport::{Door, Sleepers};
 use crate::{Error, Progress, Rank, Result, Settings, Transport};
 
 pub(crate) struct Core {
@@ -37,6 +37,7 @@ pub(crate) struct Core {
     pub imports: Imports,
     pub inboxes: Box<[InboxState]>,
     pub service_door: Arc<Door>,
+    pub sleepers: Sleepers,
     pub mailbox: Mailbox,
     /// Whether the far end of each of our queue pairs has failed, by the question that made it.
     pub far_queues: Mutex<BTreeMap<u64, bool>>,
@@ -70,6 +71,11 @@ impl Core {
         let [unforked] = fork_sentinels()?;
         unforked.store(1, Relaxed);
         let (service_waker, progress_waker) = <(Arc<Waker>, Arc<Waker>)>::default();
+        // A listener sleeps on one inbox, and the progress thread on all.
+        let inbox_waker = || match settings.progress {
+            Progress::Caller => Arc::default(),
+            _ => progress_waker.clone(),
+        };
         Ok(Self {
             key: salt.wrapping_add((job.rank as u64) << 8) & !0xff | 0x80,
             job_key: (salt >> 32) as u32,
@@ -79,9 +85,10 @@ impl Core {
             regions: RegionTable::new(settings.transport != Transport::Verbs)?,
             imports: Imports::default(),
             inboxes: (0..settings.inboxes)
-                .map(|number| InboxState::new(number, progress_waker.clone()))
+                .map(|number| InboxState::new(number, inbox_waker()))
                 .collect(),
             service_door: Arc::new(Door::new(service_waker.clone())),
+            sleepers: Sleepers::default(),
             mailbox: Mailbox::new(service_waker),
             far_queues: Mutex::default(),
             parked: AtomicUsize::new(0),
@@ -158,6 +165,12 @@ impl Core {
     /// Fails every later operation and wait.
     pub(crate) fn end(&self, why: Error) {
         self.job.end(why);
+        self.alert();
+    }
+
+    /// Tells contexts and listeners that there is news of the job.
+    pub(crate) fn alert(&self) {
         self.gates.alert();
+        self.inboxes.iter().for_each(InboxState::wake_listener);
     }
 }

@@ -270,7 +270,7 @@ impl Engine {
     }
 
     /// Every rank calls this with a region, and gets all of them imported, in rank order. It is an
-    /// allgather, the imports and a barrier; after a timeout it cannot be repeated.
+    /// allgather, the imports and a barrier; after a timeout or a wake it cannot be repeated.
     pub fn exchange<'a>(&self, region: &Region, wait: impl Into<Wait<'a>>) -> Result<Vec<Remote>> {
         let (mut wait, mine) = (wait.into(), region.handle().to_bytes());
         let handles = self.collective(&mut wait, (Opcode::Allgather, mine.len()), |all| {
@@ -284,8 +284,8 @@ impl Engine {
 
     /// Returns once every rank has called it. It flushes nothing: flush first to publish puts.
     ///
-    /// All ranks make their barriers and allgathers in the same order. After [`Error::TimedOut`],
-    /// call again to go on with the same barrier.
+    /// All ranks make their barriers and allgathers in the same order. After [`Error::TimedOut`] or
+    /// [`Error::Woken`], call again to go on with the same barrier.
     #[inline]
     pub fn barrier<'a>(&self, wait: impl Into<Wait<'a>>) -> Result<()> {
         self.collective(&mut wait.into(), (Opcode::Barrier, 0), Collectives::step_barrier)
@@ -309,7 +309,7 @@ impl Engine {
     }
 
     /// Gives every rank the bytes of every rank, in rank order. Their lengths may differ, up to 1 GiB
-    /// in all. After [`Error::TimedOut`], call again to go on with the same allgather.
+    /// in all. After a timeout or a wake, call again to go on with the same allgather.
     pub fn allgather<'a>(&self, mine: &[u8], wait: impl Into<Wait<'a>>) -> Result<Vec<Vec<u8>>> {
         self.collective(&mut wait.into(), (Opcode::Allgather, mine.len()), |all| {
             all.step_allgather(mine)

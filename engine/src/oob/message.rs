@@ -65,8 +65,7 @@ pub(crate) enum Question {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) enum Answer {
     Connected(Endpoint),
-    /// A mapped ring comes as a file, then its reader's doorbell, then the service thread's waker
-    /// if that is its reader.
+    /// A mapped ring comes as a file, then its reader's doorbell, then its reader's waker.
     Opened {
         ring: RemoteAddress,
         targets: Box<TargetSet>,

@@ -132,8 +132,8 @@ impl FarEnds {
         let mut files = Vec::from_iter(memory.take_file());
         files.extend(door.open_doorbell()?.share()?);
         let memory = Arc::new(memory);
+        files.push(door.waker.share()?);
         if matches!(destination, Destination::Service) {
-            files.push(door.waker.share()?);
             // A rank that cannot name our process does not copy to it.
             if let Some(pid) = core.job.peers[origin.rank].pid {
                 core.regions.add_copier(origin.rank, serial, pid, ring::copying_word(&memory));

@@ -261,7 +261,7 @@ impl Service {
     fn bury(&mut self, rank: Rank, fate: Fate) {
         let core = self.core.clone();
         core.job.record(rank, fate);
-        core.gates.alert();
+        core.alert();
         core.imports.forget_all(rank);
         self.far_ends.close_all(&core, rank);
 

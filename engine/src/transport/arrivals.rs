@@ -131,6 +131,19 @@ impl Arrivals {
         fence(SeqCst);
     }
 
+    /// As [`Self::arm`], for an inbox's senders, which wake us only on request. True if one that has no
+    /// fence may have missed its request: arm and drain again once its record must have shown.
+    pub(crate) fn arm_all(&mut self) -> bool {
+        self.admit();
+        self.poller.arm();
+        self.roster.ask_for_wake_ups()
+    }
+
+    /// Whether the last drain left work that no wake-up will announce.
+    pub(crate) fn is_held_up(&self) -> bool {
+        self.roster.is_held_up() || !self.closing.is_empty()
+    }
+
     /// Whether the last drain may have left completions in the device.
     pub(crate) fn has_more(&self) -> bool {
         self.poller.has_more()
@@ -141,11 +154,15 @@ impl Arrivals {
 mod tests {
     use super::*;
     use crate::memory::Memory;
-    use crate::transport::{Inlet, Origin, Outlet, Record, RecordKind, doorbell, ring};
+    use crate::transport::{Inlet, Origin, Outlet, Record, RecordKind, Sleeper, doorbell, ring};
 
     fn connect(door: &Door, serial: u64, context: u64) -> Outlet {
         let ring = Arc::new(Memory::private(ring::BYTES, false).unwrap());
-        let outlet = Outlet::mapped(&ring, door.open_doorbell().unwrap(), None);
+        let outlet = Outlet::mapped(
+            &ring,
+            door.open_doorbell().unwrap(),
+            Sleeper::Inbox(door.waker.clone()),
+        );
         door.add(Inlet::mapped(serial, Origin { rank: 0, context }, &ring));
         outlet
     }

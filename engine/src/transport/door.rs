@@ -91,11 +91,11 @@ impl Door {
 
     /// What to sleep on after [`Arrivals::arm`](super::Arrivals::arm).
     pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.channel
-            .get()
-            .and_then(|channel| channel.descriptor())
-            .into_iter()
-            .chain(self.waker.descriptor())
+        self.channel_descriptor().into_iter().chain(self.waker.descriptor())
+    }
+
+    pub(crate) fn channel_descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.channel.get().and_then(|channel| channel.descriptor())
     }
 
     pub(crate) fn clear_wake_ups(&self) {

@@ -180,6 +180,11 @@ impl Inlet {
     pub(super) fn ask_for_call(&self, bit: usize) {
         self.ring.ask_for_call(bit);
     }
+
+    /// Has it wake us as well. False if that request stood already.
+    pub(super) fn ask_for_wake_up(&self, bit: usize) -> bool {
+        self.ring.ask_for_wake_up(bit)
+    }
 }
 
 impl Wire {

@@ -17,6 +17,7 @@ mod outlet;
 mod record;
 pub(crate) mod ring;
 mod roster;
+mod sleeper;
 pub(crate) mod verbs;
 
 pub(crate) use arrivals::Arrivals;
@@ -24,3 +25,4 @@ pub(crate) use door::Door;
 pub(crate) use inlet::{Inlet, Origin, Sender};
 pub(crate) use outlet::Outlet;
 pub(crate) use record::{Immediate, Record, RecordKind};
+pub(crate) use sleeper::{Sleeper, Sleepers};

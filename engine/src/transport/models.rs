@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use loom::thread::spawn;
 
 use super::doorbell::{self, Doorbell};
-use super::{Arrivals, Door, Inlet, Origin, Outlet, Record, RecordKind, arrivals, ring, roster};
+use super::{
+    Arrivals, Door, Inlet, Origin, Outlet, Record, RecordKind, Sleeper, arrivals, ring, roster,
+};
 use crate::memory::{Exposed, Memory};
-use crate::process::Waker;
 use crate::sync::{AtomicU64, check, fence, load_data};
 
 /// The drain in which an idle ring's sender is asked to call. A round later it is let go.
@@ -31,6 +32,7 @@ struct Receiver {
     door: Arc<Door>,
     arrivals: Arrivals,
     serials: std::ops::RangeFrom<u64>,
+    is_inbox: bool,
 }
 
 impl Receiver {
@@ -38,14 +40,18 @@ impl Receiver {
         let door = Arc::new(Door::new(Arc::default()));
         door.waker.open().unwrap();
         door.open_doorbell().unwrap();
-        Self { arrivals: Arrivals::new(door.clone()), door, serials: 0.. }
+        Self { arrivals: Arrivals::new(door.clone()), door, serials: 0.., is_inbox: false }
     }
 
     fn ends(&mut self) -> (Outlet, Inlet) {
-        let (ring, waker) = (memory(ring::BYTES), Waker::from(self.door.waker.share().unwrap()));
+        let ring = memory(ring::BYTES);
+        let sleeper = match self.is_inbox {
+            true => Sleeper::Inbox(self.door.waker.clone()),
+            false => Sleeper::Service(self.door.waker.share().unwrap().into()),
+        };
         let origin = Origin { rank: 0, context: 0 };
         (
-            Outlet::mapped(&ring, self.door.open_doorbell().unwrap(), Some(waker)),
+            Outlet::mapped(&ring, self.door.open_doorbell().unwrap(), sleeper),
             Inlet::mapped(self.serials.next().unwrap(), origin, &ring),
         )
     }
@@ -59,10 +65,24 @@ impl Receiver {
 
     /// A ring that has been idle for `drains`, beside another: a lone one is never let go.
     fn with_idle_ring(drains: u32) -> (Self, Outlet) {
-        let mut receiver = Self::new();
-        let (outlet, _) = (receiver.connect(), receiver.connect());
-        receiver.drain(drains);
-        (receiver, outlet)
+        Self::new().beside_another(drains)
+    }
+
+    fn inbox_with_idle_ring(drains: u32) -> (Self, Outlet) {
+        Self { is_inbox: true, ..Self::new() }.beside_another(drains)
+    }
+
+    fn beside_another(mut self, drains: u32) -> (Self, Outlet) {
+        let (outlet, _) = (self.connect(), self.connect());
+        self.drain(drains);
+        (self, outlet)
+    }
+
+    /// As `Listener::arm` does. Returns what it delivered, and whether it sets its timer.
+    fn listen(&mut self) -> (usize, bool) {
+        self.door.clear_wake_ups();
+        let looks_again = self.arrivals.arm_all();
+        (self.drain(1), looks_again)
     }
 
     fn drain(&mut self, times: u32) -> usize {
@@ -218,6 +238,61 @@ fn a_request_in_an_unwatched_ring_wakes_the_sleeper() {
         outlet.confirm();
         assert!(receiver.is_woken());
         send_while_falling_asleep(receiver, outlet);
+    });
+}
+
+/// A ring that is watched, one whose sender has been asked to call, and one that has been let go.
+const IDLE_DRAINS: [u32; 3] = [0, ASKING_DRAIN, ASKING_DRAIN + arrivals::ROUND];
+
+#[test]
+fn a_flushed_notification_is_delivered_or_wakes_the_listener() {
+    for drains in IDLE_DRAINS {
+        check(move || {
+            let (mut receiver, mut outlet) = Receiver::inbox_with_idle_ring(drains);
+            let sender = spawn(move || {
+                assert!(outlet.notify_mapped(record(0, 0), &[]));
+                fence(SeqCst);
+                outlet.confirm();
+            });
+            let (count, _) = receiver.listen();
+            sender.join().unwrap();
+            assert!(count == 1 || receiver.is_woken() && receiver.listen().0 == 1);
+        });
+    }
+}
+
+#[test]
+fn an_unflushed_notification_is_delivered_or_wakes_the_listener_or_its_timer_does() {
+    for drains in IDLE_DRAINS {
+        check(move || {
+            let (mut receiver, mut outlet) = Receiver::inbox_with_idle_ring(drains);
+            let sender = spawn(move || _ = outlet.notify_mapped(record(0, 0), &[]));
+            let (count, looks_again) = receiver.listen();
+            // It stands for the time that the timer allows.
+            sender.join().unwrap();
+            assert!(count == 1 || (receiver.is_woken() || looks_again) && receiver.listen().0 == 1);
+        });
+    }
+}
+
+#[test]
+fn a_standing_request_wakes_the_listener_while_another_thread_polls() {
+    check(|| {
+        let (mut receiver, mut outlet) = Receiver::inbox_with_idle_ring(ASKING_DRAIN - 1);
+        assert_eq!([receiver.listen(), receiver.listen()], [(0, true), (0, false)]);
+        let sender = spawn(move || _ = outlet.notify_mapped(record(0, 0), &[]));
+        receiver.drain(arrivals::ROUND);
+        sender.join().unwrap();
+        assert!(receiver.is_woken());
+    });
+}
+
+#[test]
+fn an_inbox_that_does_not_listen_costs_its_senders_no_wake_up() {
+    check(|| {
+        let (mut receiver, mut outlet) = Receiver::inbox_with_idle_ring(IDLE_DRAINS[2]);
+        assert!(outlet.notify_mapped(record(0, 0), &[]));
+        assert!(!receiver.is_woken() && receiver.drain(1) == 1);
     });
 }
 

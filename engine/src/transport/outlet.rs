@@ -6,9 +6,8 @@ use std::sync::atomic::compiler_fence;
 
 use super::doorbell::Doorbell;
 use super::verbs::{Pinned, RemoteAddress, SendQueue, Verb, Work};
-use super::{Immediate, Record, ring};
+use super::{Immediate, Record, Sleeper, ring};
 use crate::memory::{Memory, Readable};
-use crate::process::Waker;
 use crate::sync::fence;
 
 pub(crate) struct Outlet {
@@ -19,17 +18,22 @@ pub(crate) struct Outlet {
 }
 
 enum Link {
-    /// The waker is for a reader that sleeps until it is woken.
-    Mapped { doorbell: Doorbell, waker: Option<Waker> },
+    Mapped {
+        doorbell: Doorbell,
+        sleeper: Sleeper,
+    },
     /// Our registered copy of the ring, and the reader's.
-    Mirrored { mirror: Pinned, ring: RemoteAddress },
+    Mirrored {
+        mirror: Pinned,
+        ring: RemoteAddress,
+    },
 }
 
 impl Outlet {
-    pub(crate) fn mapped(ring: &Arc<Memory>, doorbell: &Arc<Memory>, waker: Option<Waker>) -> Self {
+    pub(crate) fn mapped(ring: &Arc<Memory>, doorbell: &Arc<Memory>, sleeper: Sleeper) -> Self {
         Self::new(
             ring::Writer::new(ring),
-            Link::Mapped { doorbell: Doorbell::new(doorbell), waker },
+            Link::Mapped { doorbell: Doorbell::new(doorbell), sleeper },
         )
     }
 
@@ -128,9 +132,14 @@ impl Outlet {
 
     #[cold]
     fn call(&self) {
-        if let Link::Mapped { doorbell, waker } = &self.link {
-            doorbell.ring(self.ring.take_call());
-            waker.iter().for_each(Waker::wake);
+        if let Link::Mapped { doorbell, sleeper } = &self.link {
+            let (bit, is_asleep) = self.ring.take_call();
+            doorbell.ring(bit);
+            match sleeper {
+                Sleeper::Service(waker) => waker.wake(),
+                Sleeper::Inbox(waker) if is_asleep => waker.wake(),
+                Sleeper::Inbox(_) => {}
+            }
         }
     }
 }

@@ -27,6 +27,8 @@ pub(super) const DECIDED: usize = 8;
 pub(super) const VERDICT: usize = 16;
 /// Set by a reader that is about to stop looking: the doorbell's bit to ring, plus one.
 const CALL: usize = 64;
+/// In that word: the reader is about to sleep, so wake it too.
+const WAKE: u64 = 1 << 63;
 /// The region that the writer is copying to or from by system call.
 const COPYING: usize = 128;
 const BODY: usize = 192;
@@ -179,9 +181,10 @@ impl Writer {
         self.ring.word(CALL).load(Relaxed) != 0
     }
 
-    /// The doorbell's bit to ring.
-    pub(super) fn take_call(&self) -> usize {
-        self.ring.word(CALL).swap(0, Relaxed).wrapping_sub(1) as usize
+    /// The doorbell's bit to ring, and whether the reader has asked to be woken.
+    pub(super) fn take_call(&self) -> (usize, bool) {
+        let request = self.ring.word(CALL).swap(0, Relaxed);
+        ((request & !WAKE).wrapping_sub(1) as usize, request & WAKE != 0)
     }
 
     /// The number of the last wait-then-set that has been decided, and the verdict.
@@ -335,7 +338,13 @@ impl Reader {
     }
 
     pub(super) fn ask_for_call(&self, bit: usize) {
-        self.ring.word(CALL).store(bit as u64 + 1, Relaxed);
+        // Not a store: one thread may poll while another sleeps, whose request must stand.
+        self.ring.word(CALL).fetch_or(bit as u64 + 1, Relaxed);
+    }
+
+    /// False if that request stood already.
+    pub(super) fn ask_for_wake_up(&self, bit: usize) -> bool {
+        self.ring.word(CALL).fetch_or(WAKE | (bit as u64 + 1), Relaxed) & WAKE == 0
     }
 }
 

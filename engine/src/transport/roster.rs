@@ -169,6 +169,32 @@ impl Roster {
         }
     }
 
+    /// Asks the senders of all mapped rings to wake us, and then watches those that hold a record.
+    /// Returns whether any request is new.
+    pub(super) fn ask_for_wake_ups(&mut self) -> bool {
+        let mut is_new = false;
+        for (index, entry) in self.entries.iter().enumerate() {
+            is_new |= entry
+                .as_ref()
+                .is_some_and(|entry| entry.inlet.is_mapped() && entry.inlet.ask_for_wake_up(index));
+        }
+        // Pairs with the fence in `Outlet::send`, or before `Outlet::confirm`.
+        fence(SeqCst);
+        for index in 0..self.entries.len() {
+            if self.entries[index].as_ref().is_some_and(|entry| !entry.inlet.is_empty()) {
+                self.watch(index);
+            }
+        }
+        is_new
+    }
+
+    /// Whether a record or a credit is waiting for something that sends no wake-up.
+    pub(super) fn is_held_up(&self) -> bool {
+        let mut watched = self.watched.iter().filter_map(|&index| self.entries[index].as_ref());
+        watched
+            .any(|Entry { inlet, .. }| !inlet.is_mapped() || !inlet.is_empty() || inlet.has_loans())
+    }
+
     #[cfg(test)]
     pub(super) fn watched(&self) -> usize {
         self.watched.len()

@@ -14,11 +14,11 @@ pub use set::WaitSet;
 use crate::clock::Backoff;
 use crate::completion::refuse_in_handler;
 use crate::engine::Core;
-use crate::{Context, Result};
+use crate::{Context, Result, Wakeup};
 
 /// How to wait: which contexts to drive meanwhile, and for how long.
 ///
-/// Waits take anything that converts: `&mut context`, a timeout, or `()` for neither.
+/// Waits take anything that converts: `&mut context`, a timeout, `&wakeup`, or `()` for none.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -35,6 +35,7 @@ pub struct Wait<'a> {
     first: Option<&'a mut Context>,
     others: Vec<&'a mut Context>,
     timeout: Option<Duration>,
+    wakeup: Option<&'a Wakeup>,
 }
 
 /// What one look at a wait's condition found.
@@ -69,6 +70,13 @@ impl<'a> Wait<'a> {
     #[inline]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
+        self
+    }
+
+    /// Gives up with [`Error::Woken`](crate::Error::Woken) once `wakeup` is woken, cancelling nothing.
+    #[inline]
+    pub fn woken_by(mut self, wakeup: &'a Wakeup) -> Self {
+        self.wakeup = Some(wakeup);
         self
     }
 
@@ -111,7 +119,7 @@ impl<'a> Wait<'a> {
                 // It may be waiting for the answer to a lost operation.
                 self.contexts().try_for_each(|context| context.require_nothing_lost())?;
             }
-            backoff.pause(&*core.clock, worked)?;
+            backoff.pause_unless(self.wakeup, &*core.clock, worked)?;
         }
     }
 }
@@ -127,6 +135,13 @@ impl<'a> From<&'a mut Context> for Wait<'a> {
     #[inline]
     fn from(context: &'a mut Context) -> Self {
         Self::default().driving(context)
+    }
+}
+
+impl<'a> From<&'a Wakeup> for Wait<'a> {
+    #[inline]
+    fn from(wakeup: &'a Wakeup) -> Self {
+        Self::default().woken_by(wakeup)
     }
 }
 

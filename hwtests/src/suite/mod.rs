@@ -10,6 +10,7 @@ mod completion;
 mod departures;
 mod deregistration;
 mod handlers;
+mod host;
 mod large;
 mod layouts;
 mod leftovers;
@@ -65,6 +66,7 @@ pub fn cases() -> Vec<Case> {
         deregistration::cases,
         departures::cases,
         processes::cases,
+        host::cases,
         start_up::cases,
         strangers::cases,
         allocations::cases,

@@ -8,11 +8,11 @@ use crate::context::resources::Resources;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Message, Question};
 use crate::operation::plan::{Ending, Landing};
-use crate::process::{Waker, lock};
+use crate::process::lock;
 use crate::service::Ticket;
 use crate::tool::Share;
 use crate::transport::verbs::{Pinned, Role, SendQueue, Slot, Unconnected};
-use crate::transport::{Outlet, doorbell, ring};
+use crate::transport::{Outlet, Sleeper, doorbell, ring};
 use crate::{Error, Rank, Result, Transport};
 
 /// A request whose end needs something done.
@@ -181,7 +181,7 @@ impl Lane {
             };
             targets.merge(&theirs);
             opening.1.map_or_else(
-                || Self::map_ring(files, self.destination),
+                || self.map_ring(files, resources),
                 |mirror| Ok(Outlet::mirrored(mirror, ring)),
             )
         });
@@ -193,7 +193,7 @@ impl Lane {
         Ok(())
     }
 
-    fn map_ring(files: Vec<std::os::fd::OwnedFd>, destination: Destination) -> Result<Outlet> {
+    fn map_ring(&self, files: Vec<std::os::fd::OwnedFd>, resources: &Resources) -> Result<Outlet> {
         let missing = Error::System { action: "receive a peer's ring", errno: libc::EMFILE };
         let mut files = files.into_iter();
         let mut attach = |length| {
@@ -204,9 +204,12 @@ impl Lane {
                 .ok_or(missing.clone())
         };
         let (ring, doorbell) = (attach(ring::BYTES)?, attach(doorbell::BYTES)?);
-        let waker = files.next().map(Waker::from);
-        let is_whole = waker.is_some() == matches!(destination, Destination::Service);
-        if is_whole { Ok(Outlet::mapped(&ring, &doorbell, waker)) } else { Err(missing) }
+        let waker = files.next().ok_or(missing)?;
+        let sleeper = match self.destination {
+            Destination::Service => Sleeper::Service(waker.into()),
+            Destination::Inbox(inbox) => resources.core.sleepers.inbox(self.rank, inbox, waker),
+        };
+        Ok(Outlet::mapped(&ring, &doorbell, sleeper))
     }
 
     fn abandon_ring(&mut self, resources: &Resources) {

@@ -75,7 +75,7 @@ impl Core {
         });
         let outcome = call();
         match &outcome {
-            Err(Error::TimedOut) => *lock(&self.hub.collective) = Some(span),
+            Err(Error::TimedOut | Error::Woken) => *lock(&self.hub.collective) = Some(span),
             outcome => self.finish(source, &span, outcome.is_err()),
         }
         outcome

@@ -1,8 +1,12 @@
 //! Inboxes: where notifications arrive and reach their completion targets.
 
+mod listener;
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
+
+pub use listener::Listener;
 
 use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
@@ -76,6 +80,16 @@ impl Inbox {
         self.core.job.take_alarm().map(|()| count)
     }
 
+    /// A descriptor for the host's own event loop. An inbox has one listener at a time, and none
+    /// while a progress thread drains it.
+    pub fn listen(&self) -> Result<Listener> {
+        Listener::new(self)
+    }
+
+    fn state(&self) -> &InboxState {
+        &self.core.inboxes[self.number]
+    }
+
     fn feed(&self) -> Feed {
         Feed { core: self.core.clone(), inbox: Some(self.number) }
     }
@@ -83,7 +97,7 @@ impl Inbox {
     fn insert(&self, target: Target, sink: Sink) -> Result<()> {
         self.core.require_unforked()?;
         refuse_in_handler()?;
-        let state = &self.core.inboxes[self.number];
+        let state = self.state();
         let mut drainer = lock(&state.drainer);
         let drainer = drainer.as_mut().ok_or(Core::CLOSED)?;
         if matches!(sink, Sink::Handler(_)) && drainer.context.is_none() {
@@ -102,6 +116,7 @@ pub(crate) struct InboxState {
     published: Mutex<TargetSet>,
     /// Until then nothing can arrive, and draining needs no lock.
     has_targets: AtomicBool,
+    has_listener: AtomicBool,
     /// None once the engine is closed.
     drainer: Mutex<Option<Drainer>>,
 }
@@ -112,6 +127,8 @@ struct Drainer {
     targets: Targets,
     /// Where handlers post.
     context: Option<Context>,
+    /// A running count, by which a listener learns of other threads' drains.
+    delivered: usize,
 }
 
 impl InboxState {
@@ -122,11 +139,13 @@ impl InboxState {
             arrivals: Arrivals::new(door.clone()),
             targets: Targets::default(),
             context: None,
+            delivered: 0,
         };
         Self {
             door,
             published: Mutex::default(),
             has_targets: AtomicBool::new(false),
+            has_listener: AtomicBool::new(false),
             drainer: Mutex::new(Some(drainer)),
         }
     }
@@ -164,6 +183,13 @@ impl InboxState {
         self.with_drainer(prepare).unwrap_or((0, false))
     }
 
+    pub(crate) fn wake_listener(&self) {
+        // A read-modify-write: a listener that comes later then sees the news.
+        if self.has_listener.fetch_or(false, Release) {
+            self.door.waker.wake();
+        }
+    }
+
     /// Lets go of closed connections without delivering anything, for an inbox that nobody drains.
     pub(crate) fn tidy(&self) {
         self.with_drainer(|drainer| drainer.arrivals.drain(|_, _| false));
@@ -196,13 +222,15 @@ impl Drainer {
         } else {
             arrivals.drain(|sender, delivery| deliver(targets, context, sender.rank, delivery))
         };
-        count + self.context.as_mut().map_or(0, Context::step_unattended)
+        let count = count + self.context.as_mut().map_or(0, Context::step_unattended);
+        self.delivered = self.delivered.wrapping_add(count);
+        count
     }
 
     #[cold]
     #[inline(never)]
     fn deliver_watched(&mut self, core: &Core) -> usize {
-        let Self { number, arrivals, targets, context } = self;
+        let Self { number, arrivals, targets, context, .. } = self;
         let source = core.hub.inbox_source(*number);
         let count = arrivals.drain(|Sender { rank, context: sender, .. }, delivery| {
             let Record { kind, target, tag, length, .. } = delivery.record;

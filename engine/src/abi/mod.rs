@@ -26,6 +26,7 @@ mod failure;
 mod key;
 mod kind;
 mod status;
+pub mod tool;
 
 pub use arguments::{Out, UserData, array, array_mut, give, invalid, required, text};
 pub use error::{error_name, tw_error_t};

@@ -99,6 +99,7 @@ impl Engine {
         let newcomer = Newcomer { rank, settings, seams };
         let greetings = allgather(newcomer.greeting())?;
         let mut equipped = newcomer.equip(greetings.as_ref())?;
+        let dismissal = equipped.dismissal();
         let registrations = equipped.start_tools(crate::profile::start);
         let reports = allgather(equipped.report());
         let (core, collectives, service) =
@@ -106,6 +107,7 @@ impl Engine {
         let membership = Arc::new(Membership::start(core, collectives, service)?);
         // Not before: they hold the engine, and only leaving lets go of them.
         registrations.into_iter().flatten().for_each(Registration::keep);
+        dismissal.cancel();
         Ok(Self { membership })
     }
 

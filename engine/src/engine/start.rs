@@ -206,7 +206,26 @@ impl Newcomer {
     }
 }
 
+/// Lets go of the tools of an engine that does not start after all, as its leaving would have.
+pub(crate) struct Dismissal(Option<Arc<Core>>);
+
+impl Dismissal {
+    pub(crate) fn cancel(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Dismissal {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|core| core.dismiss_tools(true));
+    }
+}
+
 impl Equipped {
+    pub(crate) fn dismissal(&self) -> Dismissal {
+        Dismissal(self.outcome.as_ref().ok().map(|(core, ..)| core.clone()))
+    }
+
     /// Before the report, which then tells the other ranks of a failure.
     pub(crate) fn start_tools<T>(&mut self, start: impl FnOnce(&Tools) -> Result<T>) -> Option<T> {
         let (core, ..) = self.outcome.as_ref().ok()?;

@@ -1,13 +1,14 @@
 //! The tools that an engine starts by itself. They use nothing that another tool could not.
 
 mod exit;
+mod plug_in;
 mod stats;
 mod trace;
 
 use crate::Result;
 use crate::tool::{ControlVariable, Registration, Tools, Value};
 
-/// Starts those that the settings ask for. Each ends with its registrations.
+/// Starts those that the settings ask for. The built-in ones end with their registrations.
 pub(crate) fn start(tools: &Tools) -> Result<Vec<Registration>> {
     let read = |name| ControlVariable::find(name).map(|variable| tools.read_control(variable));
     let mut registrations = Vec::new();
@@ -18,6 +19,10 @@ pub(crate) fn start(tools: &Tools) -> Result<Vec<Registration>> {
     }
     if read("stats")? == Value::Switch(true) {
         registrations.push(stats::start(tools)?);
+    }
+    if let Value::Text(libraries) = read("tool")? {
+        let mut libraries = libraries.split(':').filter(|library| !library.is_empty());
+        libraries.try_for_each(|library| plug_in::start(tools.another(), library))?;
     }
     Ok(registrations)
 }

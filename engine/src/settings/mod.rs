@@ -94,6 +94,8 @@ pub struct Settings {
     pub trace_limit: u64,
     /// Whether to print a summary when the rank leaves.
     pub stats: bool,
+    /// The shared libraries to load as tools, with colons between them. Empty for none.
+    pub tool: String,
 }
 
 impl Default for Settings {
@@ -131,6 +133,7 @@ impl Settings {
         trace: String::new(),
         trace_limit: 256 << 20,
         stats: false,
+        tool: String::new(),
     };
 
     /// Every setting, with its description.
@@ -139,13 +142,15 @@ impl Settings {
     /// The defaults, changed by the `TAGWIRE_*` variables that are set and not empty.
     ///
     /// A variable whose name is a near miss of a setting's is an error, so a typo cannot pass.
-    /// A set-uid program ignores `TAGWIRE_TRACE`, which would let its caller create files.
+    /// A set-uid program ignores `TAGWIRE_TRACE` and `TAGWIRE_TOOL`, which would let its caller create
+    /// files and run code.
     pub fn from_env() -> Result<Self> {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
         let mut settings = Self::from_variables(variables)?;
         if crate::process::is_privileged() {
             settings.trace.clear();
+            settings.tool.clear();
         }
         Ok(settings)
     }

@@ -1,7 +1,7 @@
 //! The one table of settings. The environment, `tagwire info` and the manual all follow it.
 
 use super::value::{
-    Parsed, constant, folder, mtu, number, or_auto, progress, switch, time, transport,
+    Parsed, constant, mtu, number, or_auto, path, progress, switch, time, transport,
 };
 use super::{PREFIX, Settings};
 use crate::tool::{Category, Typed, Value, ValueType};
@@ -262,7 +262,7 @@ pub(super) const TABLE: &[Setting] = &[
     setting!(
         trace.as_str,
         TOOLS,
-        folder,
+        path,
         "A folder, in which each rank writes a trace that Perfetto opens. Empty: no trace."
     ),
     setting!(
@@ -272,6 +272,12 @@ pub(super) const TABLE: &[Setting] = &[
         "The most bytes in one rank's trace. Later events are counted as dropped."
     ),
     setting!(stats, TOOLS, switch, "Each rank prints a summary on stderr when it leaves or exits."),
+    setting!(
+        tool.as_str,
+        TOOLS,
+        path,
+        "A shared library to load as a tool, or several with colons between them. Empty: none."
+    ),
     constant!("max_message", MAX_MESSAGE, OPERATIONS, "The longest message, in bytes."),
     constant!(
         "max_metadata",

@@ -66,8 +66,8 @@ pub(super) fn time(text: &str) -> Parsed<Duration> {
     time.filter(|time| ALLOWED.contains(time)).ok_or_else(|| "a time from 100ms to 365 days".into())
 }
 
-/// Other bytes have been replaced by now, and would name another folder.
-pub(super) fn folder(text: &str) -> Parsed<String> {
+/// Other bytes have been replaced by now, and would name another file.
+pub(super) fn path(text: &str) -> Parsed<String> {
     let is_intact = !text.contains(char::REPLACEMENT_CHARACTER);
     is_intact.then(|| text.into()).ok_or_else(|| "a path in UTF-8".into())
 }

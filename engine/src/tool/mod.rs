@@ -73,6 +73,11 @@ impl Tools {
         Self { core: core.clone(), is_busy: Arc::default() }
     }
 
+    /// Another tool's access to the same engine.
+    pub(crate) fn another(&self) -> Self {
+        Self::new(&self.core)
+    }
+
     /// The engine's rank.
     pub fn rank(&self) -> Rank {
         self.core.job.rank

@@ -89,6 +89,15 @@ impl Registration {
     pub fn keep(mut self) {
         self.0 = None;
     }
+
+    /// For C, whose handle is one pointer. Only [`Self::from_shared`] can end it then.
+    pub(crate) fn into_shared(mut self) -> Arc<Subscription> {
+        self.0.take().expect("only its end takes it")
+    }
+
+    pub(crate) fn from_shared(subscription: Arc<Subscription>) -> Self {
+        Self(Some(subscription))
+    }
 }
 
 impl Deref for Registration {

@@ -65,8 +65,30 @@ typedef struct tw_counter_t tw_counter_t;
 /** A completion target that keeps events in order. */
 typedef struct tw_queue_t tw_queue_t;
 
+/** An inbox's descriptor, for the host's own event loop. */
+typedef struct tw_listener_t tw_listener_t;
+
+/** Ends a blocked wait from another thread. */
+typedef struct tw_wakeup_t tw_wakeup_t;
+
 /** Lets a handler post. It is valid until the handler returns. */
 typedef struct tw_poster_t tw_poster_t;
 
 /** A handle on one operation, flush or barrier. It is a value, and NULL is the null request. */
 typedef struct tw_request *tw_request_t;
+
+struct tw_tool_api_t;
+struct tw_tools_t;
+
+/**
+ * The entry point of a library that TAGWIRE_TOOL names: a tool defines it, and libtagwire does not.
+ * Each engine calls it as it starts. The tool owns `tools`. Any result but zero fails the start-up.
+ * Threads: the starting one; several engines may start at the same time.
+ */
+#ifdef __cplusplus
+extern "C"
+#endif
+#ifdef __GNUC__
+__attribute__((visibility("default")))
+#endif
+int tw_tool_start(const struct tw_tool_api_t *api, struct tw_tools_t *tools);

@@ -75,11 +75,33 @@ typedef struct tw_counter_t tw_counter_t;
 /** A completion target that keeps events in order. */
 typedef struct tw_queue_t tw_queue_t;
 
+/** An inbox's descriptor, for the host's own event loop. */
+typedef struct tw_listener_t tw_listener_t;
+
+/** Ends a blocked wait from another thread. */
+typedef struct tw_wakeup_t tw_wakeup_t;
+
 /** Lets a handler post. It is valid until the handler returns. */
 typedef struct tw_poster_t tw_poster_t;
 
 /** A handle on one operation, flush or barrier. It is a value, and NULL is the null request. */
 typedef struct tw_request *tw_request_t;
+
+struct tw_tool_api_t;
+struct tw_tools_t;
+
+/**
+ * The entry point of a library that TAGWIRE_TOOL names: a tool defines it, and libtagwire does not.
+ * Each engine calls it as it starts. The tool owns `tools`. Any result but zero fails the start-up.
+ * Threads: the starting one; several engines may start at the same time.
+ */
+#ifdef __cplusplus
+extern "C"
+#endif
+#ifdef __GNUC__
+__attribute__((visibility("default")))
+#endif
+int tw_tool_start(const struct tw_tool_api_t *api, struct tw_tools_t *tools);
 
 
 /**
@@ -314,6 +336,10 @@ typedef enum tw_error_t {
      * The library has a bug. Its state may be damaged.
      */
     TW_PANICKED = 37,
+    /**
+     * `tw_wake` ended the wait. Nothing is cancelled.
+     */
+    TW_WOKEN = 38,
 } tw_error_t;
 
 /**
@@ -493,6 +519,128 @@ typedef enum tw_pages_t {
 } tw_pages_t;
 
 /**
+ * The type of a control variable, of an event's field, or of a value.
+ */
+typedef enum tw_value_type_t {
+    /**
+     * No value: a control variable that is left to the engine, or a field that does not apply.
+     */
+    TW_VALUE_NONE = 0,
+    /**
+     * `number` is 0 or 1.
+     */
+    TW_VALUE_SWITCH = 1,
+    /**
+     * `number` is a count, a size or an identifier.
+     */
+    TW_VALUE_NUMBER = 2,
+    /**
+     * `number` is in nanoseconds.
+     */
+    TW_VALUE_TIME = 3,
+    /**
+     * `characters` is a name or a path.
+     */
+    TW_VALUE_TEXT = 4,
+} tw_value_type_t;
+
+/**
+ * Who may change a control variable.
+ */
+typedef enum tw_scope_t {
+    /**
+     * Nobody.
+     */
+    TW_SCOPE_CONSTANT = 0,
+    /**
+     * Each rank, before its engine starts.
+     */
+    TW_SCOPE_READ_ONLY = 1,
+    /**
+     * Each rank, at any time.
+     */
+    TW_SCOPE_LOCAL = 2,
+    /**
+     * All ranks of a job must give it the same value.
+     */
+    TW_SCOPE_ALL_RANKS = 3,
+} tw_scope_t;
+
+/**
+ * What a performance variable's value means.
+ */
+typedef enum tw_variable_class_t {
+    /**
+     * How often something happened while the handle ran.
+     */
+    TW_VARIABLE_COUNTER = 0,
+    /**
+     * A sum, such as of bytes, while the handle ran.
+     */
+    TW_VARIABLE_AGGREGATE = 1,
+    /**
+     * Nanoseconds spent on something while the handle ran.
+     */
+    TW_VARIABLE_TIMER = 2,
+    /**
+     * How much is in use now.
+     */
+    TW_VARIABLE_LEVEL = 3,
+    /**
+     * The greatest level while the handle ran.
+     */
+    TW_VARIABLE_HIGH_WATERMARK = 4,
+    /**
+     * The least level while the handle ran.
+     */
+    TW_VARIABLE_LOW_WATERMARK = 5,
+} tw_variable_class_t;
+
+/**
+ * What an event source stands for.
+ */
+typedef enum tw_origin_t {
+    /**
+     * Calls on the engine and its regions, from any thread.
+     */
+    TW_ORIGIN_ENGINE = 0,
+    /**
+     * The service thread.
+     */
+    TW_ORIGIN_SERVICE = 1,
+    /**
+     * An inbox.
+     */
+    TW_ORIGIN_INBOX = 2,
+    /**
+     * A context. A new context takes over the source of a freed one.
+     */
+    TW_ORIGIN_CONTEXT = 3,
+} tw_origin_t;
+
+/**
+ * How careful a callback must be. Each level includes the limits of those before it.
+ */
+typedef enum tw_safety_t {
+    /**
+     * Set-up: it may do anything.
+     */
+    TW_SAFETY_NONE = 0,
+    /**
+     * Inside a post or progress: it may not block in the engine.
+     */
+    TW_SAFETY_RESTRICTED = 1,
+    /**
+     * On the engine's own threads, or while another of the tool's callbacks runs.
+     */
+    TW_SAFETY_THREAD_SAFE = 2,
+    /**
+     * Inside a signal handler: no lock and no allocation.
+     */
+    TW_SAFETY_ASYNC_SIGNAL_SAFE = 3,
+} tw_safety_t;
+
+/**
  * How a word, on the left, must relate to a value.
  */
 typedef enum tw_compare_t {
@@ -631,6 +779,32 @@ typedef enum tw_signal_t {
 } tw_signal_t;
 
 /**
+ * A list to count, index and search by name.
+ */
+typedef enum tw_catalog_t {
+    /**
+     * The engine's settings and constants.
+     */
+    TW_CATALOG_CONTROL_VARIABLES = 0,
+    /**
+     * What a session can read.
+     */
+    TW_CATALOG_PERFORMANCE_VARIABLES = 1,
+    /**
+     * What a tool can register for.
+     */
+    TW_CATALOG_EVENT_TYPES = 2,
+    /**
+     * The groups of variables and events.
+     */
+    TW_CATALOG_CATEGORIES = 3,
+    /**
+     * The rows of the table of what a callback may call.
+     */
+    TW_CATALOG_CALLS = 4,
+} tw_catalog_t;
+
+/**
  * Names one attribute of any request, and holds the destructor of its values.
  */
 typedef struct tw_key_t tw_key_t;
@@ -639,6 +813,26 @@ typedef struct tw_key_t tw_key_t;
  * A context that the progress thread drives while its owner computes.
  */
 typedef struct tw_shared_t tw_shared_t;
+
+/**
+ * One tool's view of a performance variable.
+ */
+typedef struct tw_tool_handle_t tw_tool_handle_t;
+
+/**
+ * A tool's callbacks for one type of event.
+ */
+typedef struct tw_tool_registration_t tw_tool_registration_t;
+
+/**
+ * A set of handles of performance variables.
+ */
+typedef struct tw_tool_session_t tw_tool_session_t;
+
+/**
+ * One tool's access to one engine. It does not keep the rank in the job.
+ */
+typedef struct tw_tools_t tw_tools_t;
 
 /**
  * What a request or a status stands for.
@@ -729,6 +923,10 @@ typedef struct tw_wait_t {
      * How many.
      */
     size_t other_count;
+    /**
+     * Gives up with `TW_WOKEN` once this is woken, cancelling nothing. Optional.
+     */
+    const tw_wakeup_t *wakeup;
 } tw_wait_t;
 
 /**
@@ -1154,6 +1352,533 @@ typedef struct tw_host_t {
  * use a context, queue or request that its thread is in a call on.
  */
 typedef void (*tw_handler_t)(tw_poster_t *poster, const struct tw_event_t *event, void *data);
+
+/**
+ * A value of any type.
+ */
+typedef struct tw_tool_value_t {
+    /**
+     * Which of the other fields hold it.
+     */
+    enum tw_value_type_t value_type;
+    /**
+     * A switch, a number or a time. Otherwise zero.
+     */
+    uint64_t number;
+    /**
+     * Text, with no terminating zero: print it with "%.*s". Never null.
+     */
+    const char *characters;
+    /**
+     * The bytes of the text. Otherwise zero.
+     */
+    size_t length;
+} tw_tool_value_t;
+
+/**
+ * Describes a control variable.
+ */
+typedef struct tw_tool_control_t {
+    /**
+     * Unique among control variables.
+     */
+    const char *name;
+    /**
+     * What it does.
+     */
+    const char *description;
+    /**
+     * The index of its category.
+     */
+    size_t category;
+    /**
+     * Its type.
+     */
+    enum tw_value_type_t value_type;
+    /**
+     * Who may change it.
+     */
+    enum tw_scope_t scope;
+    /**
+     * Whether a tool can change it in a running engine.
+     */
+    bool is_writable;
+    /**
+     * Its value where nothing sets it.
+     */
+    struct tw_tool_value_t default_value;
+} tw_tool_control_t;
+
+/**
+ * Describes a performance variable.
+ */
+typedef struct tw_tool_variable_t {
+    /**
+     * Unique among performance variables.
+     */
+    const char *name;
+    /**
+     * What it measures.
+     */
+    const char *description;
+    /**
+     * The index of its category.
+     */
+    size_t category;
+    /**
+     * What its value means.
+     */
+    enum tw_variable_class_t variable_class;
+    /**
+     * Whether running a handle of it slows the data path down.
+     */
+    bool needs_watch;
+} tw_tool_variable_t;
+
+/**
+ * Describes a type of event.
+ */
+typedef struct tw_tool_event_type_t {
+    /**
+     * Unique among event types.
+     */
+    const char *name;
+    /**
+     * When it is raised.
+     */
+    const char *description;
+    /**
+     * The index of its category.
+     */
+    size_t category;
+    /**
+     * How many fields it has.
+     */
+    size_t field_count;
+} tw_tool_event_type_t;
+
+/**
+ * Describes a field of an event.
+ */
+typedef struct tw_tool_field_t {
+    /**
+     * Unique within its event type.
+     */
+    const char *name;
+    /**
+     * What it means.
+     */
+    const char *description;
+    /**
+     * Its type, where it applies.
+     */
+    enum tw_value_type_t value_type;
+} tw_tool_field_t;
+
+/**
+ * The members of a category in one catalog.
+ */
+typedef struct tw_tool_members_t {
+    /**
+     * Their indices, in ascending order.
+     */
+    const size_t *indices;
+    /**
+     * How many there are.
+     */
+    size_t count;
+} tw_tool_members_t;
+
+/**
+ * Describes a group of variables and events.
+ */
+typedef struct tw_tool_category_t {
+    /**
+     * Unique among categories.
+     */
+    const char *name;
+    /**
+     * What it is about.
+     */
+    const char *description;
+    /**
+     * Its control variables.
+     */
+    struct tw_tool_members_t control_variables;
+    /**
+     * Its performance variables.
+     */
+    struct tw_tool_members_t performance_variables;
+    /**
+     * Its event types.
+     */
+    struct tw_tool_members_t event_types;
+} tw_tool_category_t;
+
+/**
+ * A row of the table of what a callback may call. Outside callbacks all are allowed.
+ */
+typedef struct tw_tool_call_t {
+    /**
+     * Unique among rows.
+     */
+    const char *name;
+    /**
+     * The calls that it covers.
+     */
+    const char *description;
+    /**
+     * By `tw_safety_t`.
+     */
+    bool is_allowed_at[4];
+} tw_tool_call_t;
+
+/**
+ * A tool's code, with the data that was given with it.
+ */
+typedef void (*tw_tool_function_t)(void *data);
+
+/**
+ * Describes an event source.
+ */
+typedef struct tw_tool_source_t {
+    /**
+     * What it stands for.
+     */
+    enum tw_origin_t origin;
+    /**
+     * The inbox's number, if it is one.
+     */
+    size_t inbox;
+    /**
+     * Whether its events come one at a time, with timestamps that never fall.
+     */
+    bool is_ordered;
+    /**
+     * The name of the clock of its timestamps.
+     */
+    const char *clock;
+    /**
+     * The rate of that clock.
+     */
+    uint64_t ticks_per_second;
+} tw_tool_source_t;
+
+/**
+ * One event, for the length of a callback and on its thread.
+ */
+typedef struct tw_tool_event_t {
+    /**
+     * The library's own.
+     */
+    void *internal;
+    /**
+     * The index of its type.
+     */
+    size_t event_type;
+    /**
+     * When it happened, in the ticks of its source's clock.
+     */
+    uint64_t timestamp;
+    /**
+     * The index of its source.
+     */
+    size_t source;
+    /**
+     * The level that this moment asks for. The callback may have been set for a stricter one.
+     */
+    enum tw_safety_t safety;
+    /**
+     * The registration that it is delivered to.
+     */
+    struct tw_tool_registration_t *registration;
+    /**
+     * Whether it is the post of an operation that has a request.
+     */
+    bool has_request;
+} tw_tool_event_t;
+
+/**
+ * Gets an event, which is valid until it returns.
+ */
+typedef void (*tw_tool_callback_t)(const struct tw_tool_event_t *event, void *data);
+
+/**
+ * Events that a registration had no callback safe enough for.
+ */
+typedef struct tw_tool_dropped_t {
+    /**
+     * How many, since the last report for this source.
+     */
+    uint64_t count;
+    /**
+     * Whose they were.
+     */
+    struct tw_tool_registration_t *registration;
+    /**
+     * The index of their source.
+     */
+    size_t source;
+    /**
+     * The level that this moment asks of the dropped handler.
+     */
+    enum tw_safety_t safety;
+} tw_tool_dropped_t;
+
+/**
+ * Is told of dropped events.
+ */
+typedef void (*tw_tool_dropped_handler_t)(const struct tw_tool_dropped_t *dropped, void *data);
+
+/**
+ * Gets one hint, which is valid until it returns.
+ */
+typedef void (*tw_tool_hint_visitor_t)(const char *key, const char *value, void *data);
+
+/**
+ * The whole tool interface, from `tw_tool_api` or `tw_tool_start`. docs/tools.md describes it.
+ *
+ * Threads: any, except that an event belongs to its callback's thread. In a callback or `within`, a
+ * call that the table of calls forbids gives `TW_NOT_ALLOWED`, and one that frees then frees nothing.
+ */
+typedef struct tw_tool_api_t {
+    /**
+     * The library's `sizeof` of this table. Later versions add to its end, so a tool can use a
+     * function if its `offsetof` is below this.
+     */
+    size_t size;
+    /**
+     * It changes only if a function that is there does. It is 1.
+     */
+    uint32_t version;
+    /**
+     * As `tw_last_error`.
+     */
+    enum tw_error_t (*last_error)(void);
+    /**
+     * As `tw_last_message`. At the async-signal-safe level no failure is recorded, and it is empty.
+     */
+    const char *(*last_message)(void);
+    /**
+     * As `tw_error_name`.
+     */
+    const char *(*error_name)(int error);
+    /**
+     * The number of entries in a `tw_catalog_t`, or zero for an unknown catalog.
+     */
+    size_t (*count)(int catalog);
+    /**
+     * Looks an entry of a `tw_catalog_t` up by its name, in any letter case.
+     */
+    enum tw_error_t (*find)(int catalog, const char *name, size_t *index);
+    /**
+     * Describes a control variable. Null past the last, as for the next five; otherwise valid for good.
+     */
+    const struct tw_tool_control_t *(*control_variable)(size_t index);
+    /**
+     * Describes a performance variable.
+     */
+    const struct tw_tool_variable_t *(*performance_variable)(size_t index);
+    /**
+     * Describes an event type.
+     */
+    const struct tw_tool_event_type_t *(*event_type)(size_t index);
+    /**
+     * Describes a field of an event type.
+     */
+    const struct tw_tool_field_t *(*field)(size_t event_type, size_t index);
+    /**
+     * Describes a category.
+     */
+    const struct tw_tool_category_t *(*category)(size_t index);
+    /**
+     * A row of the table of what a callback may call.
+     */
+    const struct tw_tool_call_t *(*call)(size_t index);
+    /**
+     * Looks a field up by its name, in any letter case.
+     */
+    enum tw_error_t (*find_field)(size_t event_type, const char *name, size_t *index);
+    /**
+     * The `tw_safety_t` that this thread is held to, or -1 outside callbacks and `within`.
+     */
+    int (*current_safety)(void);
+    /**
+     * Runs `function`, held to a `tw_safety_t` or to a stricter one that is in force. A signal handler
+     * must do its work in this, at `TW_SAFETY_ASYNC_SIGNAL_SAFE`: a call that could deadlock then fails.
+     */
+    enum tw_error_t (*within)(int level, tw_tool_function_t function, void *data);
+    /**
+     * Frees the handle. What was made with it goes on.
+     */
+    enum tw_error_t (*tools_free)(struct tw_tools_t *tools);
+    /**
+     * The engine's rank, the number of ranks, and a random number that they share. Each is optional.
+     */
+    enum tw_error_t (*job)(const struct tw_tools_t *tools, size_t *rank, size_t *size, uint32_t *id);
+    /**
+     * The time on the clock that all sources use, in its ticks. Zero for null.
+     */
+    uint64_t (*now)(const struct tw_tools_t *tools);
+    /**
+     * The number of event sources so far. It never falls. Zero for null.
+     */
+    size_t (*source_count)(const struct tw_tools_t *tools);
+    /**
+     * Describes a source.
+     */
+    enum tw_error_t (*source)(const struct tw_tools_t *tools,
+                              size_t index,
+                              struct tw_tool_source_t *source);
+    /**
+     * The value in force. Its text is valid until `tools` is freed.
+     */
+    enum tw_error_t (*read_control)(const struct tw_tools_t *tools,
+                                    size_t variable,
+                                    struct tw_tool_value_t *value);
+    /**
+     * Changes a writable variable, to text as in the environment. It affects what is created later.
+     */
+    enum tw_error_t (*write_control)(const struct tw_tools_t *tools,
+                                     size_t variable,
+                                     const char *value);
+    /**
+     * A new session.
+     */
+    enum tw_error_t (*session_create)(const struct tw_tools_t *tools,
+                                      struct tw_tool_session_t **session);
+    /**
+     * Frees a session. Its handles stop working, and each must still be freed.
+     */
+    enum tw_error_t (*session_free)(struct tw_tool_session_t *session);
+    /**
+     * Starts all its handles.
+     */
+    enum tw_error_t (*session_start)(const struct tw_tool_session_t *session);
+    /**
+     * Stops all its handles.
+     */
+    enum tw_error_t (*session_stop)(const struct tw_tool_session_t *session);
+    /**
+     * Resets all its handles. Unlike one handle's reset, it is not async-signal-safe.
+     */
+    enum tw_error_t (*session_reset)(const struct tw_tool_session_t *session);
+    /**
+     * A stopped handle of a performance variable. `TW_UNAVAILABLE` for a counter that the port lacks.
+     */
+    enum tw_error_t (*handle_create)(const struct tw_tool_session_t *session,
+                                     size_t variable,
+                                     struct tw_tool_handle_t **handle);
+    /**
+     * Frees a handle.
+     */
+    enum tw_error_t (*handle_free)(struct tw_tool_handle_t *handle);
+    /**
+     * Lets it count, from the value that it has.
+     */
+    enum tw_error_t (*handle_start)(const struct tw_tool_handle_t *handle);
+    /**
+     * Keeps its value as it is.
+     */
+    enum tw_error_t (*handle_stop)(const struct tw_tool_handle_t *handle);
+    /**
+     * Its value.
+     */
+    enum tw_error_t (*handle_read)(const struct tw_tool_handle_t *handle, uint64_t *value);
+    /**
+     * Sets a count to zero, and a watermark to the present level. `before` is optional.
+     */
+    enum tw_error_t (*handle_reset)(const struct tw_tool_handle_t *handle, uint64_t *before);
+    /**
+     * For a counter, an aggregate or a timer, all that has been counted for anyone. Otherwise its value.
+     */
+    enum tw_error_t (*handle_total)(const struct tw_tool_handle_t *handle, uint64_t *total);
+    /**
+     * A new registration. It gets events once it has a callback.
+     */
+    enum tw_error_t (*registration_create)(const struct tw_tools_t *tools,
+                                           size_t event_type,
+                                           struct tw_tool_registration_t **registration);
+    /**
+     * Ends its callbacks, without waiting. Once the last has returned, any drops are reported and the
+     * optional `farewell` is called: at once, or on that callback's thread. Until then its callbacks
+     * and its dropped handler may still use it.
+     */
+    enum tw_error_t (*registration_free)(struct tw_tool_registration_t *registration,
+                                         tw_tool_function_t farewell,
+                                         void *data);
+    /**
+     * Instead of freeing it: leaves it in place until the engine leaves its job. From now on only its
+     * callbacks and its dropped handler may use it, and nothing may free it.
+     */
+    enum tw_error_t (*registration_keep)(struct tw_tool_registration_t *registration);
+    /**
+     * Sets the callback that is safe at a `tw_safety_t`, or with null removes it. Each event goes to the
+     * least restricted callback that its moment allows, or counts as dropped.
+     */
+    enum tw_error_t (*set_callback)(struct tw_tool_registration_t *registration,
+                                    int level,
+                                    tw_tool_callback_t callback,
+                                    void *data);
+    /**
+     * Sets what is told of dropped events: just before the next one that their source delivers, or at
+     * the end of the registration.
+     */
+    enum tw_error_t (*set_dropped_handler)(struct tw_tool_registration_t *registration,
+                                           tw_tool_dropped_handler_t handler,
+                                           void *data);
+    /**
+     * Stops its events until `attach`. They do not count as dropped.
+     */
+    enum tw_error_t (*detach)(struct tw_tool_registration_t *registration);
+    /**
+     * Undoes `detach`.
+     */
+    enum tw_error_t (*attach)(struct tw_tool_registration_t *registration);
+    /**
+     * Sets a hint. The engine keeps hints for the tool, and acts on none.
+     */
+    enum tw_error_t (*set_hint)(struct tw_tool_registration_t *registration,
+                                const char *key,
+                                const char *value);
+    /**
+     * Gives `visitor` each hint, in the order of their keys.
+     */
+    enum tw_error_t (*get_hints)(struct tw_tool_registration_t *registration,
+                                 tw_tool_hint_visitor_t visitor,
+                                 void *data);
+    /**
+     * One of the event's fields. Its text is valid for good.
+     */
+    enum tw_error_t (*event_field)(const struct tw_tool_event_t *event,
+                                   size_t index,
+                                   struct tw_tool_value_t *value);
+    /**
+     * A new key for attributes. `destructor` is optional. This and the next four count as the call
+     * `set_attribute`.
+     */
+    enum tw_error_t (*key_create)(tw_destructor_t destructor, void *data, struct tw_key_t **key);
+    /**
+     * Frees a key. Values that have been set outlive it.
+     */
+    enum tw_error_t (*key_free)(struct tw_key_t *key);
+    /**
+     * What a post's request stands for. `TW_MISUSE` unless `has_request`, as for the next two.
+     */
+    enum tw_error_t (*request_kind)(const struct tw_tool_event_t *event, struct tw_kind_t *kind);
+    /**
+     * Sets an attribute on a post's request, in place of any that the key has there.
+     */
+    enum tw_error_t (*set_attribute)(const struct tw_tool_event_t *event,
+                                     const struct tw_key_t *key,
+                                     void *value);
+    /**
+     * That attribute, or null. A persistent request keeps its attributes from start to start.
+     */
+    enum tw_error_t (*get_attribute)(const struct tw_tool_event_t *event,
+                                     const struct tw_key_t *key,
+                                     void **value);
+} tw_tool_api_t;
 
 /**
  * Adjacent words of a region, and the condition that makes each of them ready. The data that a word
@@ -1582,6 +2307,34 @@ size_t tw_last_rank(void);
  * the errno. Otherwise 0. Threads: any.
  */
 int tw_last_status(void);
+
+/**
+ * Makes a descriptor that becomes readable when the inbox needs attention. An inbox has one listener
+ * at a time, and none while a progress thread drains it. Threads: any.
+ */
+enum tw_error_t tw_inbox_listen(const tw_inbox_t *inbox,
+                                tw_listener_t **listener);
+
+/**
+ * The descriptor, for poll or epoll, or -1 for null. It never changes. Do not read or close it.
+ * Threads: one per listener.
+ */
+int tw_listener_fd(const tw_listener_t *listener);
+
+/**
+ * Drains the inbox, and says whether the caller may now sleep until the descriptor is readable. If
+ * not, something has been delivered since the last call, by any thread: look at the targets, and call
+ * again. If so, any arrival, death or end of the job makes the descriptor readable until the next
+ * call. It can also become readable with nothing to deliver. It fails as `tw_progress` does, and then
+ * `may_sleep` is false. Threads: one per listener.
+ */
+enum tw_error_t tw_listener_arm(tw_listener_t *listener,
+                                bool *may_sleep);
+
+/**
+ * Frees it, and closes the descriptor. Threads: one per listener.
+ */
+void tw_listener_free(tw_listener_t *listener);
 
 /**
  * Starts an operation of any size, driving progress until all its steps have been taken. It does not
@@ -2062,6 +2815,17 @@ enum tw_error_t tw_context_handler(tw_context_t *context,
                                    void *data);
 
 /**
+ * The functions of the tool interface. Never null, and valid for good. Do not make the first call in
+ * a signal handler. Threads: any.
+ */
+const struct tw_tool_api_t *tw_tool_api(void);
+
+/**
+ * A new tool's access to an engine. Free it with the table's `tools_free`. Threads: any.
+ */
+enum tw_error_t tw_tools_create(const tw_engine_t *engine, struct tw_tools_t **tools);
+
+/**
  * Writes `length` bytes at `offset` in `remote`. They are copied during the call. Like every post
  * but the try forms, it drives progress while there is no room, and does not wait for the end.
  * Threads: one per context.
@@ -2140,6 +2904,35 @@ enum tw_error_t tw_send(tw_context_t *context,
                         uint64_t tag,
                         const void *bytes,
                         size_t length);
+
+/**
+ * A wakeup with no wake pending. Give it to a wait in `tw_wait_t`, or to a context's blocking calls
+ * with `tw_context_set_wakeup`. It belongs to no engine. Threads: any.
+ */
+enum tw_error_t tw_wakeup_create(tw_wakeup_t **wakeup);
+
+/**
+ * Ends one wait that has this wakeup with `TW_WOKEN`, cancelling nothing: one that is blocked now, or
+ * else the next that would block. Pending wakes count as one. It changes neither errno nor the last
+ * failure. Threads: any, and signal handlers.
+ */
+enum tw_error_t tw_wake(const tw_wakeup_t *wakeup);
+
+/**
+ * Takes back the pending wake, and says whether there was one. Threads: any.
+ */
+bool tw_wakeup_take(const tw_wakeup_t *wakeup);
+
+/**
+ * Frees the handle, which no wait may be using. A context may still have it. Threads: one per wakeup.
+ */
+void tw_wakeup_free(tw_wakeup_t *wakeup);
+
+/**
+ * Makes the context's blocking calls give up with `TW_WOKEN` once `wakeup` is woken, or with null
+ * never. That leaves the operation as a timeout does. Threads: one per context.
+ */
+enum tw_error_t tw_context_set_wakeup(tw_context_t *context, const tw_wakeup_t *wakeup);
 
 /**
  * Waits until the word at `offset`, of a `tw_type_t` and aligned to its size, compares (a

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tagwire::abi::{array, invalid};
-use tagwire::{Compare, Context, Result, Wait};
+use tagwire::{Compare, Context, Result, Wait, Wakeup};
 
 use crate::arguments::{choice, sized, unbatched};
 
@@ -22,6 +22,8 @@ pub struct tw_wait_t {
     pub others: *const *mut Context,
     /// How many.
     pub other_count: usize,
+    /// Gives up with `TW_WOKEN` once this is woken, cancelling nothing. Optional.
+    pub wakeup: *const Wakeup,
 }
 
 /// How a word, on the left, must relate to a value.
@@ -85,6 +87,10 @@ pub(crate) unsafe fn waiting<'a>(wait: *const tw_wait_t) -> Result<Wait<'a>> {
     let Some(wait) = unsafe { sized(wait, "wait") }? else { return Ok(made) };
     if let Some(timeout) = timeout(wait.timeout_ns) {
         made = made.timeout(timeout);
+    }
+    // SAFETY: and for its wakeup.
+    if let Some(wakeup) = unsafe { wait.wakeup.as_ref() } {
+        made = made.woken_by(wakeup);
     }
     // SAFETY: and for its contexts.
     if let context @ Some(_) = unsafe { wait.context.as_mut() } {

@@ -128,7 +128,7 @@ events! {
         length: usize, "Its size.";
     }
     Leave, "leave", CONNECTIONS, "The engine has left its job. No event follows." {
-        failed: bool, "Whether it was dropped in a panic.";
+        failed: bool, "Whether it was dropped in a panic, or failed to start.";
     }
 }
 

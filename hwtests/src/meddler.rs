@@ -7,9 +7,9 @@ use tagwire::{Bootstrap, Engine, Rank, Rendezvous, Settings};
 
 use crate::outcome::Outcome;
 
-/// The allgathers of start-up, in order.
-pub const GREETINGS: usize = 0;
-pub const REPORTS: usize = 1;
+/// The allgathers of start-up, in order, after that of the addresses.
+pub const GREETINGS: usize = 1;
+pub const REPORTS: usize = 2;
 
 pub struct Meddler<F> {
     rendezvous: Rendezvous,

@@ -45,6 +45,24 @@ install_packages() {
         die "could not install ${missing[*]}"
 }
 
+# install_without_daemons "SERVICE..." PACKAGE...: the services that this adds are neither started
+# nor enabled. Those that the machine already has stay as they are.
+install_without_daemons() (
+    local service added=() policy=/usr/sbin/policy-rc.d
+    for service in $1; do
+        [[ -e /etc/init.d/$service ]] || added+=("$service")
+    done
+    shift
+    if ((${#added[@]} > 0)) && command -v apt-get >/dev/null && [[ ! -e $policy ]]; then
+        trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+    fi
+    install_packages "$@"
+    for service in "${added[@]}"; do
+        [[ ! -e /etc/init.d/$service ]] || as_root update-rc.d "$service" disable >&2
+    done
+)
+
 has_rust() {
     local needed=$1 found
     command -v cargo >/dev/null && found=$(rustc --version 2>/dev/null | cut -d' ' -f2) &&

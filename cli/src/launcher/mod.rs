@@ -9,6 +9,7 @@
 
 mod cores;
 mod descendants;
+mod notices;
 mod ranks;
 mod signals;
 mod supervisor;

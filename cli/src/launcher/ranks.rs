@@ -9,23 +9,25 @@ use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_sig
 use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
+use super::notices::Notices;
 use super::{Job, cores};
 
 /// What the ranks of one job have in common.
 pub struct RankStarter<'a> {
     job: &'a Job,
     address: String,
+    supervisor: String,
     token: String,
     cores: Option<Vec<usize>>,
 }
 
 impl<'a> RankStarter<'a> {
-    pub fn new(job: &'a Job) -> anyhow::Result<Self> {
+    pub fn new(job: &'a Job, notices: &Notices) -> anyhow::Result<Self> {
         Ok(Self {
             job,
-            // Any local user can list socket names, so the token is drawn separately.
             address: format!("@tagwire-{}", random_hex()?),
-            token: random_hex()?,
+            supervisor: notices.address.clone(),
+            token: notices.token.clone(),
             cores: if job.no_bind { None } else { Some(cores::allowed()?) },
         })
     }
@@ -39,6 +41,7 @@ impl<'a> RankStarter<'a> {
             .env("TAGWIRE_SIZE", self.job.ranks.to_string())
             .env("TAGWIRE_ADDRESS", &self.address)
             .env("TAGWIRE_TOKEN", &self.token)
+            .env("TAGWIRE_SUPERVISOR", &self.supervisor)
             .stdin(if rank == 0 { Stdio::inherit() } else { Stdio::null() });
         let mask = self.cores.as_ref().map(|all| cores::mask_of_rank(all, rank, self.job.ranks));
         bind_before_exec(&mut command, mask);
@@ -67,7 +70,7 @@ fn bind_before_exec(command: &mut Command, mask: Option<CpuSet>) {
 }
 
 /// 128 random bits.
-fn random_hex() -> io::Result<String> {
+pub fn random_hex() -> io::Result<String> {
     let mut bytes = [0; 16];
     // The kernel never cuts short a request of up to 256 bytes.
     getrandom(&mut bytes, GetRandomFlags::empty())?;

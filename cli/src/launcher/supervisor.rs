@@ -1,6 +1,6 @@
 //! The ranks' parent: watches them, and ends the job in stages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
@@ -10,6 +10,7 @@ use anyhow::bail;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use super::notices::Notices;
 use super::ranks::RankStarter;
 use super::signals::{self, Signals, StopRequest};
 use super::{Job, descendants, describe, exit_code};
@@ -34,18 +35,25 @@ impl Supervisor {
         let mut watch = Watch::new(self.launcher)?;
         let outcome = watch.run(&self.job);
         watch.kill_all()?;
-        outcome.map(|()| watch.failure.unwrap_or(0).into())
+        outcome.map(|()| watch.failure.or(watch.ended_with).unwrap_or(0).into())
     }
 }
 
 struct Watch {
     launcher: u32,
     signals: Signals,
+    notices: Notices,
     running_ranks: HashMap<Pid, usize>,
     /// Whether any descendant is left: orphans become our children, so having none settles it.
     has_children: bool,
     /// The exit code of the first thing that went wrong.
     failure: Option<u8>,
+    /// The status of the first `end_job`, after which no rank's exit is a failure.
+    ended_with: Option<u8>,
+    /// The ranks that have called it.
+    enders: HashSet<usize>,
+    /// Whether one of those has exited, or another rank has failed since.
+    is_over: bool,
     /// Whether the ranks were told to end, after which their deaths are not news.
     signalled: bool,
 }
@@ -59,9 +67,13 @@ impl Watch {
         Ok(Self {
             launcher,
             signals,
+            notices: Notices::listen()?,
             running_ranks: HashMap::new(),
             has_children: false,
             failure: None,
+            ended_with: None,
+            enders: HashSet::new(),
+            is_over: false,
             signalled: false,
         })
     }
@@ -69,7 +81,7 @@ impl Watch {
     fn run(&mut self, job: &Job) -> anyhow::Result<()> {
         self.start_ranks(job)?;
         self.wait_until(Duration::MAX, |watch| {
-            watch.running_ranks.is_empty() || watch.failure.is_some()
+            watch.running_ranks.is_empty() || watch.failure.is_some() || watch.is_over
         })?;
         if !self.wait_until(job.grace, |watch| watch.running_ranks.is_empty())? {
             report(format_args!("sending SIGTERM to {}", self.list_running_ranks()));
@@ -85,7 +97,7 @@ impl Watch {
     }
 
     fn start_ranks(&mut self, job: &Job) -> anyhow::Result<()> {
-        let starter = RankStarter::new(job)?;
+        let starter = RankStarter::new(job, &self.notices)?;
         for rank in 0..job.ranks {
             match starter.start(rank) {
                 Ok(pid) => self.running_ranks.insert(pid, rank),
@@ -148,10 +160,19 @@ impl Watch {
     }
 
     fn note_end(&mut self, pid: Pid, status: ExitStatus) {
-        if let Some(rank) = self.running_ranks.remove(&pid)
-            && !status.success()
-            && !self.signalled
-        {
+        let Some(rank) = self.running_ranks.remove(&pid) else { return };
+        for (ender, status) in self.notices.take() {
+            self.enders.insert(ender);
+            // As `exit` does.
+            let code = status as u8;
+            if self.ended_with.is_none() && code != 0 {
+                report(format_args!("rank {ender} ended the job with status {status}"));
+            }
+            self.ended_with.get_or_insert(code);
+        }
+        if self.ended_with.is_some() {
+            self.is_over |= self.enders.contains(&rank) || !status.success();
+        } else if !status.success() && !self.signalled {
             report(format_args!("rank {rank} {}", describe(status)));
             self.failure.get_or_insert(exit_code(status));
         }

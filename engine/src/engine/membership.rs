@@ -1,8 +1,9 @@
 //! A rank's place in its job: held by the engine and its contexts, and given up with the last.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Core;
+use crate::bootstrap::Launcher;
 use crate::clock::{Thread, ThreadPlan};
 use crate::collective::{Barriers, Collectives, SharedCollectives};
 use crate::completion::refuse_in_handler;
@@ -19,6 +20,8 @@ pub(crate) struct Membership {
     pub barriers: Barriers,
     /// Taken only on drop.
     pub progress: Option<ProgressThread>,
+    /// Set if the engine found its job by itself.
+    pub launcher: OnceLock<Launcher>,
     service: Mutex<Option<Box<dyn Thread>>>,
 }
 
@@ -32,7 +35,14 @@ impl Membership {
         let waker = Some(&*core.service_door.waker);
         let plan = ThreadPlan { name: "tagwire-service", core: None, waker };
         let service = Mutex::new(Some(core.clock.spawn(plan, Box::new(|| service.run()))?));
-        let mut membership = Self { core, collectives, barriers, progress: None, service };
+        let mut membership = Self {
+            core,
+            collectives,
+            barriers,
+            progress: None,
+            launcher: OnceLock::new(),
+            service,
+        };
         if membership.core.settings.progress != Progress::Caller {
             // The others have started, and must not take this for an orderly exit.
             let thread = ProgressThread::start(&membership.core)

@@ -12,6 +12,7 @@ pub(crate) use self::core::{Core, fork_sentinels};
 pub(crate) use membership::Membership;
 pub(crate) use start::{Newcomer, Seams, Site};
 
+use crate::bootstrap::{Launcher, home};
 use crate::clock::{Backoff, SystemClock};
 use crate::collective::Collectives;
 use crate::completion::refuse_in_handler;
@@ -27,7 +28,7 @@ use crate::wait::Poll;
 use crate::{
     Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Opcode, Rank,
     Refused, Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, Transport,
-    Wait, bootstrap,
+    Wait,
 };
 
 /// The RDMA devices of this machine, usable or not.
@@ -57,11 +58,17 @@ impl Engine {
         Self::start_with(Settings::from_env()?)
     }
 
-    /// Joins the job that the environment describes: that of `tagwire run`, or of `TAGWIRE_RANK`,
-    /// `TAGWIRE_SIZE`, `TAGWIRE_ADDRESS` and `TAGWIRE_TOKEN`. Without those it is a job of one rank.
+    /// Joins the job that the environment describes: that of `tagwire run` or its four variables, or
+    /// else of `mpiexec`, `mpirun` or `srun`. With no launcher it is a job of one rank; under one
+    /// that it cannot talk to, it fails.
+    ///
+    /// All ranks must start their engines in the same order.
     pub fn start_with(settings: Settings) -> Result<Self> {
         settings.validate()?;
-        Self::join(&mut *bootstrap::from_env(settings.start_timeout)?, settings)
+        let (engine, launcher) =
+            Launcher::start(&settings, |job| Self::join(job, settings.clone()))?;
+        engine.membership.launcher.get_or_init(|| launcher).watch(&engine.core().job);
+        Ok(engine)
     }
 
     /// Joins the job that `bootstrap` describes. Every rank of it must call this.
@@ -72,18 +79,23 @@ impl Engine {
         if rank >= size {
             return Err(Error::UnknownRank { rank, size });
         }
-        let allgather = |mine: Vec<u8>| {
+        let mut allgather = |mine: Vec<u8>| {
             let all = bootstrap.allgather(&mine)?;
             let is_whole = all.len() == size && all[rank] == mine;
             is_whole.then_some(all).ok_or(Error::Misuse(
                 "the bootstrap's allgather must return each rank's bytes, in rank order",
             ))
         };
+        let site = Site::of_this_process()?;
+        let home = match size {
+            1 => home,
+            _ => home::agree(rank, site.node, home, settings.interface.as_deref(), &mut allgather)?,
+        };
         let seams = Seams {
             provider: Box::new(Ibverbs),
             clock: Arc::new(SystemClock),
             oob: Box::new(Sockets::listen(rank, home)?),
-            site: Site::of_this_process()?,
+            site,
             home,
             salt: u64::from_ne_bytes(process::random()?),
         };
@@ -346,11 +358,21 @@ impl Engine {
     }
 
     /// Ends the job: from now on, operations and waits of every rank fail with [`Error::JobEnded`]
-    /// and this status. It ends no process.
+    /// and this status. It does not end the caller.
+    ///
+    /// The caller should then exit with `status`. If the engine came from [`Self::start`], the
+    /// launcher gives the other ranks a moment, ends those that are left, and exits with `status`.
+    /// A rank that has heard of the end may call this too, after which even `_exit` is orderly.
+    /// Under `srun` the other ranks' moment starts with this call, and not with the caller's exit.
     pub fn end_job(&self, status: i32) -> Result<()> {
         Call::UseEngine.permit()?;
         self.core().require_unforked()?;
         self.core().end(Error::JobEnded { rank: self.rank(), status });
+        if let Some(launcher) = self.membership.launcher.get() {
+            // First, so that the launcher knows before any rank exits at the news.
+            let heard = self.core().job.heard_end();
+            launcher.end_job(heard.unwrap_or(status), heard.is_none());
+        }
         self.membership.depart(Fate::EndedJob { status });
         Ok(())
     }

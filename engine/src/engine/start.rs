@@ -41,7 +41,7 @@ pub(crate) struct Seams {
 pub(crate) struct Site {
     /// A digest of the kernel's boot and the network namespace, which is how far an abstract socket
     /// reaches.
-    node: [u8; 32],
+    pub node: [u8; 32],
     process_namespace: u64,
     pid: u32,
 }

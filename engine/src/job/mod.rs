@@ -60,6 +60,9 @@ pub(crate) struct Job {
 #[derive(Default)]
 struct Known {
     ended: Option<Error>,
+    /// The status with which another rank has ended the job, and who wants to know.
+    heard: Option<i32>,
+    listener: Option<fn(i32)>,
     deaths: Vec<Rank>,
     acknowledged: usize,
     /// The rank that left after the fewest collectives, and how many.
@@ -134,12 +137,27 @@ impl Job {
                 Fate::Died => news.deaths.push(rank),
                 Fate::EndedJob { status } => {
                     news.ended.get_or_insert(Error::JobEnded { rank, status });
+                    news.heard.get_or_insert(status);
+                    news.listener.take().inspect(|listener| listener(status));
                 }
             }
             let state = if fate == Fate::Died { DEAD } else { LEFT };
             if self.peers[rank].state.swap(state, Release) == PRESENT {
                 self.gone.fetch_add(1, Release);
             }
+        });
+    }
+
+    /// The status with which another rank has ended the job.
+    pub(crate) fn heard_end(&self) -> Option<i32> {
+        lock(&self.news).heard
+    }
+
+    /// Calls `listener` with that status once it is known. It must not use the engine.
+    pub(crate) fn listen_for_end(&self, listener: fn(i32)) {
+        self.change(|news| match news.heard {
+            Some(status) => listener(status),
+            None => news.listener = Some(listener),
         });
     }
 

@@ -88,6 +88,10 @@ pub struct Settings {
     pub peer_timeout: Duration,
     /// How long start-up waits for the other ranks.
     pub start_timeout: Duration,
+    /// The interface, address or subnet over which ranks of different nodes talk out of band.
+    pub interface: Option<String>,
+    /// The file of libpmix.
+    pub pmix_library: Option<String>,
     /// The folder for a trace of each rank. Empty for none.
     pub trace: String,
     /// The most bytes in one rank's trace.
@@ -130,6 +134,8 @@ impl Settings {
         progress_core: None,
         peer_timeout: Duration::from_secs(6),
         start_timeout: Duration::from_secs(120),
+        interface: None,
+        pmix_library: None,
         trace: String::new(),
         trace_limit: 256 << 20,
         stats: false,
@@ -144,6 +150,7 @@ impl Settings {
     /// A variable whose name is a near miss of a setting's is an error, so a typo cannot pass.
     /// A set-uid program ignores `TAGWIRE_TRACE` and `TAGWIRE_TOOL`, which would let its caller create
     /// files and run code.
+    /// It also ignores `TAGWIRE_PMIX_LIBRARY`.
     pub fn from_env() -> Result<Self> {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
@@ -151,6 +158,7 @@ impl Settings {
         if crate::process::is_privileged() {
             settings.trace.clear();
             settings.tool.clear();
+            settings.pmix_library = None;
         }
         Ok(settings)
     }

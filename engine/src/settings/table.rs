@@ -260,6 +260,21 @@ pub(super) const TABLE: &[Setting] = &[
     .writable(),
     setting!(start_timeout, CONNECTIONS, time, "How long start-up waits for the other ranks."),
     setting!(
+        interface.as_deref,
+        CONNECTIONS,
+        |text| or_auto(text, |name| Ok(name.to_owned())),
+        "The interface, address or subnet for TCP between nodes, as in ib0 or 10.1.0.0/16. \
+         auto: the address that the job started over, else one on the subnet that most nodes \
+         share."
+    ),
+    setting!(
+        pmix_library.as_deref,
+        CONNECTIONS,
+        |text| or_auto(text, |name| Ok(name.to_owned())),
+        "The libpmix to load under a PMIx launcher. auto: libpmix.so.2, wherever the dynamic \
+         linker finds it."
+    ),
+    setting!(
         trace.as_str,
         TOOLS,
         path,

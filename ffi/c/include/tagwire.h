@@ -1341,7 +1341,7 @@ typedef struct tw_host_t {
      */
     void *data;
     /**
-     * An IP address of this node that the other nodes can reach. Optional on one node.
+     * An IP address of this node that the other nodes can reach, or null: the engine chooses.
      */
     const char *address;
 } tw_host_t;

@@ -29,7 +29,7 @@ pub struct tw_host_t {
     pub allgather: tw_allgather_t,
     /// Its last argument.
     pub data: *mut c_void,
-    /// An IP address of this node that the other nodes can reach. Optional on one node.
+    /// An IP address of this node that the other nodes can reach, or null: the engine chooses.
     pub address: *const c_char,
 }
 

@@ -51,7 +51,7 @@ pub use device::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub use engine::{Engine, devices, probe};
 pub use error::{Error, Refused, Result};
 pub use inbox::{Inbox, Listener};
-pub use memory::{Comparable, Pages};
+pub use memory::{Comparable, Pages, SharedPages, Snapshot};
 pub use operation::{
     Atomic, AtomicPlace, Get, Integer, Message, Operation, Piece, Put, Scalar, Signal, Source,
     Stride, Typed,

@@ -34,16 +34,22 @@ pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
 
 /// Starts a thread that takes none of the host's signals.
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    let thread = without_signals(|| std::thread::Builder::new().name(name.into()).spawn(body));
+    thread.map_err(Error::system("start a thread"))
+}
+
+/// Holds back this thread's signals until `work` returns.
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises `all` before it is read; `before` is only written.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
     }
-    let thread = std::thread::Builder::new().name(name.into()).spawn(body);
+    let outcome = work();
     // SAFETY: the call above initialised `before`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    thread.map_err(Error::system("start a thread"))
+    outcome
 }
 
 /// The cores that the calling thread may run on.

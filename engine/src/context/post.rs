@@ -5,11 +5,11 @@ use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::memory::{Exposed, View};
 use crate::operation::plan::Plan;
-use crate::operation::{Description, Width, WordOp};
+use crate::operation::{Description, Layout, Width, WordOp};
 use crate::tool::Cause;
 use crate::{
-    Atomic, Cost, Error, MAX_COPIED, Message, Operation, Place, Put, Rank, Request, Result, Signal,
-    Source, Target,
+    Atomic, Cost, Error, MAX_COPIED, Message, Opcode, Operation, Place, Put, Rank, Request, Result,
+    Signal, Source, Stride, Target,
 };
 
 /// What a post does when it finds no room.
@@ -90,6 +90,20 @@ impl Context {
         self.get_mapped(from, into).map_or_else(|| self.fetch_into(from, None, into), Ok)
     }
 
+    /// As [`Self::get`], for these blocks only.
+    pub fn get_strided(&mut self, from: Place<'_>, into: &mut [u8], stride: Stride) -> Result<()> {
+        let layout = Layout::Strided(stride);
+        let (extent, into) = (layout.extent(), Exposed::from(into));
+        from.check(self.core().key, extent.remote, crate::Rights::READ)?;
+        Error::check_range(0, extent.local, into.len())?;
+        let get = |context: &mut Self| context.fetch_far(from, None, (into, Some(layout)));
+        if self.gate.is_watched() {
+            self.watch_call((Opcode::Get, from.remote.rank, extent.length), get)
+        } else {
+            get(self)
+        }
+    }
+
     /// What `operation` would take on a connection that is made and idle, outside a batch. It posts
     /// nothing, and fails for bad input as a post would, except that it does not ask about targets.
     pub fn cost(&mut self, operation: impl Operation) -> Result<Cost> {
@@ -134,7 +148,7 @@ impl Context {
         if self.gate.is_watched() {
             self.fetch_watched(place, op, buffer)
         } else {
-            self.fetch_far(place, op, buffer)
+            self.fetch_far(place, op, (buffer, None))
         }
     }
 
@@ -143,7 +157,7 @@ impl Context {
         &mut self,
         place: Place<'_>,
         op: Option<(WordOp, Width)>,
-        buffer: Exposed<'_>,
+        (buffer, layout): (Exposed<'_>, Option<Layout<'_>>),
     ) -> Result<()> {
         /// Unless all results have come, sees to it that none is written to the buffer later.
         struct Loan<'a>(&'a mut Context, Rank);
@@ -164,10 +178,12 @@ impl Context {
         let rank = place.remote.rank;
         let loan = Loan(self, rank);
         let express = |context: &mut Self| context.fetch_for_caller(place, op, &buffer);
-        let awaited = if express(loan.0).or_else(|| loan.0.ring_unwatched(express)).is_some() {
+        let awaited = if layout.is_none()
+            && express(loan.0).or_else(|| loan.0.ring_unwatched(express)).is_some()
+        {
             loan.0.connection(rank).0.awaited()
         } else {
-            let mut plan = Plan::into_caller(place, op, buffer, loan.0.core().key)?;
+            let mut plan = Plan::into_caller(place, op, (buffer, layout), loan.0.core().key)?;
             if !loan.0.submit(&mut plan)? {
                 loan.0.wait_for_room(&mut plan)?;
             }

@@ -27,8 +27,8 @@ use crate::transport::verbs::Nic;
 use crate::wait::Poll;
 use crate::{
     Bootstrap, Context, DeviceInfo, Error, Handle, Inbox, MAX_RANKS, NicInfo, Opcode, Rank,
-    Refused, Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, Transport,
-    Wait,
+    Refused, Region, RegionOptions, Remote, Request, Result, Settings, SharedContext, SharedPages,
+    Transport, Wait,
 };
 
 /// The RDMA devices of this machine, usable or not.
@@ -248,6 +248,11 @@ impl Engine {
         // SAFETY: the caller vouches for the bytes for as long as anything can hold the memory.
         let memory = unsafe { Memory::borrowed(bytes.cast(), bytes.len()) };
         Region::expose(self.core(), &Arc::new(memory), options)
+    }
+
+    /// Exposes pages that have been [adopted](SharedPages::adopt). The node's other ranks can map them.
+    pub fn register_shared(&self, pages: &SharedPages, options: RegionOptions) -> Result<Region> {
+        Region::expose(self.core(), &pages.0, options)
     }
 
     /// The handle of this rank's region that holds all `length` bytes at `pointer`, and their offset

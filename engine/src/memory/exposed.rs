@@ -105,6 +105,35 @@ impl<'a> Exposed<'a> {
             unsafe { copy(self.start.as_ptr(), source.0.start.as_ptr(), length) }
         }
     }
+
+    /// Copies `count` blocks that lie at regular steps, ours first. None if they do not all fit.
+    pub(crate) fn copy_blocks(
+        self,
+        source: Readable<'_>,
+        (block, count): (usize, usize),
+        steps: [usize; 2],
+    ) -> Option<()> {
+        let extent = |step: usize| step.checked_mul(count.checked_sub(1)?)?.checked_add(block);
+        let (to, from) = (self.range(0, extent(steps[0])?)?, source.0.range(0, extent(steps[1])?)?);
+        let (to, from) = (to.start.as_ptr(), from.start.as_ptr());
+        macro_rules! each {
+            ($length:expr) => {
+                for index in 0..count {
+                    // SAFETY: the extents above hold every block.
+                    unsafe { copy(to.add(index * steps[0]), from.add(index * steps[1]), $length) }
+                }
+            };
+        }
+        // A length that is known makes each copy two instructions.
+        match block {
+            8 => each!(8),
+            4 => each!(4),
+            2 => each!(2),
+            1 => each!(1),
+            _ => each!(block),
+        }
+        Some(())
+    }
 }
 
 impl<'a> Readable<'a> {
@@ -173,18 +202,31 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
         return unsafe { crate::sync::copy(to, from, length) };
     }
     #[cfg(target_arch = "x86_64")]
-    if length == 8 {
-        // SAFETY: the caller vouches for eight bytes on each side; `mov` needs no alignment.
-        return unsafe {
-            std::arch::asm!(
-                "mov {word}, qword ptr [{from}]",
-                "mov qword ptr [{to}], {word}",
-                word = out(reg) _,
-                from = in(reg) from,
-                to = in(reg) to,
-                options(nostack, preserves_flags),
-            );
-        };
+    {
+        macro_rules! through_register {
+            ($load:literal, $store:literal) => {
+                // SAFETY: the caller vouches for that many bytes on each side; `mov` needs no alignment.
+                return unsafe {
+                    std::arch::asm!(
+                        $load,
+                        $store,
+                        word = out(reg) _,
+                        from = in(reg) from,
+                        to = in(reg) to,
+                        options(nostack, preserves_flags),
+                    )
+                }
+            };
+        }
+        if length == 8 {
+            through_register!("mov {word}, qword ptr [{from}]", "mov [{to}], {word}");
+        }
+        match length {
+            5.. | 0 | 3 => {}
+            4 => through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}"),
+            2 => through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}"),
+            1 => through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}"),
+        }
     }
     // SAFETY: the static always holds `memmove`, and the caller vouches for the ranges.
     unsafe { (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), length) };

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use std::{fmt, fs, io};
 
 use rustix::fs::{FallocateFlags, MemfdFlags};
+use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 
 use super::Exposed;
 use crate::{Error, Result};
@@ -42,7 +43,11 @@ pub(crate) struct Memory {
 }
 
 enum Backing {
-    Mapping { file: Option<OwnedFd> },
+    Mapping {
+        file: Option<OwnedFd>,
+    },
+    /// The pages stay mapped when this is dropped.
+    Adopted(OwnedFd),
     HugePages(Layout),
     Vec(Vec<u8>),
     Borrowed,
@@ -99,6 +104,50 @@ impl Memory {
         Some(memory)
     }
 
+    /// Moves new memory to a multiple of `alignment`. Old kernels refuse for private huge pages.
+    pub(crate) fn aligned(mut self, alignment: usize) -> Result<Self> {
+        if self.start.addr().get().is_multiple_of(alignment) {
+            return Ok(self);
+        }
+        let (old, extent, span) =
+            (self.start.as_ptr().cast(), self.extent, self.extent.saturating_add(alignment));
+        // SAFETY: the memory moves into a reservation that is ours, and nothing points into it yet.
+        let moved = unsafe {
+            let room = mm::mmap_anonymous(
+                std::ptr::null_mut(),
+                span,
+                ProtFlags::empty(),
+                MapFlags::PRIVATE,
+            )
+            .map_err(Error::system("map memory"))?;
+            let before = room.addr().wrapping_neg() % alignment;
+            let place = room.byte_add(before);
+            let moved = match self.file() {
+                Some(file) => mm::mmap(
+                    place,
+                    extent,
+                    ProtFlags::READ | ProtFlags::WRITE,
+                    MapFlags::SHARED | MapFlags::FIXED,
+                    file,
+                    0,
+                )
+                .inspect(|_| _ = mm::munmap(old, extent)),
+                None => mm::mremap_fixed(old, extent, extent, MremapFlags::MAYMOVE, place),
+            };
+            // Each fails only if it is empty.
+            let _ =
+                (mm::munmap(room, before), mm::munmap(place.byte_add(extent), alignment - before));
+            moved.inspect_err(|_| _ = mm::munmap(place, extent))
+        };
+        self.start = NonNull::new(moved.map_err(Error::system("align memory"))?.cast())
+            .unwrap_or(self.start);
+        if self.pages == Pages::Transparent {
+            // It was accepted for the old mapping.
+            let _ = self.advise(libc::MADV_HUGEPAGE);
+        }
+        Ok(self)
+    }
+
     /// Maps the whole of another process's shared memory. Keeps no descriptor.
     pub(crate) fn attach(file: OwnedFd) -> Result<Self> {
         let status = rustix::fs::fstat(&file).map_err(Error::system("inspect shared memory"))?;
@@ -139,6 +188,12 @@ impl Memory {
         Self { start, length, extent: length, pages: Pages::Plain, backing: Backing::Borrowed }
     }
 
+    /// # Safety
+    /// All of `file` is mapped at `start`, and stays so.
+    pub(super) unsafe fn adopted(start: NonNull<u8>, length: usize, file: OwnedFd) -> Self {
+        Self { start, length, extent: length, pages: Pages::Plain, backing: Backing::Adopted(file) }
+    }
+
     fn map(length: usize, extent: usize, file: Option<OwnedFd>) -> Result<Self> {
         let (flags, descriptor) = match &file {
             Some(file) => (libc::MAP_SHARED, file.as_raw_fd()),
@@ -170,8 +225,8 @@ impl Memory {
         self
     }
 
-    fn advise(&self, advice: i32) -> io::Result<()> {
-        // SAFETY: the mapping is ours, and neither advice changes what this process reads in it.
+    pub(super) fn advise(&self, advice: i32) -> io::Result<()> {
+        // SAFETY: the mapping is ours, and no advice that we give changes what this process reads in it.
         match unsafe { libc::madvise(self.start.as_ptr().cast(), self.extent, advice) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
@@ -194,8 +249,15 @@ impl Memory {
 
     /// A file for another process to [attach](Self::attach), if the memory has one.
     pub(crate) fn share(&self) -> Result<Option<OwnedFd>> {
-        let Backing::Mapping { file: Some(file) } = &self.backing else { return Ok(None) };
-        file.try_clone().map(Some).map_err(Error::system("share memory"))
+        self.file().map(OwnedFd::try_clone).transpose().map_err(Error::system("share memory"))
+    }
+
+    pub(crate) fn file(&self) -> Option<&OwnedFd> {
+        match &self.backing {
+            Backing::Mapping { file } => file.as_ref(),
+            Backing::Adopted(file) => Some(file),
+            _ => None,
+        }
     }
 
     pub(crate) fn take_file(&mut self) -> Option<OwnedFd> {
@@ -224,7 +286,7 @@ impl Drop for Memory {
             Backing::HugePages(layout) => unsafe {
                 hugepage_rs::dealloc(self.start.as_ptr(), layout)
             },
-            Backing::Vec(_) | Backing::Borrowed => {}
+            Backing::Adopted(_) | Backing::Vec(_) | Backing::Borrowed => {}
         }
     }
 }

@@ -4,6 +4,7 @@
 mod exposed;
 mod mapping;
 mod scan;
+mod shared_pages;
 mod view;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,6 +15,7 @@ pub(crate) use mapping::Memory;
 pub use mapping::Pages;
 pub use scan::Comparable;
 pub(crate) use scan::{Array, Scan, Values};
+pub use shared_pages::{SharedPages, Snapshot};
 pub(crate) use view::{View, Word, Words};
 
 /// Whether `length` bytes at `offset` lie inside `size` bytes.

@@ -85,6 +85,15 @@ impl Pieces<'_> {
         Self::Strided(Piece { length, ..Piece::default() }, stride)
     }
 
+    /// Takes all the blocks of a stride that are left. A vector has none.
+    #[inline]
+    pub(crate) fn take_blocks(&mut self) -> Stride {
+        match self {
+            Self::Strided(_, stride) => std::mem::replace(stride, Stride { count: 0, ..*stride }),
+            Self::Vector(..) => Stride { block: 0, count: 0, remote_step: 0, local_step: 0 },
+        }
+    }
+
     pub(crate) fn into_owned(self) -> Pieces<'static> {
         match self {
             Self::Strided(next, stride) => Pieces::Strided(next, stride),

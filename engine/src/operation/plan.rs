@@ -163,7 +163,7 @@ impl<'a> Plan<'a> {
     pub(crate) fn into_caller(
         place: Place<'a>,
         op: Option<(WordOp, Width)>,
-        buffer: View,
+        (buffer, layout): (View, Option<Layout<'a>>),
         engine: u64,
     ) -> Result<Self> {
         let (mut plan, length) = (Self::empty(place.remote.rank), buffer.bytes().len());
@@ -175,7 +175,7 @@ impl<'a> Plan<'a> {
                     place,
                     Near::Into(landing),
                     length,
-                    &Extras::default(),
+                    &Extras { layout, ..Extras::default() },
                     engine,
                 )?
             }

@@ -24,7 +24,7 @@ use crate::completion::refuse_in_handler;
 use crate::device::Access;
 use crate::device::work::Segment;
 use crate::engine::Core;
-use crate::memory::{Array, Comparable, Exposed, Memory, View};
+use crate::memory::{Array, Comparable, Exposed, Memory, SharedPages, View};
 use crate::oob::Message;
 use crate::sync::{AtomicU64, lock};
 use crate::tool::{Call, Detail, Share};
@@ -56,11 +56,16 @@ impl fmt::Display for Rights {
 pub struct RegionOptions {
     access: Access,
     is_private: bool,
+    alignment: usize,
 }
 
 impl Default for RegionOptions {
     fn default() -> Self {
-        Self { access: Access { rights: Rights::all(), relaxed: false }, is_private: false }
+        Self {
+            access: Access { rights: Rights::all(), relaxed: false },
+            is_private: false,
+            alignment: 1,
+        }
     }
 }
 
@@ -82,6 +87,12 @@ impl RegionOptions {
     /// Allocates memory that the node's other ranks cannot map, so they reach it more slowly.
     pub fn private(mut self) -> Self {
         self.is_private = true;
+        self
+    }
+
+    /// Has an allocation start at a multiple of this power of two, in this process. It takes no memory.
+    pub fn aligned(mut self, alignment: usize) -> Self {
+        self.alignment = alignment;
         self
     }
 }
@@ -128,7 +139,14 @@ impl Region {
         Call::UseEngine.permit()?;
         let is_private = options.is_private || core.settings.transport == Transport::Verbs;
         let allocate = if is_private { Memory::private } else { Memory::shared };
-        Self::expose(core, &Arc::new(allocate(length, core.current.get().huge_pages)?), options)
+        if !options.alignment.is_power_of_two() {
+            return Err(Error::Misuse("an alignment must be a power of two"));
+        }
+        let aligned = |wants_huge| {
+            allocate(length, wants_huge).map(|memory| memory.aligned(options.alignment))
+        };
+        let memory = aligned(core.current.get().huge_pages)?.or_else(|_| aligned(false)?)?;
+        Self::expose(core, &Arc::new(memory), options)
     }
 
     pub(crate) fn expose(
@@ -191,6 +209,11 @@ impl Region {
     /// The kind of page that the allocation got.
     pub fn pages(&self) -> Pages {
         self.pinned.memory.pages()
+    }
+
+    /// Its pages, if the node's other ranks can map them. A forked child shares those too.
+    pub fn shared_pages(&self) -> Option<SharedPages> {
+        self.pinned.memory.file().map(|_| SharedPages(self.pinned.memory.clone()))
     }
 
     /// `length` bytes at `offset`, as the source of a put or the destination of a get.

@@ -1,6 +1,7 @@
 //! A peer's region, with everything that an operation on it needs worked out in advance.
 
 use std::fmt;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Contents, RegionId, Rights};
@@ -160,8 +161,16 @@ impl Remote {
     }
 
     /// Whether puts and gets are this process's own loads and stores.
+    #[inline(always)]
     pub fn is_mapped(&self) -> bool {
         self.data_path == Path::Mapped
+    }
+
+    /// Where a [mapped](Self::is_mapped) region lies in this process, for as long as this `Remote`
+    /// exists. Use it as [`Region::as_ptr`](crate::Region::as_ptr) allows; rights are not checked.
+    pub fn as_ptr(&self) -> Option<NonNull<[u8]>> {
+        let bytes = self.mapped().filter(|_| self.is_mapped())?;
+        Some(NonNull::slice_from_raw_parts(bytes.start(), bytes.len()))
     }
 
     /// All of a mapped region, unless it has been deregistered or its owner is gone.
@@ -175,7 +184,13 @@ impl Remote {
     }
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    /// The region that it is in.
+    #[inline(always)]
+    pub fn remote(self) -> &'a Remote {
+        self.remote
+    }
+
     /// A bad request would break both ends' queue pairs, so the initiator refuses it.
     #[inline]
     pub(crate) fn check(self, engine: u64, length: usize, right: Rights) -> Result<()> {

@@ -268,8 +268,11 @@ impl Service {
         if let Err(error) = core.job.require_present(rank) {
             self.fail_questions(|asked| asked.rank == rank, |_| error.clone());
         }
+        let source = core.hub.service_source();
+        if let Fate::EndedJob { status } = fate {
+            core.raise(source, Detail::JobEnd { rank, status: status as u8 });
+        }
         if fate == Fate::Died {
-            let source = core.hub.service_source();
             source.tally.dead_peers.add(1);
             core.raise(source, Detail::PeerFailure { rank, dead: true });
         }

@@ -84,7 +84,7 @@ impl Context {
                     .atomic_mapped(place, op, width)
                     .map(|value| buffer.copy_from(value.to_ne_bytes()[..].into())),
             });
-            let outcome = mapped.map_or_else(|| context.fetch_far(place, op, buffer), Ok);
+            let outcome = mapped.map_or_else(|| context.fetch_far(place, op, (buffer, None)), Ok);
             if op.is_none() && length > 0 {
                 let (connection, resources) = context.connection(rank);
                 connection.count_blocking_get(place.remote, length, resources);

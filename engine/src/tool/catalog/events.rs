@@ -118,6 +118,10 @@ events! {
         rank: Rank, "The peer.";
         dead: bool, "False if only a connection broke.";
     }
+    JobEnd, "job_end", CONNECTIONS, "Another rank has ended the job." {
+        rank: Rank, "That rank.";
+        status: u8, "The status that it gave, as a process would exit with it.";
+    }
     Registration, "registration", MEMORY, "A region has been allocated or registered." {
         address: u64, "Its first byte.";
         length: usize, "Its size.";

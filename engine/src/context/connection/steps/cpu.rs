@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use super::{Connection, Resources};
 use crate::operation::plan::{Transfer, WordStep};
 use crate::transport::cross_process;
-use crate::{Error, Result};
+use crate::{Error, Piece, Result, Stride};
 
 /// Bounds how long one copy can hold up the owner's deregistration.
 const LONGEST_SYSTEM_COPY: usize = 64 << 20;
@@ -38,14 +38,23 @@ impl Connection {
     }
 }
 
-pub(super) fn copy_mapped(transfer: &Transfer<'_>, length: usize) -> Result<usize> {
-    let remote = &transfer.far.remote;
+/// Moves the current piece, and with it all later blocks of a stride.
+pub(super) fn copy_mapped(transfer: &mut Transfer<'_>) -> Result<usize> {
+    let (Piece { length, remote: offset, .. }, remote) = (transfer.piece, &transfer.far.remote);
+    let Stride { count, remote_step, local_step, .. } = transfer.later.take_blocks();
+    let extent = |step: usize| step * count + length;
     let far = remote
         .mapped()
         .ok_or_else(|| remote.stale())?
-        .part(transfer.far.offset + transfer.piece.remote, length);
-    transfer.source(length).inspect(|&source| far.copy_from(source));
-    transfer.landing(length).inspect(|landing| landing.bytes().copy_from(far.into()));
+        .part(transfer.far.offset + offset, extent(remote_step));
+    let blocks = (length, count + 1);
+    match (transfer.source(extent(local_step)), transfer.landing(extent(local_step))) {
+        (Some(source), _) => far.copy_blocks(source, blocks, [remote_step, local_step]),
+        (_, landing) => landing.and_then(|landing| {
+            landing.bytes().copy_blocks(far.into(), blocks, [local_step, remote_step])
+        }),
+    }
+    .expect("the extents were checked");
     Ok(length)
 }
 

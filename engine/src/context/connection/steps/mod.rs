@@ -206,13 +206,13 @@ impl Connection {
     fn move_chunk(
         &mut self,
         path: Path,
-        transfer: &Transfer<'_>,
+        transfer: &mut Transfer<'_>,
         notice: &mut Option<Record>,
         resources: &mut Resources,
     ) -> Result<Option<usize>> {
         let left = transfer.piece.length;
         Ok(match path {
-            Path::Mapped => Some(cpu::copy_mapped(transfer, left)?),
+            Path::Mapped => Some(cpu::copy_mapped(transfer)?),
             Path::Copy => self.copy_by_system_call(transfer, left)?,
             Path::Nic => self.post_chunk(transfer, left, notice, resources)?,
             Path::Service => self.request_chunk(transfer, left),

@@ -1,0 +1,269 @@
+//! Puts and gets.
+//!
+//! Each takes all its steps before it returns, so none needs this PE to call the library again.
+
+use std::ffi::{c_int, c_void};
+
+use tagwire::{Context, Get, MAX_COPIED, Place, Put, Result, Signal, Slice, Stride};
+
+use crate::context::{Ctx, Route};
+use crate::failure::Routine;
+use crate::memory::Symmetric;
+
+const SIGNAL_SET: c_int = 1;
+const SIGNAL_ADD: c_int = 2;
+
+/// Below this a copy is cheaper than looking the source up.
+const SHORTEST_LENT: usize = 256;
+
+/// The steps are in elements of `width` bytes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Strides {
+    pub dest: isize,
+    pub source: isize,
+    pub count: usize,
+    pub width: usize,
+}
+
+impl Strides {
+    /// For the destination and for the source: the step and the extent, in bytes.
+    pub fn sides(self, routine: Routine) -> [(usize, usize); 2] {
+        [self.dest, self.source].map(|step| {
+            let step = usize::try_from(step).ok().filter(|&step| step > 0 || self.count <= 1);
+            let step = step.unwrap_or_else(|| routine.fail("a stride must be at least 1"));
+            let step = step.saturating_mul(self.width);
+            let last = self.count.checked_sub(1).map(|last| last.saturating_mul(step));
+            (step, last.map_or(0, |last| last.saturating_add(self.width)))
+        })
+    }
+}
+
+#[inline(always)]
+pub fn require_buffer(start: *const c_void, length: usize, routine: Routine) -> *mut u8 {
+    match length {
+        0 => std::ptr::dangling_mut(),
+        _ if start.is_null() => routine.fail("the local buffer is null"),
+        _ if length > isize::MAX as usize => routine.fail("the number of elements is too large"),
+        _ => start.cast_mut().cast(),
+    }
+}
+
+/// # Safety
+/// The bytes are valid for `'a`.
+#[inline(always)]
+pub unsafe fn bytes<'a>(start: *const c_void, length: usize, routine: Routine) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(require_buffer(start, length, routine), length) }
+}
+
+/// # Safety
+/// The bytes are valid for `'a`, and no other reference to them is used meanwhile.
+#[inline(always)]
+pub unsafe fn bytes_mut<'a>(start: *mut c_void, length: usize, routine: Routine) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts_mut(require_buffer(start, length, routine), length) }
+}
+
+/// A local buffer as the device can use it in place, where that is worth it.
+#[inline(always)]
+fn lend<'a>(
+    memory: &'a Symmetric,
+    local: &[u8],
+    shortest: usize,
+    far: Place<'_>,
+) -> Option<Slice<'a>> {
+    let is_worth_it = local.len() >= shortest && !far.remote().is_mapped();
+    is_worth_it.then(|| memory.slice(local.as_ptr().addr(), local.len())).flatten()
+}
+
+#[inline(never)]
+fn complete(context: &mut Context, operation: impl tagwire::Operation) -> Result<()> {
+    context.request(operation)?.wait(context)?.result()
+}
+
+/// Unless it `BLOCKS`, a symmetric source may be read until the next quiet.
+#[inline(always)]
+pub fn put<'a, const BLOCKS: bool>(
+    (context, memory): (&mut Context, &'a Symmetric),
+    (to, from): (Place<'a>, &'a [u8]),
+    shape: impl Fn(Put<'a>) -> Put<'a>,
+) -> Result<()> {
+    match lend(memory, from, if BLOCKS { 4 * MAX_COPIED } else { SHORTEST_LENT }, to) {
+        None => context.post(shape(Put::new(to, from))),
+        Some(lent) if BLOCKS => complete(context, shape(Put::new(to, lent))),
+        Some(lent) => context.post(shape(Put::new(to, lent))),
+    }
+}
+
+/// Unless it `BLOCKS`, a symmetric buffer may be filled as late as the next quiet.
+#[inline(always)]
+pub fn get<const BLOCKS: bool>(
+    (context, memory): (&mut Context, &Symmetric),
+    into: &mut [u8],
+    (source, rank): (usize, usize),
+    routine: Routine,
+) {
+    let Some(from) = memory.try_place(source, rank) else {
+        return get_constant(memory, into, source, routine);
+    };
+    routine.check(match lend(memory, into, if BLOCKS { MAX_COPIED } else { 1 }, from) {
+        None => context.get(from, into),
+        Some(lent) if BLOCKS => complete(context, Get::new(from, lent)),
+        Some(lent) => context.post(Get::new(from, lent)),
+    });
+}
+
+#[cold]
+fn get_constant(memory: &Symmetric, into: &mut [u8], source: usize, routine: Routine) {
+    if !memory.is_constant(source, into.len()) {
+        routine.not_symmetric(source);
+    }
+    let source = std::ptr::with_exposed_provenance(source);
+    // SAFETY: they are part of the executable.
+    into.copy_from_slice(unsafe { bytes(source, into.len(), routine) });
+}
+
+macro_rules! single_values {
+    ($($put:ident $get:ident $width:literal,)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $put(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx) {
+            ctx.with(routine, #[inline(always)] move |context, route| {
+                let to = route.place(dest, pe, routine);
+                routine.check(context.put(to, &value.to_ne_bytes()[..$width]));
+            })
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $get(source: *const c_void, pe: c_int, routine: Routine, ctx: Ctx) -> u64 {
+            ctx.with(routine, #[inline(always)] move |context, route| {
+                let (mut value, from) = ([0; 8], (source.addr(), route.rank(pe, routine)));
+                get::<true>((context, route.memory), &mut value[..$width], from, routine);
+                u64::from_ne_bytes(value)
+            })
+        }
+    )*};
+}
+
+single_values! { tws_p1 tws_g1 1, tws_p2 tws_g2 2, tws_p4 tws_g4 4, tws_p8 tws_g8 8, }
+
+#[inline(always)]
+fn signal(
+    route: &Route,
+    word: *mut c_void,
+    (op, value): (c_int, u64),
+    pe: c_int,
+    routine: Routine,
+) -> Signal<'static> {
+    let word = route.place(word, pe, routine);
+    match op {
+        SIGNAL_SET => Signal::set(word, value),
+        SIGNAL_ADD => Signal::add(word, value),
+        _ => routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD")),
+    }
+}
+
+macro_rules! contiguous {
+    ($($put:ident $get:ident $put_signal:ident $blocks:literal,)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $put(
+            dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx,
+        ) {
+            // SAFETY: the program's promise.
+            let from = unsafe { bytes(source, length, routine) };
+            ctx.with(routine, #[inline(always)] move |context, route| if length > 0 {
+                let ends = (route.place(dest, pe, routine), from);
+                routine.check(put::<$blocks>((context, route.memory), ends, |put| put));
+            })
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $get(
+            dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx,
+        ) {
+            // SAFETY: the program's promise.
+            let into = unsafe { bytes_mut(dest, length, routine) };
+            ctx.with(routine, #[inline(always)] move |context, route| if length > 0 {
+                let from = (source.addr(), route.rank(pe, routine));
+                get::<$blocks>((context, route.memory), into, from, routine);
+            })
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $put_signal(
+            dest: *mut c_void, source: *const c_void, length: usize, word: *mut c_void, value: u64,
+            op: c_int, pe: c_int, routine: Routine, ctx: Ctx,
+        ) {
+            // SAFETY: the program's promise.
+            let from = unsafe { bytes(source, length, routine) };
+            ctx.with(routine, #[inline(always)] move |context, route| {
+                let signal = signal(route, word, (op, value), pe, routine);
+                // With no bytes, the destination may be anything.
+                let ends = (route.place(if length > 0 { dest } else { word }, pe, routine), from);
+                routine.check(put::<$blocks>((context, route.memory), ends, |put| put.signal(signal)));
+            })
+        }
+    )*};
+}
+
+contiguous! {
+    tws_put tws_get tws_put_signal true,
+    tws_put_nbi tws_get_nbi tws_put_signal_nbi false,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tws_iput(
+    dest: *mut c_void,
+    source: *const c_void,
+    strides: &Strides,
+    pe: c_int,
+    routine: Routine,
+    ctx: Ctx,
+) {
+    let [(remote_step, _), (local_step, extent)] = strides.sides(routine);
+    let stride = Stride { block: strides.width, count: strides.count, remote_step, local_step };
+    // SAFETY: the program's promise.
+    let from = unsafe { bytes(source, extent, routine) };
+    ctx.with(routine, |context, route| {
+        if extent > 0 {
+            routine.check(
+                context.post(Put::new(route.place(dest, pe, routine), from).strided(stride)),
+            );
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tws_iget(
+    dest: *mut c_void,
+    source: *const c_void,
+    strides: &Strides,
+    pe: c_int,
+    routine: Routine,
+    ctx: Ctx,
+) {
+    // SAFETY: the program's promise.
+    let into = unsafe { bytes_mut(dest, strides.sides(routine)[0].1, routine) };
+    ctx.with(routine, |context, route| {
+        let from = (source.addr(), route.rank(pe, routine));
+        get_strided((context, route.memory), into, from, *strides, routine);
+    });
+}
+
+pub fn get_strided(
+    (context, memory): (&mut Context, &Symmetric),
+    into: &mut [u8],
+    (source, rank): (usize, usize),
+    strides: Strides,
+    routine: Routine,
+) {
+    let [(local_step, _), (remote_step, _)] = strides.sides(routine);
+    let stride = Stride { block: strides.width, count: strides.count, remote_step, local_step };
+    match memory.try_place(source, rank) {
+        Some(from) => routine.check(context.get_strided(from, into, stride)),
+        None => (0..stride.count).for_each(|index| {
+            let block = &mut into[index * local_step..][..stride.block];
+            get_constant(memory, block, source + index * remote_step, routine);
+        }),
+    }
+}

@@ -1,0 +1,85 @@
+//! `shmemx.h`'s tagged puts.
+
+use std::ffi::{c_int, c_void};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tagwire::{Engine, Error, Inbox, Queue, Result, Target};
+
+use crate::context::Ctx;
+use crate::failure::Routine;
+use crate::rma;
+use crate::runtime::{Runtime, locked};
+use crate::wait::pace;
+
+const TARGET: Target = 0;
+const CAPACITY: usize = 1024;
+
+pub struct Tags {
+    inbox: Inbox,
+    queue: Mutex<Queue>,
+}
+
+#[repr(C)]
+struct Arrival {
+    tag: u64,
+    length: usize,
+    pe: c_int,
+}
+
+impl Tags {
+    pub fn new(engine: &Engine) -> Result<Self> {
+        let inbox = engine.inbox(0)?;
+        Ok(Self { queue: Mutex::new(inbox.queue(TARGET, CAPACITY)?), inbox })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tws_put_tagged(
+    dest: *mut c_void,
+    source: *const c_void,
+    length: usize,
+    tag: u64,
+    pe: c_int,
+    routine: Routine,
+    ctx: Ctx,
+) {
+    // SAFETY: the program's promise.
+    let from = unsafe { rma::bytes(source, length, routine) };
+    ctx.with(routine, |context, route| {
+        let to = match length {
+            0 => route.memory.anywhere(route.rank(pe, routine)),
+            _ => route.place(dest, pe, routine),
+        };
+        routine.check(rma::put::<true>((context, route.memory), (to, from), |put| {
+            put.tagged(TARGET, tag)
+        }));
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tws_take_tag(arrival: Option<&mut Arrival>, blocks: bool, routine: Routine) -> c_int {
+    /// A waiting thread lets go of the queue this often, for those that only test.
+    const TURN: Duration = Duration::from_millis(1);
+    let arrival = arrival.unwrap_or_else(|| routine.fail("the pointer to the arrival is null"));
+    let runtime = Runtime::get(routine);
+    let Tags { inbox, queue } = &runtime.tags;
+    let event = match (blocks, runtime.has_threads) {
+        (true, false) => Some(runtime.block(routine, |wait| locked(queue).wait(wait))),
+        (true, true) => loop {
+            match locked(queue).wait(TURN) {
+                Err(Error::TimedOut) => {}
+                outcome => break Some(routine.check(outcome)),
+            }
+            std::thread::yield_now();
+        },
+        (false, _) => {
+            routine.check(inbox.progress());
+            locked(queue).pop()
+        }
+    };
+    if let Some(event) = event {
+        *arrival = Arrival { tag: event.tag, length: event.length, pe: event.rank as c_int };
+    }
+    pace(event.is_some()).into()
+}

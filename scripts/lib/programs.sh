@@ -16,3 +16,16 @@ build_copies() {
             cp "$@" "$folder"
     )
 }
+
+# build_c_operations FOLDER: builds ffi/c/bench/operations.c there, beside a copy of the library.
+build_c_operations() {
+    install_build_tools
+    install_packages valgrind
+    (
+        cd "$(dirname "${BASH_SOURCE[0]}")/../.." &&
+            cargo build --quiet --release --workspace --lib >&2 &&
+            cp "${CARGO_TARGET_DIR:-target}/release/libtagwire_c.so" "$1/libtagwire.so.0" &&
+            cc -std=c99 -O2 -Wall -Wextra -Werror -Iffi/c/include ffi/c/bench/operations.c \
+                "$1/libtagwire.so.0" -Wl,-rpath,"$1" -o "$1/operations"
+    )
+}

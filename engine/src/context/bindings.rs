@@ -3,14 +3,14 @@
 use std::mem::ManuallyDrop;
 
 use super::{Batch, Context};
-use crate::Operation;
+use crate::{Operation, Put};
 
 impl Context {
     /// Opens a batch, as [`Self::batch`] does for the length of its closure.
     ///
     /// # Safety
     /// Until [`Self::end_batch`], the context may be used only through [`Self::open_batch`] and
-    /// [`Self::post_at_once`], and may not be dropped. Another request would pass those that are
+    /// the `at_once` methods, and may not be dropped. Another request would pass those that are
     /// held, and its completion would release their buffers.
     #[allow(unsafe_code)]
     #[inline]
@@ -34,14 +34,25 @@ impl Context {
     }
 
     /// Posts an operation, in the open batch if there is one, if that takes one copy or one doorbell.
-    /// Otherwise it returns false, and [`Self::post`] must be called instead. This is the part of a
-    /// post that needs no stack frame.
+    /// Otherwise it returns false, and [`Self::post`] must be called instead.
     #[inline(always)]
     pub fn post_at_once(&mut self, operation: impl Operation) -> bool {
         if self.is_batching {
             operation.express::<true>(self)
         } else {
             operation.express::<false>(self)
+        }
+    }
+
+    /// As [`Self::post_at_once`], in fewer instructions, but on verbs only for bytes that go inline.
+    /// If the device refuses a put that has no local completion, it counts as accepted and lost,
+    /// as in a batch: the next flush fails.
+    #[inline(always)]
+    pub fn put_at_once(&mut self, put: Put<'_>) -> bool {
+        if self.is_batching {
+            self.express_put::<true, true>(&put).is_some()
+        } else {
+            self.express_put::<false, true>(&put).is_some()
         }
     }
 }

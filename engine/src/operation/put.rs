@@ -47,7 +47,7 @@ impl Operation for Put<'_> {}
 impl Postable for Put<'_> {
     #[inline(always)]
     fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        context.express_put::<BATCH>(self).is_some()
+        context.express_put::<BATCH, false>(self).is_some()
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! The engine on the simulated NIC.
 
+mod bindings;
 mod costs;
 mod devices;
 mod faults;

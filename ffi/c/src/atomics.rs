@@ -60,11 +60,18 @@ pub extern "C" fn tw_fetch_add_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    let add = remote
-        .zip(region)
-        .map(|(far, near)| Atomic::fetch_add(far.at(offset), value).result_to(near, region_offset));
-    at_once(&mut context, add)
-        .unwrap_or_else(|| fetch_add_region(context, remote, offset, value, region, region_offset))
+    let done = at_once(
+        &mut context,
+        #[inline(always)]
+        |context| {
+            let add = Atomic::fetch_add(remote?.at(offset), value);
+            Some(
+                context.open_batch().is_none()
+                    && context.post_at_once(add.result_to(region?, region_offset)),
+            )
+        },
+    );
+    done.unwrap_or_else(|| fetch_add_region(context, remote, offset, value, region, region_offset))
 }
 
 #[inline(never)]

@@ -4,25 +4,27 @@
 //! `extern "C"` so that the call is a jump, and the usual case pays for none of its stack frame.
 
 use std::ffi::c_void;
+use std::hint::assert_unchecked;
 
 use tagwire::abi::{array, array_mut, guard, guard_or, invalid, required, tw_error_t};
-use tagwire::{Context, Get, Message, Operation, Put, Region, Remote, Result, Signal};
+use tagwire::{Context, Get, Message, Put, Region, Remote, Result, Signal};
 
 use crate::arguments::unbatched;
 use crate::descriptor::tw_signal_t;
 use crate::post::post;
 
-/// None if nothing has been done.
+/// None if nothing has been done. The operation is built inside the guard, which would otherwise
+/// take it through memory and know none of its constants.
 #[inline(always)]
 pub(crate) fn at_once(
     context: &mut Option<&mut Context>,
-    operation: Option<impl Operation>,
+    post: impl FnOnce(&mut Context) -> Option<bool>,
 ) -> Option<tw_error_t> {
-    let (context, operation) = (context.as_deref_mut()?, operation?);
+    let context = context.as_deref_mut()?;
     guard_or(
         Some(tw_error_t::TW_PANICKED),
         #[inline(always)]
-        || context.post_at_once(operation).then_some(tw_error_t::TW_OK),
+        || post(context)?.then_some(tw_error_t::TW_OK),
     )
 }
 
@@ -57,16 +59,55 @@ unsafe fn any_put(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_put(
-    mut context: Option<&mut Context>,
+    context: Option<&mut Context>,
     remote: Option<&Remote>,
     offset: usize,
     bytes: *const c_void,
     length: usize,
 ) -> tw_error_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the header's contract, and each half gets the state that it is for.
     unsafe {
-        at_once(&mut context, word_put(remote, offset, bytes, length))
-            .unwrap_or_else(|| put(context, remote, offset, bytes, length))
+        // One test at a time, which compiles to fewer instructions than their conjunction.
+        if length != 8 {
+            return put(context, remote, offset, bytes, length);
+        }
+        let Some(far) = remote else { return refuse_null(&"remote") };
+        let Some(word) = bytes.cast::<[u8; 8]>().as_ref() else { return refuse_null(&"bytes") };
+        let Some(context) = context else { return refuse_null(&"context") };
+        match context.open_batch() {
+            None => put_word::<false>(context, far, offset, word),
+            Some(_) => put_word::<true>(context, far, offset, word),
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[allow(improper_ctypes_definitions)]
+extern "C" fn refuse_null(name: &&'static str) -> tw_error_t {
+    guard(|| required(None, name))
+}
+
+/// In two halves, so that the direct one does not save the registers that a batch needs.
+#[inline(never)]
+unsafe extern "C" fn put_word<const BATCH: bool>(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    word: &[u8; 8],
+) -> tw_error_t {
+    let mut context = Some(context);
+    // SAFETY: the caller has looked at the context, and the word is 8 bytes.
+    unsafe {
+        let done = at_once(
+            &mut context,
+            #[inline(always)]
+            |context| {
+                assert_unchecked(context.open_batch().is_some() == BATCH);
+                Some(context.put_at_once(Put::new(remote.at(offset), word)))
+            },
+        );
+        done.unwrap_or_else(|| put(context, Some(remote), offset, word.as_ptr().cast(), 8))
     }
 }
 
@@ -96,11 +137,15 @@ pub unsafe extern "C" fn tw_put_tagged(
 ) -> tw_error_t {
     // SAFETY: the header's contract.
     unsafe {
-        at_once(
+        let done = at_once(
             &mut context,
-            word_put(remote, offset, bytes, length).map(|put| put.tagged(target, tag)),
-        )
-        .unwrap_or_else(|| put_tagged(context, remote, offset, bytes, length, target, tag))
+            #[inline(always)]
+            |context| {
+                let put = word_put(remote, offset, bytes, length)?.tagged(target, tag);
+                Some(context.open_batch().is_none() && context.put_at_once(put))
+            },
+        );
+        done.unwrap_or_else(|| put_tagged(context, remote, offset, bytes, length, target, tag))
     }
 }
 
@@ -134,14 +179,20 @@ pub unsafe extern "C" fn tw_put_signal(
 ) -> tw_error_t {
     // SAFETY: the header's contract.
     unsafe {
-        let put = word_put(remote, offset, bytes, length)
-            .zip(remote)
-            .filter(|_| signal == tw_signal_t::TW_SIGNAL_ADD as u32);
-        at_once(
+        let done = at_once(
             &mut context,
-            put.map(|(put, remote)| put.signal(Signal::add(remote.at(signal_offset), value))),
-        )
-        .unwrap_or_else(|| {
+            #[inline(always)]
+            |context| {
+                let put = word_put(remote, offset, bytes, length)?
+                    .signal(Signal::add(remote?.at(signal_offset), value));
+                Some(
+                    signal == tw_signal_t::TW_SIGNAL_ADD as u32
+                        && context.open_batch().is_none()
+                        && context.put_at_once(put),
+                )
+            },
+        );
+        done.unwrap_or_else(|| {
             put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
         })
     }
@@ -215,11 +266,18 @@ pub extern "C" fn tw_get_region(
     region_offset: usize,
     length: usize,
 ) -> tw_error_t {
-    let get = remote
-        .zip(region)
-        .map(|(far, near)| Get::new(far.at(offset), near.slice(region_offset, length)));
-    at_once(&mut context, get)
-        .unwrap_or_else(|| get_region(context, remote, offset, region, region_offset, length))
+    let done = at_once(
+        &mut context,
+        #[inline(always)]
+        |context| {
+            let into = region?.slice(region_offset, length);
+            Some(
+                context.open_batch().is_none()
+                    && context.post_at_once(Get::new(remote?.at(offset), into)),
+            )
+        },
+    );
+    done.unwrap_or_else(|| get_region(context, remote, offset, region, region_offset, length))
 }
 
 #[inline(never)]

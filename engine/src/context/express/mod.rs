@@ -39,8 +39,12 @@ fn may_signal(data: Place<'_>, word: Place<'_>) -> Option<()> {
 }
 
 impl Context {
+    /// With `LEAN` it never needs the put again after a call, so its caller saves no registers.
     #[inline(always)]
-    pub(crate) fn express_put<const BATCH: bool>(&mut self, put: &Put<'_>) -> Option<()> {
+    pub(crate) fn express_put<const BATCH: bool, const LEAN: bool>(
+        &mut self,
+        put: &Put<'_>,
+    ) -> Option<()> {
         turn::offer();
         let (gate, extras) = (self.gate.load(), put.extras.resolved(put.labels));
         require(extras.is_simple())?;
@@ -50,7 +54,7 @@ impl Context {
         };
         let ending = self.ending(put.labels, put.to.remote.rank, from.len())?;
         if gate == put.to.remote.by_nic.write {
-            return self.put_by_nic::<BATCH>(put, from, extras.signal, gate, ending);
+            return self.put_by_nic::<BATCH, LEAN>(put, from, extras.signal, gate, ending);
         }
         require(gate == put.to.remote.by_cpu.write)?;
         let to = put.to.remote.mapped()?.range(put.to.offset, from.len())?;

@@ -17,7 +17,7 @@ const SHORTEST_POOLED: usize = 9;
 
 impl Context {
     #[inline(always)]
-    pub(super) fn put_by_nic<const BATCH: bool>(
+    pub(super) fn put_by_nic<const BATCH: bool, const LEAN: bool>(
         &mut self,
         put: &Put<'_>,
         from: Readable<'_>,
@@ -32,6 +32,10 @@ impl Context {
         let queue = main.queue.as_mut()?;
         let has_word = matches!(signal, Some(SignalKind::Word(..)));
         require(length > 0 || has_word)?;
+        if LEAN {
+            require(length <= queue.inline_limit())?;
+            require(!(BATCH && queue.chain().is_full()))?;
+        }
 
         // Plain puts that lie next to each other share one request.
         let may_merge =
@@ -113,7 +117,8 @@ impl Context {
                     Some(word) if length == 0 => queue.send::<BATCH>(None, word, is_signalled),
                     Some(word) => queue.send::<BATCH>(Some(data), word, is_signalled),
                 };
-                if slot.is_some() || ending.is_some() {
+                let is_pending = slot.is_some() || ending.is_some();
+                if is_pending {
                     let completion = ending.filter(|_| is_posted);
                     main.pending.push_back(Pending {
                         slot,
@@ -121,7 +126,8 @@ impl Context {
                         ..Pending::new(queue.posted())
                     });
                 }
-                require(is_posted)
+                // The queue remembers a refusal, and the next post or flush reports it.
+                require(is_posted || LEAN && !is_pending)
             },
         )
     }

@@ -163,7 +163,7 @@ impl Chain {
     }
 
     #[inline(always)]
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.staged >= LENGTH
     }
 

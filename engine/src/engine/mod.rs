@@ -252,6 +252,7 @@ impl Engine {
 
     /// Exposes pages that have been [adopted](SharedPages::adopt). The node's other ranks can map them.
     pub fn register_shared(&self, pages: &SharedPages, options: RegionOptions) -> Result<Region> {
+        Call::UseEngine.permit()?;
         Region::expose(self.core(), &pages.0, options)
     }
 

@@ -11,7 +11,8 @@
  * A struct whose first field is `size` can grow. Zero it and set `size` to its sizeof, as
  * TW_INIT does: zero is the default of every field.
  *
- * A callback must return: no longjmp or C++ exception may leave it.
+ * A callback must return: no longjmp or C++ exception may leave it. A thread may not be cancelled
+ * while it is in a call: end its wait with tw_wake.
  *
  * Each function states its thread rule:
  *   any        any threads, at the same time

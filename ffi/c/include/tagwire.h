@@ -21,7 +21,8 @@
  * A struct whose first field is `size` can grow. Zero it and set `size` to its sizeof, as
  * TW_INIT does: zero is the default of every field.
  *
- * A callback must return: no longjmp or C++ exception may leave it.
+ * A callback must return: no longjmp or C++ exception may leave it. A thread may not be cancelled
+ * while it is in a call: end its wait with tw_wake.
  *
  * Each function states its thread rule:
  *   any        any threads, at the same time
@@ -894,6 +895,9 @@ typedef struct tw_status_t {
  * Gets each value of a key exactly once, and never while the request's operation is under way.
  * `status` is null unless it runs because that operation has ended. `data` is the key's. It runs
  * on whichever thread retires or frees the request or drives its context, and may not block.
+ * When `tw_request_wait`, `tw_request_test` or `tw_request_free` makes a request null, it may free
+ * the memory that held that `tw_request_t`. It may not use or free anything else that the call
+ * which runs it was given, such as a context, a status or an array of requests.
  */
 typedef void (*tw_destructor_t)(void *value, const struct tw_status_t *status, void *data);
 
@@ -1349,7 +1353,8 @@ typedef struct tw_host_t {
 /**
  * Runs inside progress, for one event at a time. The event and its bytes last until it returns. It
  * may post through `poster`, import and deregister. It may not block or drive progress, and may not
- * use a context, queue or request that its thread is in a call on.
+ * use a context, queue or request that its thread is in a call on. A post that waits for room runs
+ * handlers too: they may not free or deregister its remote or region, or change its bytes.
  */
 typedef void (*tw_handler_t)(tw_poster_t *poster, const struct tw_event_t *event, void *data);
 
@@ -2372,6 +2377,27 @@ enum tw_error_t tw_region_allocate(const tw_engine_t *engine,
                                    tw_region_t **region);
 
 /**
+ * The same, at a multiple of `alignment`, which is a power of two. Threads: any.
+ */
+enum tw_error_t tw_region_allocate_aligned(const tw_engine_t *engine,
+                                           size_t length,
+                                           size_t alignment,
+                                           uint32_t flags,
+                                           tw_region_t **region);
+
+/**
+ * Remaps whole pages onto shared memory in place, with their contents, and exposes them. The node's
+ * other ranks can then map them, as they can an allocated region. The pages must be private, writable
+ * and not registered, and no other thread may use them during the call. They must stay mapped for
+ * good, and a forked child shares them, perhaps even after an error. Threads: any.
+ */
+enum tw_error_t tw_region_adopt(const tw_engine_t *engine,
+                                void *address,
+                                size_t length,
+                                uint32_t flags,
+                                tw_region_t **region);
+
+/**
  * Exposes the caller's memory, which must stay mapped and writable until `tw_region_deregister`
  * succeeds. Threads: any.
  */
@@ -2514,6 +2540,12 @@ uint32_t tw_remote_flags(const tw_remote_t *remote);
  * Whether puts and gets are this process's own loads and stores. Threads: any.
  */
 bool tw_remote_is_mapped(const tw_remote_t *remote);
+
+/**
+ * Where a mapped remote lies in this process, until it is freed; null for any other. Loads and stores
+ * there are not checked against its rights. Threads: any.
+ */
+void *tw_remote_address(const tw_remote_t *remote);
 
 /**
  * Waits until the request has ended, retires it, and returns its operation's outcome. `status` is
@@ -2882,6 +2914,17 @@ enum tw_error_t tw_get(tw_context_t *context,
                        size_t offset,
                        void *buffer,
                        size_t length);
+
+/**
+ * As `tw_get`, for these blocks only. `length` is the size of the whole buffer.
+ * Threads: one per context.
+ */
+enum tw_error_t tw_get_strided(tw_context_t *context,
+                               const tw_remote_t *remote,
+                               size_t offset,
+                               void *buffer,
+                               size_t length,
+                               const struct tw_stride_t *stride);
 
 /**
  * Reads into a region without waiting. The bytes are there after the next flush.

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::{NonNull, null_mut};
 
 use tagwire::abi::{array, array_mut, guard, invalid, required, tw_error_t};
-use tagwire::{Engine, Pages, Region, RegionOptions, Result, Rights};
+use tagwire::{Engine, Pages, Region, RegionOptions, Result, Rights, SharedPages};
 
 use crate::arguments::{NONE, create, free, query};
 
@@ -52,6 +52,41 @@ pub extern "C" fn tw_region_allocate(
     region: Option<&mut MaybeUninit<Option<Box<Region>>>>,
 ) -> tw_error_t {
     create(region, "region", || required(engine, "engine")?.allocate_with(length, options(flags)?))
+}
+
+/// The same, at a multiple of `alignment`, which is a power of two. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_region_allocate_aligned(
+    engine: Option<&Engine>,
+    length: usize,
+    alignment: usize,
+    flags: u32,
+    region: Option<&mut MaybeUninit<Option<Box<Region>>>>,
+) -> tw_error_t {
+    create(region, "region", || {
+        required(engine, "engine")?.allocate_with(length, options(flags)?.aligned(alignment))
+    })
+}
+
+/// Remaps whole pages onto shared memory in place, with their contents, and exposes them. The node's
+/// other ranks can then map them, as they can an allocated region. The pages must be private, writable
+/// and not registered, and no other thread may use them during the call. They must stay mapped for
+/// good, and a forked child shares them, perhaps even after an error. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_region_adopt(
+    engine: Option<&Engine>,
+    address: *mut c_void,
+    length: usize,
+    flags: u32,
+    region: Option<&mut MaybeUninit<Option<Box<Region>>>>,
+) -> tw_error_t {
+    create(region, "region", || {
+        let (engine, options) = (required(engine, "engine")?, options(flags)?);
+        let start = required(NonNull::new(address.cast()), "address")?;
+        // SAFETY: the header asks the same of the caller.
+        let pages = unsafe { SharedPages::adopt(NonNull::slice_from_raw_parts(start, length)) }?;
+        engine.register_shared(&pages, options)
+    })
 }
 
 /// Exposes the caller's memory, which must stay mapped and writable until `tw_region_deregister`

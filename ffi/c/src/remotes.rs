@@ -151,3 +151,10 @@ pub extern "C" fn tw_remote_flags(remote: Option<&Remote>) -> u32 {
 pub extern "C" fn tw_remote_is_mapped(remote: Option<&Remote>) -> bool {
     query(remote, false, Remote::is_mapped)
 }
+
+/// Where a mapped remote lies in this process, until it is freed; null for any other. Loads and stores
+/// there are not checked against its rights. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_remote_address(remote: Option<&Remote>) -> *mut c_void {
+    query(remote, None, Remote::as_ptr).map_or(std::ptr::null_mut(), |bytes| bytes.as_ptr().cast())
+}

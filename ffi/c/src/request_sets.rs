@@ -1,6 +1,7 @@
 //! Testing and waiting for requests.
 
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 
 use tagwire::abi::{Out, array_mut, give, guard, required, tw_error_t, tw_status_t};
 use tagwire::{Request, Result, Status};
@@ -26,6 +27,27 @@ fn report_any(
     report(out, status)
 }
 
+/// Works on the request away from its place, which is not touched again if the request ends up null.
+/// So a destructor may free that place.
+///
+/// # Safety
+/// `place` is null or holds a request.
+#[inline(always)]
+unsafe fn lifted<T>(
+    place: *mut Request,
+    work: impl FnOnce(&mut Request) -> Result<T>,
+) -> Result<T> {
+    let place = required(NonNull::new(place), "request")?;
+    // SAFETY: the caller vouches for it.
+    let mut request = unsafe { place.replace(Request::default()) };
+    let outcome = work(&mut request);
+    if !request.is_null() {
+        // SAFETY: it has not been freed, so nor has its place.
+        unsafe { place.write(request) };
+    }
+    outcome
+}
+
 /// An optional array of results. Null gives an empty one.
 unsafe fn optional<'a, T>(
     start: *mut T,
@@ -41,24 +63,24 @@ unsafe fn optional<'a, T>(
 /// as a timeout, leaves the request active and `status` unwritten. Threads: one per request.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_request_wait(
-    request: Option<&mut Request>,
+    request: *mut Request,
     wait: *const tw_wait_t,
     status: Option<&mut MaybeUninit<tw_status_t>>,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    guard(|| report(status, required(request, "request")?.wait(unsafe { waiting(wait) }?)?))
+    guard(|| report(status, unsafe { lifted(request, |it| it.wait(waiting(wait)?)) }?))
 }
 
 /// The same, but drives progress at most once, and gives `TW_WOULD_BLOCK` if it has not ended.
 /// Threads: one per request.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_request_test(
-    request: Option<&mut Request>,
+    request: *mut Request,
     wait: *const tw_wait_t,
     status: Option<&mut MaybeUninit<tw_status_t>>,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    guard(|| report(status, ready(required(request, "request")?.test(unsafe { waiting(wait) }?)?)?))
+    guard(|| report(status, ready(unsafe { lifted(request, |it| it.test(waiting(wait)?)) }?)?))
 }
 
 /// Waits until all active requests have ended, retires them, and returns the first failure among

@@ -199,6 +199,7 @@ pub extern "C" fn tw_request_is_active(request: Option<&Request>) -> bool {
 /// Makes it the null request. This cancels nothing. Retiring a request that is not persistent frees
 /// it too. Threads: one per request.
 #[unsafe(no_mangle)]
-pub extern "C" fn tw_request_free(request: Option<&mut Request>) {
-    free(request.map(std::mem::take));
+pub unsafe extern "C" fn tw_request_free(request: *mut Request) {
+    // SAFETY: the header's contract. No reference lasts, since a destructor may free the place.
+    free(unsafe { request.as_mut() }.map(std::mem::take));
 }

@@ -33,6 +33,9 @@ pub struct tw_host_t {
     pub address: *const c_char,
 }
 
+/// Far more than a rank sends at start-up.
+const LONGEST_PART: usize = 1 << 16;
+
 struct Host<'a>(&'a tw_host_t, Option<IpAddr>);
 
 impl Host<'_> {
@@ -63,8 +66,13 @@ impl Bootstrap for Host<'_> {
     fn allgather(&mut self, mine: &[u8]) -> Result<Vec<Vec<u8>>> {
         let lengths = self.gather_equal(&mine.len().to_le_bytes())?;
         let lengths = lengths.as_chunks().0.iter().map(|&length| usize::from_le_bytes(length));
+        let longest = lengths.clone().fold(1, usize::max);
+        // Allocating for a garbled length would abort the host.
+        if longest > LONGEST_PART {
+            return Err(Error::Bootstrap("the host's allgather returned garbled bytes".into()));
+        }
         let mut padded = mine.to_vec();
-        padded.resize(lengths.clone().fold(1, usize::max), 0);
+        padded.resize(longest, 0);
         let all = self.gather_equal(&padded)?;
         Ok(all
             .chunks(padded.len())

@@ -11,7 +11,8 @@ use crate::events::tw_event_t;
 
 /// Runs inside progress, for one event at a time. The event and its bytes last until it returns. It
 /// may post through `poster`, import and deregister. It may not block or drive progress, and may not
-/// use a context, queue or request that its thread is in a call on.
+/// use a context, queue or request that its thread is in a call on. A post that waits for room runs
+/// handlers too: they may not free or deregister its remote or region, or change its bytes.
 pub type tw_handler_t =
     Option<extern "C" fn(poster: &mut Poster<'_>, event: &tw_event_t, data: *mut c_void)>;
 

@@ -7,10 +7,10 @@ use std::ffi::c_void;
 use std::hint::assert_unchecked;
 
 use tagwire::abi::{array, array_mut, guard, guard_or, invalid, required, tw_error_t};
-use tagwire::{Context, Get, Message, Put, Region, Remote, Result, Signal};
+use tagwire::{Context, Get, Message, Put, Region, Remote, Result, Signal, Stride};
 
 use crate::arguments::unbatched;
-use crate::descriptor::tw_signal_t;
+use crate::descriptor::{tw_signal_t, tw_stride_t};
 use crate::post::post;
 
 /// None if nothing has been done. The operation is built inside the guard, which would otherwise
@@ -252,6 +252,26 @@ pub unsafe extern "C" fn tw_get(
         // SAFETY: the header's contract.
         let buffer = unsafe { array_mut(buffer.cast(), length, "buffer") }?;
         unbatched(context)?.get(required(remote, "remote")?.at(offset), buffer)
+    })
+}
+
+/// As `tw_get`, for these blocks only. `length` is the size of the whole buffer.
+/// Threads: one per context.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_get_strided(
+    context: Option<&mut Context>,
+    remote: Option<&Remote>,
+    offset: usize,
+    buffer: *mut c_void,
+    length: usize,
+    stride: Option<&tw_stride_t>,
+) -> tw_error_t {
+    guard(|| {
+        let &tw_stride_t { block, count, remote_step, local_step } = required(stride, "stride")?;
+        let stride = Stride { block, count, remote_step, local_step };
+        // SAFETY: the header's contract.
+        let buffer = unsafe { array_mut(buffer.cast(), length, "buffer") }?;
+        unbatched(context)?.get_strided(required(remote, "remote")?.at(offset), buffer, stride)
     })
 }
 

@@ -110,10 +110,12 @@ impl Pmi1 {
     fn abort_after_exit(&self, status: i32) -> io::Result<()> {
         let (input, our_life) = io::pipe()?;
         let grace = self.abort_delay().as_secs();
+        // A set-uid program's caller must not choose what `sleep` is. The shell has a default.
+        let path = std::env::var_os("PATH").filter(|_| !crate::process::is_privileged());
         Command::new("/bin/sh")
             .args(["-c", &format!("read _; sleep {grace}; echo cmd=abort exitcode={status}")])
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .envs(path.map(|path| ("PATH", path)))
             .stdin(input)
             .stdout(self.socket.try_clone()?)
             .stderr(Stdio::null())

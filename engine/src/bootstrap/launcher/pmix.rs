@@ -105,6 +105,12 @@ pub(super) struct Pmix {
 
 impl Pmix {
     pub(super) fn connect(library: Option<&str>, is_slurm: bool) -> Result<Self, String> {
+        if crate::process::is_privileged() {
+            return Err("a set-uid program cannot use PMIx, whose library loads any plugins that \
+                        the environment names; use srun --mpi=pmi2 or MPICH's mpiexec, or start \
+                        the engine from an allgather"
+                .into());
+        }
         let library = Functions::load(library.unwrap_or(SONAME)).map_err(|error| {
             let otherwise = if is_slurm { ", or use srun --mpi=pmi2" } else { "" };
             format!(

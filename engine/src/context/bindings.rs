@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use super::{Batch, Context};
-use crate::{Operation, Put};
+use crate::{Atomic, Operation, Place, Put};
 
 impl Context {
     /// Opens a batch, as [`Self::batch`] does for the length of its closure.
@@ -54,5 +54,20 @@ impl Context {
         } else {
             self.express_put::<false, true>(&put).is_some()
         }
+    }
+
+    /// Does as [`Self::get`] if that takes only loads. Otherwise it returns false, having done nothing.
+    #[inline(always)]
+    pub fn get_at_once(&self, from: Place<'_>, into: &mut [u8]) -> bool {
+        self.get_mapped(from, into.into()).is_some()
+    }
+
+    /// Does an atomic if that takes only one instruction, and returns the word's old bits. It is for
+    /// those with no result and no local completion; for others it does nothing.
+    #[inline(always)]
+    pub fn fetch_at_once(&self, atomic: Atomic<'_>) -> Option<u64> {
+        let Atomic { word, op, width, result, labels } = atomic;
+        (result.is_none() && labels.completion.is_none()).then_some(())?;
+        self.atomic_mapped(word, op, width)
     }
 }

@@ -1,6 +1,5 @@
 //! What a change to a word means to the CPU, the NIC and the service thread.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::Width;
@@ -65,8 +64,19 @@ impl WordOp {
         match width {
             Width::Wide => Some(self.apply(bytes.word(offset)?)),
             Width::Narrow => {
-                let change = |word: &AtomicU32, op: Self| apply!(op, word);
-                bytes.with_half_word(offset, change, self).map(u64::from)
+                // The usual ones have a function of their own, which spares them a dispatch.
+                let old = match self {
+                    Self::Add(value) => bytes.with_half_word(
+                        offset,
+                        |word, value| apply!(Self::Add(value), word),
+                        value,
+                    ),
+                    Self::Fetch => {
+                        bytes.with_half_word(offset, |word, ()| apply!(Self::Fetch, word), ())
+                    }
+                    _ => bytes.with_half_word(offset, |word, op| apply!(op, word), self),
+                };
+                old.map(u64::from)
             }
         }
     }

@@ -141,6 +141,7 @@ impl Remote {
     }
 
     /// The region's owner.
+    #[inline]
     pub fn rank(&self) -> Rank {
         self.rank
     }

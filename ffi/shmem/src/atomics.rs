@@ -1,10 +1,11 @@
 //! Atomics. Only their width matters here: signed and floating values travel as bits.
 
 use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
 
 use tagwire::{Atomic, Context, Place, Result};
 
-use crate::context::Ctx;
+use crate::context::{Ctx, entry_point};
 use crate::failure::Routine;
 use crate::memory::Symmetric;
 
@@ -12,6 +13,13 @@ use crate::memory::Symmetric;
 pub trait Bits: Copy {
     fn from_word(word: u64) -> Self;
     fn to_word(self) -> u64;
+}
+
+#[inline(always)]
+pub fn word_of(bytes: &[u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u64::from_ne_bytes(word)
 }
 
 macro_rules! bits {
@@ -24,9 +32,7 @@ macro_rules! bits {
 
             #[inline(always)]
             fn to_word(self) -> u64 {
-                let mut word = [0; 8];
-                word[..size_of::<Self>()].copy_from_slice(&self.to_ne_bytes());
-                u64::from_ne_bytes(word)
+                word_of(&self.to_ne_bytes())
             }
         }
     )*};
@@ -53,47 +59,52 @@ macro_rules! atomics {
         atomics!($value $cond, $name $method $arguments, 8 u64);
     )*};
     ($value:ident $cond:ident, $name:literal $method:ident($($argument:ident),*), $width:literal $type:ty) => {
-        #[allow(unused_variables, reason = "not every atomic has both operands")]
-        const _: () = {
-            #[unsafe(export_name = concat!("tws_post_", $name, $width))]
-            extern "C" fn post(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx) {
-                let $cond = 0;
-                ctx.with(routine, #[inline(always)] move |context, route| {
-                    let word = route.place(word, pe, routine).of::<$type>();
-                    routine.check(context.post(Atomic::$method(word $(, Bits::from_word($argument))*)));
-                })
-            }
+        entry_point!(
+            concat!("tws_post_", $name, $width),
+            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64),
+            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
+                context.fetch_at_once(Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*)).map(drop)
+            }),
+            ctx.with(routine, |context, route| {
+                let word = route.place(word, pe, routine).of::<$type>();
+                routine.check(context.post(Atomic::$method(word $(, Bits::from_word($argument))*)));
+            })
+        );
 
-            #[unsafe(export_name = concat!("tws_fetch_", $name, $width))]
-            extern "C" fn fetch(
-                word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64,
-            ) -> u64 {
-                ctx.with(routine, #[inline(always)] move |context, route| {
-                    let word = route.place(word, pe, routine).of::<$type>();
-                    routine.check(context.$method(word $(, Bits::from_word($argument))*)).to_word()
-                })
-            }
+        entry_point!(
+            concat!("tws_fetch_", $name, $width),
+            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64) -> u64,
+            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
+                let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
+                context.fetch_at_once(atomic).map(|old| (old as $type).to_word())
+            }),
+            ctx.with(routine, |context, route| {
+                let word = route.place(word, pe, routine).of::<$type>();
+                routine.check(context.$method(word $(, Bits::from_word($argument))*)).to_word()
+            })
+        );
 
-            #[unsafe(export_name = concat!("tws_start_", $name, $width))]
-            unsafe extern "C" fn fetch_later(
-                word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64,
-                result: *mut $type,
-            ) {
-                let started = ctx.with(routine, move |context, route| {
-                    let word = route.place(word, pe, routine);
-                    let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
-                    start((context, route.memory), (word, atomic), result)
-                });
-                match started {
-                    Some(outcome) => routine.check(outcome),
+        entry_point!(
+            concat!("tws_start_", $name, $width),
+            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64, result: *mut $type),
+            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
+                let (result, word) = (NonNull::new(result)?, word.of::<$type>());
+                let old = context.fetch_at_once(Atomic::$method(word $(, Bits::from_word($argument))*));
+                // SAFETY: the program's promise.
+                old.map(|old| unsafe { result.write(old as $type) })
+            }),
+            ctx.with(routine, |context, route| {
+                let place = route.place(word, pe, routine);
+                let word = place.of::<$type>();
+                let atomic = Atomic::$method(word $(, Bits::from_word($argument))*);
+                routine.check(match start((context, route.memory), (place, atomic), result) {
+                    Some(outcome) => outcome,
                     None if result.is_null() => routine.fail("the pointer to the result is null"),
                     // SAFETY: the program's promise.
-                    None => unsafe {
-                        result.write(Bits::from_word(fetch(word, $value, pe, routine, ctx, $cond)))
-                    },
-                }
-            }
-        };
+                    None => context.$method(word $(, Bits::from_word($argument))*).map(|old| unsafe { result.write(old) }),
+                })
+            })
+        );
     };
 }
 

@@ -2,13 +2,13 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_long, c_void};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use tagwire::{Context, Place};
 
 use crate::failure::Routine;
 use crate::handles::{INVALID, Table};
-use crate::memory::Symmetric;
+use crate::memory::Route;
 use crate::runtime::{Runtime, locked};
 use crate::team::{self, Team};
 
@@ -22,9 +22,8 @@ static SPARE: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 #[repr(transparent)]
 pub struct Ctx(usize);
 
+/// It is marked in the table if several threads may use it at once, and so must take the lock.
 struct Entry {
-    /// Whether several threads may use it at once, and so must take the lock.
-    is_shared: bool,
     lock: Mutex<()>,
     context: UnsafeCell<Context>,
     route: Route,
@@ -34,50 +33,55 @@ struct Entry {
 // SAFETY: the context is used under the lock, or by one thread at a time as the program promised.
 unsafe impl Sync for Entry {}
 
-/// Finds symmetric addresses at the PEs of a team.
-pub struct Route {
-    pub memory: &'static Symmetric,
-    pes: Arc<[u32]>,
+/// Defines an entry point that first tries `$quick`, and leaves all else to a twin with the same
+/// arguments. That call is a jump, so the usual case pays for none of the twin's stack frame.
+macro_rules! entry_point {
+($name:expr, fn($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?, $quick:expr, $general:expr) => {
+#[allow(unused_variables, reason = "not every atomic has both operands")]
+const _: () = {
+#[unsafe(export_name = $name)]
+unsafe extern "C" fn quick($($argument: $type),*) $(-> $result)? {
+match $quick {
+Some(done) => done,
+// SAFETY: it has the same contract.
+None => unsafe { general($($argument),*) },
+}
 }
 
-impl Route {
-    #[inline(always)]
-    pub fn rank(&self, pe: c_int, routine: Routine) -> usize {
-        match self.pes.get(pe as u32 as usize) {
-            Some(&rank) => rank as usize,
-            None => routine.no_such_pe(pe, self.pes.len()),
-        }
-    }
-
-    #[inline(always)]
-    pub fn place(&self, address: *const c_void, pe: c_int, routine: Routine) -> Place<'static> {
-        self.memory.place(address.addr(), self.rank(pe, routine), routine)
-    }
+#[inline(never)]
+unsafe extern "C" fn general($($argument: $type),*) $(-> $result)? {
+$general
 }
+};
+};
+}
+pub(crate) use entry_point;
 
 impl Ctx {
     pub const DEFAULT: Self = Self(1);
+
+    /// Runs `work` if the context needs no lock, and the address is in one of the usual segments.
+    #[inline(always)]
+    pub fn at_once<T>(
+        self,
+        address: *const c_void,
+        pe: c_int,
+        work: impl FnOnce(&mut Context, Place<'static>, &Route) -> Option<T>,
+    ) -> Option<T> {
+        // SAFETY: a program may not use a context while it destroys it.
+        let Entry { context, route, .. } = unsafe { CONTEXTS.get_unmarked(self.0) }?;
+        // SAFETY: one thread at a time uses it.
+        work(unsafe { &mut *context.get() }, route.usual_place(address, pe)?, route)
+    }
 
     /// Runs `work` with the context to itself.
     #[inline(always)]
     pub fn with<T>(self, routine: Routine, work: impl FnOnce(&mut Context, &Route) -> T) -> T {
         // SAFETY: a program may not use a context while it destroys it.
-        match unsafe { CONTEXTS.get(self.0) } {
-            Some(entry) if !entry.is_shared => {
-                // SAFETY: one thread at a time uses it, and `work` never gets here again.
-
-                work(unsafe { &mut *entry.context.get() }, &entry.route)
-            }
-            _ => self.with_lock(routine, work),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn with_lock<T>(self, routine: Routine, work: impl FnOnce(&mut Context, &Route) -> T) -> T {
-        let entry = self.entry(routine);
-        let _turn = locked(&entry.lock);
-        // SAFETY: we hold the lock.
+        let unshared = unsafe { CONTEXTS.get_unmarked(self.0) };
+        let entry = unshared.unwrap_or_else(|| self.entry(routine));
+        let _turn = unshared.is_none().then(|| locked(&entry.lock));
+        // SAFETY: we hold the lock, or one thread at a time uses it. `work` never gets here again.
         work(unsafe { &mut *entry.context.get() }, &entry.route)
     }
 
@@ -103,13 +107,15 @@ fn create(handle: usize, options: c_long, routine: Routine) -> Result<Ctx, Strin
     let too_many = || format!("a PE can have at most {} contexts", MAX_CONTEXTS - 1);
     let claim = CONTEXTS.claim(0..MAX_CONTEXTS).ok_or_else(too_many)?;
     let context = runtime.new_context(routine).map_err(|error| error.to_string())?;
-    Ok(Ctx(claim.fill(Entry {
-        is_shared: runtime.has_threads && options & SERIALIZED_OR_PRIVATE == 0,
-        lock: Mutex::default(),
-        context: context.into(),
-        route: Route { memory: &runtime.memory, pes: team.pes.clone() },
-        team: handle,
-    })))
+    Ok(Ctx(claim.fill_marked(
+        Entry {
+            lock: Mutex::default(),
+            context: context.into(),
+            route: team.route.clone(),
+            team: handle,
+        },
+        runtime.has_threads && options & SERIALIZED_OR_PRIVATE == 0,
+    )))
 }
 
 pub fn create_default(routine: Routine) {

@@ -11,6 +11,9 @@ use crate::runtime::locked;
 /// `SHMEM_CTX_INVALID` and `SHMEM_TEAM_INVALID`.
 pub const INVALID: usize = 0;
 
+/// In a key: the value may not be found by [`Table::get_unmarked`].
+const MARK: usize = 1 << (usize::BITS - 1);
+
 pub struct Table<T, const N: usize> {
     slots: [Slot<T>; N],
     /// Whether each slot is taken, and how often it has been. Slot 0 is never used.
@@ -19,7 +22,7 @@ pub struct Table<T, const N: usize> {
 
 #[repr(align(128))]
 struct Slot<T> {
-    /// The complement of the value's handle, so that an empty table is all zeros.
+    /// The complement of the value's handle and mark, so that an empty table is all zeros.
     key: AtomicUsize,
     value: UnsafeCell<MaybeUninit<T>>,
 }
@@ -38,11 +41,19 @@ impl<T, const N: usize> Table<T, N> {
     /// # Safety
     /// The value must not be removed while the reference is in use.
     #[inline(always)]
-    pub unsafe fn get(&self, handle: usize) -> Option<&T> {
+    pub unsafe fn get_unmarked(&self, handle: usize) -> Option<&T> {
         let slot = &self.slots[handle % N];
         // SAFETY: the key is stored after the value.
         (slot.key.load(Acquire) == !handle)
             .then(|| unsafe { (*slot.value.get()).assume_init_ref() })
+    }
+
+    /// # Safety
+    /// As for [`Self::get_unmarked`].
+    #[inline(always)]
+    pub unsafe fn get(&self, handle: usize) -> Option<&T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.get_unmarked(handle).or_else(|| self.get_unmarked(handle | MARK)) }
     }
 
     pub fn free_slots(&self) -> [bool; N] {
@@ -62,7 +73,9 @@ impl<T, const N: usize> Table<T, N> {
     /// No reference to the value may be in use.
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
         let (index, slot) = (handle % N, &self.slots[handle % N]);
-        slot.key.compare_exchange(!handle, 0, Acquire, Relaxed).ok()?;
+        slot.key
+            .fetch_update(Acquire, Relaxed, |key| (!key & !MARK == handle).then_some(0))
+            .ok()?;
         // SAFETY: it had a key, and only one thread can have taken that away.
         let value = unsafe { (*slot.value.get()).assume_init_read() };
         drop(Claim { table: self, index });
@@ -76,7 +89,7 @@ impl<T, const N: usize> Table<T, N> {
         taken
             .map(|(slot, _)| slot.key.load(Relaxed))
             .filter(|&key| key != 0)
-            .map(|key| !key)
+            .map(|key| !key & !MARK)
             .collect()
     }
 
@@ -95,12 +108,16 @@ pub struct Claim<'a, T, const N: usize> {
 impl<T, const N: usize> Claim<'_, T, N> {
     /// Returns the handle. A slot's first is its index.
     pub fn fill(self, value: T) -> usize {
+        self.fill_marked(value, false)
+    }
+
+    pub fn fill_marked(self, value: T, is_marked: bool) -> usize {
         let (slot, mut uses) = (&self.table.slots[self.index], locked(&self.table.uses));
         let handle = uses[self.index].1 * N + self.index;
         uses[self.index].1 += 1;
         // SAFETY: the claim is the only way to the slot, which has no key.
         unsafe { (*slot.value.get()).write(value) };
-        slot.key.store(!handle, Release);
+        slot.key.store(!(handle | if is_marked { MARK } else { 0 }), Release);
         std::mem::forget(self);
         handle
     }

@@ -3,10 +3,12 @@
 //! Each takes all its steps before it returns, so none needs this PE to call the library again.
 
 use std::ffi::{c_int, c_void};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use tagwire::{Context, Get, MAX_COPIED, Place, Put, Result, Signal, Slice, Stride};
 
-use crate::context::{Ctx, Route};
+use crate::atomics::word_of;
+use crate::context::{Ctx, entry_point};
 use crate::failure::Routine;
 use crate::memory::Symmetric;
 
@@ -54,7 +56,7 @@ pub fn require_buffer(start: *const c_void, length: usize, routine: Routine) -> 
 #[inline(always)]
 pub unsafe fn bytes<'a>(start: *const c_void, length: usize, routine: Routine) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(require_buffer(start, length, routine), length) }
+    unsafe { from_raw_parts(require_buffer(start, length, routine), length) }
 }
 
 /// # Safety
@@ -62,7 +64,7 @@ pub unsafe fn bytes<'a>(start: *const c_void, length: usize, routine: Routine) -
 #[inline(always)]
 pub unsafe fn bytes_mut<'a>(start: *mut c_void, length: usize, routine: Routine) -> &'a mut [u8] {
     // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts_mut(require_buffer(start, length, routine), length) }
+    unsafe { from_raw_parts_mut(require_buffer(start, length, routine), length) }
 }
 
 /// A local buffer as the device can use it in place, where that is worth it.
@@ -125,91 +127,117 @@ fn get_constant(memory: &Symmetric, into: &mut [u8], source: usize, routine: Rou
 }
 
 macro_rules! single_values {
-    ($($put:ident $get:ident $width:literal,)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $put(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx) {
-            ctx.with(routine, #[inline(always)] move |context, route| {
+    ($($width:literal)*) => {$(
+        entry_point!(
+            concat!("tws_p", $width),
+            fn(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx),
+            ctx.at_once(dest, pe, #[inline(always)] |context, to, _| {
+                context.put_at_once(Put::new(to, &value.to_ne_bytes()[..$width])).then_some(())
+            }),
+            ctx.with(routine, |context, route| {
                 let to = route.place(dest, pe, routine);
                 routine.check(context.put(to, &value.to_ne_bytes()[..$width]));
             })
-        }
+        );
 
-        #[unsafe(no_mangle)]
-        extern "C" fn $get(source: *const c_void, pe: c_int, routine: Routine, ctx: Ctx) -> u64 {
-            ctx.with(routine, #[inline(always)] move |context, route| {
-                let (mut value, from) = ([0; 8], (source.addr(), route.rank(pe, routine)));
-                get::<true>((context, route.memory), &mut value[..$width], from, routine);
-                u64::from_ne_bytes(value)
+        entry_point!(
+            concat!("tws_g", $width),
+            fn(source: *const c_void, pe: c_int, routine: Routine, ctx: Ctx) -> u64,
+            ctx.at_once(source, pe, #[inline(always)] |context, from, _| {
+                let mut value = [0; $width];
+                context.get_at_once(from, &mut value).then(|| word_of(&value))
+            }),
+            ctx.with(routine, |context, route| {
+                let (mut value, from) = ([0; $width], (source.addr(), route.rank(pe, routine)));
+                get::<true>((context, route.memory), &mut value, from, routine);
+                word_of(&value)
             })
-        }
+        );
     )*};
 }
 
-single_values! { tws_p1 tws_g1 1, tws_p2 tws_g2 2, tws_p4 tws_g4 4, tws_p8 tws_g8 8, }
+single_values!(1 2 4 8);
 
 #[inline(always)]
-fn signal(
-    route: &Route,
-    word: *mut c_void,
-    (op, value): (c_int, u64),
-    pe: c_int,
-    routine: Routine,
-) -> Signal<'static> {
-    let word = route.place(word, pe, routine);
+fn signal(word: Place<'_>, op: c_int, value: u64) -> Option<Signal<'_>> {
     match op {
-        SIGNAL_SET => Signal::set(word, value),
-        SIGNAL_ADD => Signal::add(word, value),
-        _ => routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD")),
+        SIGNAL_SET => Some(Signal::set(word, value)),
+        SIGNAL_ADD => Some(Signal::add(word, value)),
+        _ => None,
     }
 }
 
+/// Whether a local buffer needs no further check.
+#[inline(always)]
+fn is_plain(start: *const c_void, length: usize) -> Option<()> {
+    (!start.is_null() && length as isize > 0).then_some(())
+}
+
 macro_rules! contiguous {
-    ($($put:ident $get:ident $put_signal:ident $blocks:literal,)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $put(
-            dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx,
-        ) {
-            // SAFETY: the program's promise.
-            let from = unsafe { bytes(source, length, routine) };
-            ctx.with(routine, #[inline(always)] move |context, route| if length > 0 {
-                let ends = (route.place(dest, pe, routine), from);
+    ($($suffix:literal $blocks:literal,)*) => {$(
+        entry_point!(
+            concat!("tws_put", $suffix),
+            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx),
+            ctx.at_once(dest, pe, #[inline(always)] |context, to, _| {
+                // SAFETY: the program's promise.
+                let from = is_plain(source, length).map(|()| unsafe { from_raw_parts(source.cast(), length) })?;
+                context.put_at_once(Put::new(to, from)).then_some(())
+            }),
+            ctx.with(routine, |context, route| if length > 0 {
+                // SAFETY: the program's promise.
+                let ends = (route.place(dest, pe, routine), unsafe { bytes(source, length, routine) });
                 routine.check(put::<$blocks>((context, route.memory), ends, |put| put));
             })
-        }
+        );
 
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $get(
-            dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx,
-        ) {
-            // SAFETY: the program's promise.
-            let into = unsafe { bytes_mut(dest, length, routine) };
-            ctx.with(routine, #[inline(always)] move |context, route| if length > 0 {
+        entry_point!(
+            concat!("tws_get", $suffix),
+            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx),
+            ctx.at_once(source, pe, #[inline(always)] |context, from, _| {
+                // SAFETY: the program's promise.
+                let into = is_plain(dest, length).map(|()| unsafe { from_raw_parts_mut(dest.cast(), length) })?;
+                context.get_at_once(from, into).then_some(())
+            }),
+            ctx.with(routine, |context, route| if length > 0 {
+                // SAFETY: the program's promise.
+                let into = unsafe { bytes_mut(dest, length, routine) };
                 let from = (source.addr(), route.rank(pe, routine));
                 get::<$blocks>((context, route.memory), into, from, routine);
             })
-        }
+        );
 
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $put_signal(
-            dest: *mut c_void, source: *const c_void, length: usize, word: *mut c_void, value: u64,
-            op: c_int, pe: c_int, routine: Routine, ctx: Ctx,
-        ) {
-            // SAFETY: the program's promise.
-            let from = unsafe { bytes(source, length, routine) };
-            ctx.with(routine, #[inline(always)] move |context, route| {
-                let signal = signal(route, word, (op, value), pe, routine);
+        entry_point!(
+            concat!("tws_put_signal", $suffix),
+            fn(
+                dest: *mut c_void, source: *const c_void, length: usize, word: *mut c_void, value: u64,
+                op: c_int, pe: c_int, routine: Routine, ctx: Ctx,
+            ),
+            ctx.at_once(dest, pe, #[inline(always)] |context, to, route| {
+                // SAFETY: the program's promise.
+                let from = is_plain(source, length).map(|()| unsafe { from_raw_parts(source.cast(), length) })?;
+                let (put, word) = (Put::new(to, from), route.usual_place(word, pe)?);
+                // Each has code of its own, which is shorter than code for either.
+                match op {
+                    SIGNAL_SET => context.put_at_once(put.signal(Signal::set(word, value))),
+                    SIGNAL_ADD => context.put_at_once(put.signal(Signal::add(word, value))),
+                    _ => false,
+                }.then_some(())
+            }),
+            ctx.with(routine, |context, route| {
+                let signal = signal(route.place(word, pe, routine), op, value).unwrap_or_else(|| {
+                    routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD"))
+                });
                 // With no bytes, the destination may be anything.
-                let ends = (route.place(if length > 0 { dest } else { word }, pe, routine), from);
+                let to = route.place(if length > 0 { dest } else { word }, pe, routine);
+                // SAFETY: the program's promise.
+                let ends = (to, unsafe { bytes(source, length, routine) });
                 routine.check(put::<$blocks>((context, route.memory), ends, |put| put.signal(signal)));
             })
-        }
+        );
     )*};
 }
 
-contiguous! {
-    tws_put tws_get tws_put_signal true,
-    tws_put_nbi tws_get_nbi tws_put_signal_nbi false,
-}
+contiguous!("" true, "_nbi" false,);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tws_iput(

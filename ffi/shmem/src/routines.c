@@ -68,10 +68,11 @@ strided_t tws_iput, tws_iget;
 void tws_put_tagged(void *, const void *, size_t, uint64_t, int, name_t, shmem_ctx_t);
 int tws_take_tag(shmemx_tag_t *, bool, name_t);
 
+typedef void post_t(void *, uint64_t, int, name_t, shmem_ctx_t, uint64_t cond);
 typedef uint64_t fetch_t(const void *, uint64_t, int, name_t, shmem_ctx_t, uint64_t cond);
 typedef void fetch_nbi_t(const void *, uint64_t, int, name_t, shmem_ctx_t, uint64_t cond, void *);
 #define DECLARE_ATOMIC(op) \
-    put_one_t tws_post##op##4, tws_post##op##8; \
+    post_t tws_post##op##4, tws_post##op##8; \
     fetch_t tws_fetch##op##4, tws_fetch##op##8; \
     fetch_nbi_t tws_start##op##4, tws_start##op##8;
 DECLARE_ATOMIC(_fetch) DECLARE_ATOMIC(_swap) DECLARE_ATOMIC(_compare_swap) DECLARE_ATOMIC(_add)
@@ -114,7 +115,7 @@ static inline size_t bytes(size_t count, size_t width) {
 #define SIGNAL(f, W) tws_##f(dest, source, bytes(nelems, W), sig_addr, signal, sig_op, pe, name, ctx)
 #define STRIDED(f, W) tws_##f(dest, source, &(strides_t){dst, sst, nelems, W}, pe, name, ctx)
 
-#define POST(T, op, value) WORD(T, tws_post##op)(dest, BITS(T, value), pe, name, ctx)
+#define POST(T, op, value) WORD(T, tws_post##op)(dest, BITS(T, value), pe, name, ctx, 0)
 #define FETCH(T, op, word, value, cond) \
     VALUE(T, WORD(T, tws_fetch##op)(word, BITS(T, value), pe, name, ctx, BITS(T, cond)))
 #define FETCH_NBI(T, op, word, value, cond) \

@@ -7,6 +7,7 @@ use crate::collective::{Group, Links};
 use crate::context;
 use crate::failure::Routine;
 use crate::handles::{INVALID, Table};
+use crate::memory::Route;
 use crate::runtime::Runtime;
 
 pub const MAX_TEAMS: usize = 256;
@@ -21,6 +22,7 @@ pub struct Team {
     pub pes: Arc<[u32]>,
     pub me: usize,
     pub links: Links,
+    pub route: Route,
     config: Config,
 }
 
@@ -42,9 +44,20 @@ impl Config {
 
 impl Team {
     /// None if this PE is not among them.
-    fn new(runtime: &Runtime, pes: Arc<[u32]>, slot: usize, config: Config) -> Option<Self> {
+    fn new(
+        runtime: &'static Runtime,
+        pes: Arc<[u32]>,
+        slot: usize,
+        config: Config,
+    ) -> Option<Self> {
         let links = runtime.mailboxes.links_of_team(slot);
-        Some(Self { me: position(&pes, runtime.me as u32)?, pes, links, config })
+        Some(Self {
+            me: position(&pes, runtime.me as u32)?,
+            route: Route::new(&runtime.memory, &pes),
+            pes,
+            links,
+            config,
+        })
     }
 
     #[inline]
@@ -94,7 +107,7 @@ fn position(pes: &[u32], pe: u32) -> Option<usize> {
     pes.binary_search_by(|member| if rises { member.cmp(&pe) } else { pe.cmp(member) }).ok()
 }
 
-pub fn create_predefined(runtime: &Runtime) {
+pub fn create_predefined(runtime: &'static Runtime) {
     TEAMS.start_over();
     let all = 0..runtime.size as u32;
     let near =

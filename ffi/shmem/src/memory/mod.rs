@@ -4,12 +4,14 @@ mod allocator;
 mod fork;
 mod globals;
 mod heap;
+mod route;
 
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 
 use allocator::Allocator;
 pub use globals::Globals;
+pub use route::Route;
 use tagwire::{Engine, Handle, Place, Region, RegionOptions, Remote, Result, Slice};
 
 use crate::failure::Routine;

@@ -32,6 +32,11 @@ impl Awaited {
         self.flushes.is_empty() && self.barriers.is_empty()
     }
 
+    #[inline(always)]
+    pub(super) fn has_handed_out(&self) -> bool {
+        self.handed_out.is_some()
+    }
+
     pub(super) fn unseen_failure(&self) -> Option<Error> {
         self.handed_out.as_ref()?.unless_seen()
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use super::Context;
+use super::{Context, Resources};
 use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::{Error, Request, Result};
@@ -53,6 +53,26 @@ impl Context {
     #[inline]
     pub fn flush(&mut self) -> Result<()> {
         refuse_in_handler()?;
+        if !self.is_settled() {
+            return self.flush_in_rounds();
+        }
+        self.fence_cpu();
+        Ok(())
+    }
+
+    /// Whether a flush has nothing to wait for or to report, as after operations on mapped regions.
+    #[inline(always)]
+    fn is_settled(&self) -> bool {
+        let Resources { local, failure, key, .. } = &self.resources;
+        self.gate.load() == *key
+            && self.active.is_empty()
+            && failure.is_none()
+            && !local.has_work()
+            && !local.awaited.has_handed_out()
+    }
+
+    #[inline]
+    fn flush_in_rounds(&mut self) -> Result<()> {
         let flush = self.start_flush();
         if self.flush_outcome(flush)? {
             return Ok(());

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
 
-use tagwire::{Comparable, Compare, Error, Result, Wait, WaitSet};
+use tagwire::{Comparable, Compare, Error, Region, Result, Wait, WaitSet};
 
 use crate::atomics::Bits;
 use crate::context::Ctx;
@@ -33,8 +33,24 @@ macro_rules! of_kind {
 }
 
 impl Runtime {
+    /// Waits for one word. Most come within a cache miss, and a bare loop sees those soonest.
+    #[inline(always)]
+    pub fn await_word<T: Comparable>(
+        &self,
+        (region, offset): (&Region, usize),
+        compare: Compare,
+        value: T,
+        routine: Routine,
+    ) -> T {
+        const LOOKS: usize = 256;
+        let seen = (0..LOOKS).find_map(|_| routine.check(region.test_word(offset, compare, value)));
+        seen.unwrap_or_else(move || {
+            self.block(routine, move |wait| region.wait_word(offset, compare, value, wait))
+        })
+    }
+
     /// Only a device can lose an operation unseen, and we may be waiting for the answer to that one.
-    #[inline]
+    #[inline(never)]
     pub fn block<T>(&self, routine: Routine, mut wait: impl FnMut(Wait<'_>) -> Result<T>) -> T {
         const PATIENCE: Duration = Duration::from_secs(2);
         loop {
@@ -73,10 +89,7 @@ extern "C" fn tws_wait(
         routine: Routine,
     ) -> u64 {
         let (runtime, value) = (Runtime::get(routine), T::from_word(value));
-        let (region, offset) = runtime.memory.local(word, routine);
-        let ready = routine.check(region.test_word(offset, compare, value));
-        let wait = || runtime.block(routine, |wait| region.wait_word(offset, compare, value, wait));
-        ready.unwrap_or_else(wait).to_word()
+        runtime.await_word(runtime.memory.local(word, routine), compare, value, routine).to_word()
     }
     of_kind!(kind, wait(word.addr(), comparison(compare, routine), value, routine))
 }

@@ -99,7 +99,7 @@ struct Link<'a> {
 }
 
 impl Group<'_> {
-    #[inline]
+    #[inline(always)]
     fn link(&self, peer: usize, from: usize, to: usize) -> Link<'_> {
         let (rank, distance) = (self.rank(peer), self.before(to, from));
         let (here, there) = match self.links.slot {
@@ -125,21 +125,20 @@ impl Group<'_> {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach(&self, word: usize, count: u64) -> u64 {
         let region = &self.runtime.mailboxes.segment.region;
-        self.runtime
-            .block(self.routine, |wait| region.wait_until(word, Compare::AtLeast, count, wait))
+        self.runtime.await_word((region, word), Compare::AtLeast, count, self.routine)
     }
 
     /// A message with no bytes, which needs no room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn knock(&self, to: usize) {
         let link = self.link(to, self.me, to);
         self.post(link.rank, link.there + KNOCKS, next(&link.counts.knocked), &[]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_knock(&self, from: usize) {
         let link = self.link(from, from, self.me);
         self.reach(link.here + KNOCKS, next(&link.counts.heard));

@@ -30,7 +30,8 @@ impl SharedPages {
     /// # Safety
     /// They are whole pages, mapped privately and writable, that stay mapped and that no device has
     /// pinned. No other thread uses them during the call. From now on a forked child shares them,
-    /// unless they are [withheld](Self::withhold_from_children).
+    /// unless they are [withheld](Self::withhold_from_children). Safe code can register the result,
+    /// and then read and write any of the bytes: see that it cannot harm what lives there.
     pub unsafe fn adopt(pages: NonNull<[u8]>) -> Result<Self> {
         let (start, length, page) = (pages.cast::<u8>(), pages.len(), rustix::param::page_size());
         if length == 0 || !(start.addr().get() | length).is_multiple_of(page) {

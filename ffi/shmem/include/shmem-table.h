@@ -48,8 +48,14 @@
     X(short, _short, __VA_ARGS__) TWS_SIGNED_TYPES(X, A, __VA_ARGS__)
 
 /* A routine on the default context, and its twin that takes one. */
-#define TWS_CTX(F, R, N, op, parameters, body) \
+#define TWS_TWINS(F, R, N, op, parameters, body) \
     F(R, N, op, parameters, body) F(R, _ctx##N, op, (shmem_ctx_t ctx, TWS_LIST parameters), body)
+#ifdef TWS_BUILDING_LIBRARY
+#define TWS_CTX TWS_TWINS
+#else
+/* A body that is passed on gets expanded, and the program may have its own MOVE or SIGNAL. */
+#define TWS_CTX(F, R, N, op, parameters, body) TWS_TWINS(F, R, N, op, parameters, 0)
+#endif
 
 /* Remote memory access. S ends the name, as in put64 or putmem, and W is the width in bytes. */
 

@@ -181,3 +181,7 @@ TWS_EXTENSIONS(DEFINE_SHMEMX)
 /* Before the program's own constructors, so that our fork handlers are the innermost. */
 void tws_install_fork_handlers(void);
 __attribute__((constructor(101))) static void at_load(void) { tws_install_fork_handlers(); }
+
+/* After the program's own destructors. */
+void tws_finalize_at_exit(void);
+__attribute__((destructor(101))) static void at_unload(void) { tws_finalize_at_exit(); }

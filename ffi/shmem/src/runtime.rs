@@ -1,5 +1,6 @@
 //! Start-up and the ends of a job.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
@@ -41,6 +42,11 @@ static LAST: AtomicPtr<Runtime> = AtomicPtr::new(std::ptr::null_mut());
 static USERS: Mutex<usize> = Mutex::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
+thread_local! {
+    /// Whether this thread is the one that ends the process.
+    static IS_IN_EXIT: Cell<bool> = const { Cell::new(false) };
+}
+
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
@@ -81,16 +87,19 @@ impl Runtime {
         }
     }
 
-    fn start(has_threads: bool, routine: Routine) -> Result<(), String> {
-        let environment = Environment::read()?;
+    /// If it fails, it has said why.
+    fn start(has_threads: bool, routine: Routine) -> Result<(), ()> {
+        let environment = Environment::read().map_err(|cause| routine.say(cause))?;
         // Before the engine's threads exist.
         let globals = Globals::prepare();
-        let engine = Engine::start().map_err(|error| error.to_string())?;
-        let runtime =
-            Self::equip(&engine, globals, &environment, has_threads).inspect_err(|_| {
-                // The others must not wait for us. It fails only in a forked child.
-                let _ = engine.end_job(1);
-            })?;
+        let engine = Engine::start().map_err(|error| routine.say(error))?;
+        let equipped = Self::equip(&engine, globals, &environment, has_threads);
+        let runtime = equipped.map_err(|cause| {
+            // First, since another PE that fails too will end this process.
+            routine.say(cause);
+            // The others must not wait for us. It fails only in a forked child.
+            let _ = engine.end_job(1);
+        })?;
         let runtime: &'static Self = Box::leak(Box::new(runtime));
         LAST.store(std::ptr::from_ref(runtime).cast_mut(), Release);
         team::create_predefined(runtime);
@@ -102,7 +111,7 @@ impl Runtime {
         runtime.debug(routine, globals);
         static AT_EXIT: Once = Once::new();
         // SAFETY: the function ignores its argument.
-        AT_EXIT.call_once(|| _ = unsafe { on_exit(finalize_at_exit, std::ptr::null_mut()) });
+        AT_EXIT.call_once(|| _ = unsafe { on_exit(end_job_on_failure, std::ptr::null_mut()) });
         Ok(())
     }
 
@@ -148,17 +157,21 @@ fn follow_global_exit(engine: &Engine) -> Result<()> {
         // This is the service thread, which has yet to pass the news on.
         std::thread::spawn(move || {
             if leave_job(status.into()) {
-                // SAFETY: neither call has a precondition. `exit` would run destructors under the
-                // program's feet.
-                unsafe {
-                    libc::fflush(std::ptr::null_mut());
-                    libc::_exit(status.into());
-                }
+                // `exit` would run destructors under the program's feet.
+                exit_at_once(status.into());
             }
         });
     })?;
     registration.keep();
     Ok(())
+}
+
+fn exit_at_once(status: c_int) -> ! {
+    // SAFETY: neither call has a precondition.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
 }
 
 /// Tells the other PEs. True for the one thread that must now end the process.
@@ -175,12 +188,9 @@ fn leave_job(status: c_int) -> bool {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tws_global_exit(status: c_int) -> ! {
-    thread_local! {
-        static IS_IN_EXIT: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-    }
     if IS_IN_EXIT.replace(true) {
-        // SAFETY: no precondition. One of the program's exit handlers has called us again.
-        unsafe { libc::_exit(status) };
+        // One of the program's exit handlers has called us again.
+        exit_at_once(status);
     }
     if !leave_job(status) {
         // Another thread is ending the process.
@@ -192,17 +202,22 @@ pub extern "C" fn tws_global_exit(status: c_int) -> ! {
     unsafe { libc::exit(status) }
 }
 
-/// Old programs never call `shmem_finalize`.
-extern "C" fn finalize_at_exit(status: c_int, _: *mut c_void) {
-    match Runtime::last() {
-        Some(runtime) if status == 0 && !IS_EXITING.load(Acquire) => {
-            runtime.finalize(Routine::named(c"exit"));
-        }
-        _ => _ = leave_job(status),
+extern "C" fn end_job_on_failure(status: c_int, _: *mut c_void) {
+    if status != 0 && leave_job(status) {
+        IS_IN_EXIT.set(true);
     }
 }
 
-fn initialize(has_threads: bool, routine: Routine) -> Result<(), String> {
+/// Old programs never call `shmem_finalize`. This runs after the program's exit handlers and
+/// destructors, which may still use the library.
+#[unsafe(no_mangle)]
+extern "C" fn tws_finalize_at_exit() {
+    if let Some(runtime) = Runtime::last().filter(|_| !IS_EXITING.load(Acquire)) {
+        runtime.finalize(Routine::named(c"exit"));
+    }
+}
+
+fn initialize(has_threads: bool, routine: Routine) -> Result<(), ()> {
     let mut users = locked(&USERS);
     if *users == 0 {
         Runtime::start(has_threads, routine)?;
@@ -213,7 +228,7 @@ fn initialize(has_threads: bool, routine: Routine) -> Result<(), String> {
 
 #[unsafe(no_mangle)]
 extern "C" fn tws_init(routine: Routine) {
-    initialize(false, routine).unwrap_or_else(|cause| routine.fail(cause));
+    initialize(false, routine).unwrap_or_else(|()| tws_global_exit(1));
 }
 
 #[unsafe(no_mangle)]
@@ -225,8 +240,7 @@ extern "C" fn tws_init_thread(
     if !(0..=THREAD_MULTIPLE).contains(&requested) {
         routine.fail(format_args!("{requested} is not a SHMEM_THREAD_* level"));
     }
-    if let Err(cause) = initialize(requested == THREAD_MULTIPLE, routine) {
-        routine.say(cause);
+    if initialize(requested == THREAD_MULTIPLE, routine).is_err() {
         return 1;
     }
     tws_query_thread(provided, routine);

@@ -52,13 +52,13 @@ place_library() {
     link_to "../../$file.a" "$libdir/tagwire/static/$file.a"
 }
 
-# place_pkg_config NAME DESCRIPTION [CFLAGS]
+# place_pkg_config NAME DESCRIPTION [CFLAGS [LIBS]]
 place_pkg_config() {
     # shellcheck disable=SC2016 # pkg-config expands it.
     local run_path=' -Wl,-rpath,${libdir}'
     # The loader searches /usr unaided, and -Wl would split the path at a comma.
     [[ $prefix != /usr && $prefix$libdir != *,* ]] || run_path=
-    local values=("NAME=$1" "DESCRIPTION=$2" "CFLAGS=${3:+ $3}" "RUN_PATH=$run_path"
+    local values=("NAME=$1" "DESCRIPTION=$2" "CFLAGS=${3:+ $3}" "LIBS=${4:+ $4}" "RUN_PATH=$run_path"
         "PREFIX=$(escape_for_pkg_config "$prefix")" "LIBDIR=$(escape_for_pkg_config "$libdir")"
         "SYSTEM_LIBRARIES=${system_libraries[*]/#/-l}")
     fill 644 pkgconfig/library.pc.in "$libdir/pkgconfig/$1.pc" "${values[@]}"

@@ -12,6 +12,10 @@ test_deb() {
     dpkg-deb --extract "$package" small
     copy_dependencies "$package" small
     cc -o small/user "$root/packaging/tests/c/user.c" -I small/usr/include small/usr/lib/*/libtagwire.so
+    cc -o small/ring "$root/packaging/tests/c/ring.c" -I small/usr/include/tagwire-shmem \
+        small/usr/lib/*/libtagwire-shmem.so -lm
+    small/usr/bin/oshcc.tagwire "$root/packaging/tests/c/ring.c" -o ring
+    prints "a ring of 2" small/usr/bin/oshrun.tagwire -np 2 ./ring
     works_in small
     $full || return 0
 
@@ -23,10 +27,11 @@ test_deb() {
     release=$(source /etc/os-release && echo "$VERSION_CODENAME")
     mirror=$(awk -v release="$release" '$1 == release && /debian\/$|ubuntu[a-z-]*\/$/ { print $2; exit }' sources)
     as_root unshare --mount debootstrap --variant=minbase "$release" bare "$mirror" >/dev/null
-    as_root cp "$package" small/user bare
+    as_root cp "$package" small/{user,ring} bare
     inside bare apt-get -qq install --no-install-recommends "/${package##*/}" >/dev/null
     prints "" inside bare dpkg --verify tagwire
     works_in bare
+    prints "a ring of 2" inside bare oshrun.tagwire -np 2 /ring
     inside bare dpkg --purge tagwire
     prints "nothing left" inside bare sh -c 'find /usr -name "*tagwire*" | grep . || echo nothing left'
     as_root rm -rf --one-file-system bare
@@ -43,6 +48,7 @@ copy_dependencies() {
 
 works_in() {
     prints "$version" inside "$1" /user
+    prints "a ring of 2" inside "$1" tagwire run -n 2 /ring
     prints "No RDMA devices" inside "$1" tagwire info
     prints "Only shared memory is available" inside "$1" tagwire doctor
     prints '"verified":true' inside "$1" tagwire bench put --sizes 8 --iterations 100 --json

@@ -3,24 +3,28 @@
 # shellcheck disable=SC2154 # scripts/test-packages sets root and version.
 
 test_prefix() {
-    install_packages binutils man-db zsh fish
+    install_packages binutils g++ man-db zsh fish
     cp -r "$root/packaging/tests/c" source
     "$root/scripts/install" --prefix "a prefix"
     # Over the first, and with a program of it running.
     "a prefix/bin/tagwire" run -n 1 "$root/scripts/install" --no-build "--prefix=./a prefix/"
     prints "verified" "a prefix/bin/tagwire" doctor
     builds_with_pkg_config "$PWD/a prefix/lib"
+    builds_openshmem_with_pkg_config "$PWD/a prefix" lib
     has_manuals "$PWD/a prefix/share"
 
     DESTDIR=stage "$root/scripts/install" --no-build --prefix "$PWD/final" --libdir lib/deep
     [[ ! -e final ]] || die "DESTDIR was ignored"
     mv "stage$PWD/final" final
     builds_with_pkg_config "$PWD/final/lib/deep"
+    final/bin/oshcc.tagwire source/ring.c -o ring
+    prints "a ring of 1" ./ring
 
     mv "a prefix" "moved prefix"
     cmake -S source -B build -DCMAKE_PREFIX_PATH="$PWD/moved prefix" -DWANTED="$version" >/dev/null
     cmake --build build >/dev/null
     both_run build
+    has_openshmem_commands "$PWD/moved prefix"
 }
 
 builds_with_pkg_config() {

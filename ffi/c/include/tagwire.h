@@ -2357,7 +2357,8 @@ enum tw_error_t tw_try_post(tw_context_t *context, const struct tw_op_t *op);
 /**
  * Starts an operation from a handler. It never blocks and never refuses for lack of room: what
  * cannot go now is kept, in order. If it fails later, an inbox reports that in the next wait or
- * progress call, and a context in its next flush. Threads: the handler's.
+ * progress call, and a context in its next flush. An inbox's handler posts on the inbox's own
+ * context, which has no targets, so it cannot ask for a `completion`. Threads: the handler's.
  */
 enum tw_error_t tw_poster_post(tw_poster_t *poster, const struct tw_op_t *op);
 
@@ -2509,7 +2510,8 @@ enum tw_error_t tw_import_within(const tw_engine_t *engine,
 
 /**
  * Every rank calls this with a region, and gets all of them imported. `remotes` has an element for
- * each rank; free each one. After a timeout it cannot be repeated. Threads: as `tw_barrier`.
+ * each rank; free each one. After a timeout it cannot be repeated. Like every collective it drains
+ * inbox 0, so a handler may run before `remotes` is filled. Threads: as `tw_barrier`.
  */
 enum tw_error_t tw_exchange(const tw_engine_t *engine,
                             const tw_region_t *region,

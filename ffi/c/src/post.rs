@@ -94,7 +94,8 @@ pub unsafe extern "C" fn tw_try_post(
 
 /// Starts an operation from a handler. It never blocks and never refuses for lack of room: what
 /// cannot go now is kept, in order. If it fails later, an inbox reports that in the next wait or
-/// progress call, and a context in its next flush. Threads: the handler's.
+/// progress call, and a context in its next flush. An inbox's handler posts on the inbox's own
+/// context, which has no targets, so it cannot ask for a `completion`. Threads: the handler's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_poster_post(
     poster: Option<&mut Poster<'_>>,

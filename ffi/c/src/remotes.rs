@@ -99,7 +99,8 @@ pub extern "C" fn tw_import_within(
 }
 
 /// Every rank calls this with a region, and gets all of them imported. `remotes` has an element for
-/// each rank; free each one. After a timeout it cannot be repeated. Threads: as `tw_barrier`.
+/// each rank; free each one. After a timeout it cannot be repeated. Like every collective it drains
+/// inbox 0, so a handler may run before `remotes` is filled. Threads: as `tw_barrier`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_exchange(
     engine: Option<&Engine>,

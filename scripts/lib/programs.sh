@@ -29,3 +29,9 @@ build_c_operations() {
                 "$1/libtagwire.so.0" -Wl,-rpath,"$1" -o "$1/operations"
     )
 }
+
+# build_on_openshmem FOLDER SOURCE NAME: installs to FOLDER/prefix, and builds FOLDER/NAME on that.
+build_on_openshmem() {
+    "$(dirname "${BASH_SOURCE[0]}")/../install" --prefix "$1/prefix" >&2
+    "$1/prefix/bin/oshcc.tagwire" -O2 -Wall -Wextra -Werror "$2" -o "$1/$3"
+}

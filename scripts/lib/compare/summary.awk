@@ -13,7 +13,7 @@ function median(series,    n) {
 }
 
 {
-    contest = sprintf("%-15s %-7s %8s  %-22s", $1, $2, $3, $4)
+    contest = sprintf("%-19s %-7s %8s  %-22s", $1, $2, $3, $4)
     if (!((contest, "ratio") in count)) order[++contests] = contest
     record(contest SUBSEP "ours", $5 + 0)
     record(contest SUBSEP "theirs", $6 + 0)
@@ -21,7 +21,7 @@ function median(series,    n) {
 }
 
 END {
-    printf "%-15s %-7s %8s  %-22s %11s %11s %6s  %s\n",
+    printf "%-19s %-7s %8s  %-22s %11s %11s %6s  %s\n",
         "op", "mode", "bytes", "peer", "tagwire ns", "peer ns", "speed", "spread"
     for (row = 1; row <= contests; row++) {
         contest = order[row]

@@ -1,9 +1,9 @@
 # Reads one uncompressed callgrind profile, labelled "OP COUNT", and prints "OP OWN TOTAL" per
 # operation. Own instructions are those of the executable named by the variable `program`, and of
-# libtagwire.
+# our libraries.
 
 /^desc: Trigger: Client Request: / { op = $(NF - 1); operations = $NF }
-/^ob=/ { is_own = $0 ~ ("/(" program "|libtagwire.so.0)$") }
+/^ob=/ { is_own = $0 ~ ("/(" program "|libtagwire[^/]*)$") }
 /^totals: / { stated = $2 }
 
 # The line after a call holds the callee's inclusive cost, which has its own lines too.

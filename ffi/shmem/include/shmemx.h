@@ -7,7 +7,7 @@
  * void shmemx_putmem_tagged(void *dest, const void *source, size_t nelems, uint64_t tag, int pe)
  * void shmemx_ctx_putmem_tagged(shmem_ctx_t ctx, ...)
  *     As shmem_putmem. Once the bytes have arrived, pe can take the tag. It waits while pe has
- *     left 512 or more of this context's tags untaken, and other threads then wait for the context.
+ *     left 512 or more of this context's tags untaken.
  *
  * int shmemx_tag_test(shmemx_tag_t *arrival)
  * void shmemx_tag_wait(shmemx_tag_t *arrival)

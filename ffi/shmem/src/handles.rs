@@ -14,6 +14,11 @@ pub const INVALID: usize = 0;
 /// In a key: the value may not be found by [`Table::get_unmarked`].
 const MARK: usize = 1 << (usize::BITS - 1);
 
+/// An empty table is all zeros, so the handle whose key that is must be one that no program has.
+const fn scramble(handle: usize) -> usize {
+    handle ^ !0x5a5a_5a5a
+}
+
 pub struct Table<T, const N: usize> {
     slots: [Slot<T>; N],
     /// Whether each slot is taken, and how often it has been. Slot 0 is never used.
@@ -22,7 +27,7 @@ pub struct Table<T, const N: usize> {
 
 #[repr(align(128))]
 struct Slot<T> {
-    /// The complement of the value's handle and mark, so that an empty table is all zeros.
+    /// The value's handle and mark, scrambled.
     key: AtomicUsize,
     value: UnsafeCell<MaybeUninit<T>>,
 }
@@ -44,7 +49,7 @@ impl<T, const N: usize> Table<T, N> {
     pub unsafe fn get_unmarked(&self, handle: usize) -> Option<&T> {
         let slot = &self.slots[handle % N];
         // SAFETY: the key is stored after the value.
-        (slot.key.load(Acquire) == !handle)
+        (slot.key.load(Acquire) == scramble(handle))
             .then(|| unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
@@ -74,7 +79,7 @@ impl<T, const N: usize> Table<T, N> {
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
         let (index, slot) = (handle % N, &self.slots[handle % N]);
         slot.key
-            .fetch_update(Acquire, Relaxed, |key| (!key & !MARK == handle).then_some(0))
+            .fetch_update(Acquire, Relaxed, |key| (scramble(key) & !MARK == handle).then_some(0))
             .ok()?;
         // SAFETY: it had a key, and only one thread can have taken that away.
         let value = unsafe { (*slot.value.get()).assume_init_read() };
@@ -89,7 +94,7 @@ impl<T, const N: usize> Table<T, N> {
         taken
             .map(|(slot, _)| slot.key.load(Relaxed))
             .filter(|&key| key != 0)
-            .map(|key| !key & !MARK)
+            .map(|key| scramble(key) & !MARK)
             .collect()
     }
 
@@ -117,7 +122,7 @@ impl<T, const N: usize> Claim<'_, T, N> {
         uses[self.index].1 += 1;
         // SAFETY: the claim is the only way to the slot, which has no key.
         unsafe { (*slot.value.get()).write(value) };
-        slot.key.store(!(handle | if is_marked { MARK } else { 0 }), Release);
+        slot.key.store(scramble(handle | if is_marked { MARK } else { 0 }), Release);
         std::mem::forget(self);
         handle
     }

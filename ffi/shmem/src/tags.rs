@@ -4,10 +4,11 @@ use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tagwire::{Engine, Error, Inbox, Queue, Result, Target};
+use tagwire::{Context, Engine, Error, Inbox, Queue, Result, Target};
 
 use crate::context::Ctx;
 use crate::failure::Routine;
+use crate::memory::Route;
 use crate::rma;
 use crate::runtime::{Runtime, locked};
 use crate::wait::pace;
@@ -34,6 +35,11 @@ impl Tags {
     }
 }
 
+fn has_credit(context: &mut Context, rank: usize) -> Result<bool> {
+    context.connect(rank)?;
+    Ok(context.room(rank)?.notifications > 0)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tws_put_tagged(
     dest: *mut c_void,
@@ -46,7 +52,12 @@ unsafe extern "C" fn tws_put_tagged(
 ) {
     // SAFETY: the program's promise.
     let from = unsafe { rma::bytes(source, length, routine) };
-    ctx.with(routine, |context, route| {
+    let has_threads = Runtime::get(routine).has_threads;
+    let try_put = |context: &mut Context, route: &Route| {
+        // A thread that waited for credit inside the context would keep the others from using it.
+        if has_threads && !routine.check(has_credit(context, route.rank(pe, routine))) {
+            return false;
+        }
         let to = match length {
             0 => route.memory.anywhere(route.rank(pe, routine)),
             _ => route.place(dest, pe, routine),
@@ -54,7 +65,11 @@ unsafe extern "C" fn tws_put_tagged(
         routine.check(rma::put::<true>((context, route.memory), (to, from), |put| {
             put.tagged(TARGET, tag)
         }));
-    });
+        true
+    };
+    while !ctx.with(routine, try_put) {
+        std::thread::yield_now();
+    }
 }
 
 #[unsafe(no_mangle)]

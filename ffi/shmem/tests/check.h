@@ -35,9 +35,10 @@ static inline int finish(void) {
     return 0;
 }
 
-/* An emulated guest is slow, so it does less. */
+/* An emulated guest is slow, so it does less, and without --full less still. */
+static inline int is_guest(void) { return getenv("SOFT_ROCE_GUEST") != NULL; }
 static inline int is_reduced(void) { return getenv("REDUCED") != NULL; }
-static inline int rounds(int full) { return is_reduced() ? full / 20 + 2 : full; }
+static inline int rounds(int full) { return is_guest() ? full / 20 + 2 : full; }
 
 /* Data that differs by sender, round and position. */
 static inline unsigned char pattern(int seed, size_t index) {

@@ -12,6 +12,12 @@
 #define BSS (1 << 20)
 #endif
 
+#ifdef OWN_MALLOC
+void *__libc_malloc(size_t);
+static long allocations;
+void *malloc(size_t size) { return __atomic_fetch_add(&allocations, 1, __ATOMIC_RELAXED), __libc_malloc(size); }
+#endif
+
 long initialized = 11;
 static long zeroed, early, *heap, in_handlers;
 static const long constants[3] = {1, 2, 3};
@@ -66,6 +72,26 @@ static void *forks(void *unused) {
     return unused;
 }
 
+/* It must fail, and neither reach a peer nor end the job. */
+static void child_calls_library(void) {
+    set_all(5);
+    shmem_barrier_all();
+    EACH(call, 4) {
+        pid_t child = fork();
+        if (child == 0) {
+            close(STDERR_FILENO);
+            if (call == 0) shmem_long_p(heap, 6, right);
+            if (call == 1) shmem_long_atomic_inc(&zeroed, right);
+            if (call == 2) shmem_putmem(&initialized, "x", 1, right);
+            if (call == 3) shmem_barrier_all();
+            _exit(0);
+        }
+        CHECK(status_of(child) == 1 << 8);
+    }
+    shmem_barrier_all();
+    CHECK(all_are(5));
+}
+
 static void commands(void) {
     char line[8];
     FILE *output = popen("echo yes", "r");
@@ -110,7 +136,7 @@ int main(int argc, char **argv) {
 
     heap = shmem_malloc(sizeof *heap);
     reachable(&initialized), reachable(&zeroed), reachable(heap);
-    forks(NULL), commands();
+    forks(NULL), commands(), child_calls_library();
     CHECK(!pthread_create(&thread, NULL, forks, NULL) && !pthread_join(thread, NULL));
     bypasses_handlers(raw_clone, &zeroed), bypasses_handlers(raw_clone, heap);
 #if __GLIBC_PREREQ(2, 34)

@@ -97,6 +97,6 @@ static void reuse(void) {
 int main(void) {
     start();
     strided(), grids(), shared(), reuse();
-    if (pes <= 2 && !is_reduced()) limits();
+    if (pes <= 2 && !is_guest()) limits();
     return finish();
 }

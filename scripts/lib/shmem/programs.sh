@@ -27,6 +27,7 @@ build_programs() {
     program misuse oshcc.tagwire
     program globals-fixed oshcc.tagwire -fno-PIE -no-pie
     program globals-large oshcc.tagwire "-DBSS=(1 << 30)"
+    program globals-malloc oshcc.tagwire -DOWN_MALLOC
     program globals-asan oshcc.tagwire -fsanitize=address
     program globals-static oshcc.tagwire -static -s
     program globals-archive with_static_library -s

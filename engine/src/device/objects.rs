@@ -173,7 +173,7 @@ impl QueuePair {
         turn::offer();
         turn::note_work();
         // SAFETY: the handle is live, and the caller vouches for the chain.
-        unsafe { (self.post_send)(self.object.handle.0, first, MaybeUninit::uninit().as_mut_ptr()) }
+        unsafe { (self.post_send)(self.object.handle.0, first, &raw mut (*first).refused) }
     }
 
     /// Posts receives that have no buffer: each takes one write with an immediate.

@@ -44,7 +44,9 @@ pub(crate) struct SendRequest {
     pub immediate: u32,
     pub remote_address: u64,
     pub operands: Operands,
-    unused: [u64; 7],
+    unused: [u64; 6],
+    /// No opcode of ours uses this word, so a post may name its refused request here, off the stack.
+    pub(super) refused: *mut SendRequest,
 }
 
 #[repr(C)]
@@ -76,7 +78,8 @@ impl SendRequest {
             operands: Operands {
                 atomic: AtomicOperands { compare_or_add: 0, swap: 0, remote_key: 0 },
             },
-            unused: [0; 7],
+            unused: [0; 6],
+            refused: std::ptr::null_mut(),
         }
     }
 }

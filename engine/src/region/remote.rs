@@ -45,6 +45,8 @@ pub struct Remote {
     pub(crate) by_cpu: Passes,
     pub(crate) start: RemoteAddress,
     pub(crate) length: usize,
+    /// The first offset at which 8 bytes do not fit.
+    words_end: usize,
     pub(crate) rank: Rank,
     /// Whether a word written after data needs nothing more to stay behind it.
     pub(crate) keeps_order: bool,
@@ -106,6 +108,7 @@ impl Remote {
             engine: core.key,
             start,
             length,
+            words_end: length.saturating_sub(7),
             rank,
             id,
             slot,
@@ -220,9 +223,19 @@ impl<'a> Place<'a> {
             .then(|| self.remote.start.offset(self.offset))
     }
 
+    /// As [`Self::registered`] for 8 bytes, in one comparison.
+    #[inline(always)]
+    pub(crate) fn registered_eight(self) -> Option<RemoteAddress> {
+        if self.offset >= self.remote.words_end {
+            std::hint::cold_path();
+            return None;
+        }
+        Some(self.remote.start.offset(self.offset))
+    }
+
     #[inline(always)]
     pub(crate) fn registered_word(self) -> Option<RemoteAddress> {
-        self.registered(8).filter(|word| word.address % 8 == 0)
+        self.registered_eight().filter(RemoteAddress::is_aligned)
     }
 }
 

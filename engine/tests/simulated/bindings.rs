@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tagwire::simulator::{self, Fault, Simulation, each_seed};
-use tagwire::{Error, Put};
+use tagwire::{Error, Get, Put};
 
 use crate::set_up;
 
@@ -36,4 +36,37 @@ fn a_lean_put_that_the_device_refuses_fails_the_flush() {
         lost.fetch_add(usize::from(outcome.unwrap()[0] == Some(true)), Relaxed);
     });
     assert!(lost.load(Relaxed) > 0);
+}
+
+#[test]
+fn a_rung_fetch_that_the_device_refuses_is_reported_at_once() {
+    let refused = AtomicUsize::new(0);
+    each_seed(30, |seed| {
+        let outcome = Simulation::new(2, seed).run(|engine| {
+            let (mut context, region, remotes) = set_up(&engine, 8)?;
+            let (from, into) = (remotes[1].at(0), region.slice(0, 8));
+            if engine.rank() == 0 {
+                context.post(Get::new(from, into))?;
+                context.flush()?;
+                // This one holds the region, as the next requires.
+                context.post(Get::new(from, into))?;
+                simulator::inject(Fault::RefusePost(0), Duration::ZERO);
+                simulator::sleep(Duration::from_millis(1));
+                match context.ring_get(from, into) {
+                    Some(false) => {
+                        let error = context.report_refusal(1);
+                        assert!(matches!(error, Err(Error::ConnectionFailed { .. })));
+                        refused.fetch_add(1, Relaxed);
+                    }
+                    _ => drop(context.post(Get::new(from, into))),
+                }
+                let _ = context.flush();
+                context.post(Get::new(from, into))?;
+                context.flush()?;
+            }
+            engine.barrier(&mut context)
+        });
+        outcome.unwrap();
+    });
+    assert!(refused.load(Relaxed) > 0);
 }

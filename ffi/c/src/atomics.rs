@@ -8,7 +8,7 @@ use tagwire::{Atomic, AtomicPlace, Context, Integer, Region, Remote, Result};
 use crate::arguments::unbatched;
 use crate::descriptor::tw_action_t::{self, *};
 use crate::post::post;
-use crate::transfers::at_once;
+use crate::transfers::{at_once, require, rung};
 use crate::wait::tw_type_t::*;
 use crate::wait::{comparison, word_type};
 
@@ -53,29 +53,6 @@ pub extern "C" fn tw_fetch_add(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_fetch_add_region(
-    mut context: Option<&mut Context>,
-    remote: Option<&Remote>,
-    offset: usize,
-    value: u64,
-    region: Option<&Region>,
-    region_offset: usize,
-) -> tw_error_t {
-    let done = at_once(
-        &mut context,
-        #[inline(always)]
-        |context| {
-            let add = Atomic::fetch_add(remote?.at(offset), value);
-            Some(
-                context.open_batch().is_none()
-                    && context.post_at_once(add.result_to(region?, region_offset)),
-            )
-        },
-    );
-    done.unwrap_or_else(|| fetch_add_region(context, remote, offset, value, region, region_offset))
-}
-
-#[inline(never)]
-extern "C" fn fetch_add_region(
     context: Option<&mut Context>,
     remote: Option<&Remote>,
     offset: usize,
@@ -83,10 +60,35 @@ extern "C" fn fetch_add_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    guard(|| {
-        let add = Atomic::fetch_add(required(remote, "remote")?.at(offset), value);
-        post(context, add.result_to(required(region, "region")?, region_offset))
-    })
+    require!(remote, region, context);
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            let is_posted =
+                context.ring_fetch_add(remote.at(offset), value, region, region_offset)?;
+            Some(rung(context, remote, is_posted))
+        },
+        |context| fetch_add_region(context, remote, offset, value, region, region_offset),
+    )
+}
+
+#[inline(never)]
+extern "C" fn fetch_add_region(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    value: u64,
+    region: &Region,
+    region_offset: usize,
+) -> tw_error_t {
+    guard(
+        #[inline(always)]
+        || {
+            let add = Atomic::fetch_add(remote.at(offset), value);
+            post(Some(context), add.result_to(region, region_offset))
+        },
+    )
 }
 
 /// Writes `value` if the aligned `uint64_t` at `offset` holds `expected`, and waits for its old

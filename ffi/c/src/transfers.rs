@@ -1,7 +1,7 @@
 //! The short forms of put, get and message.
 //!
-//! Each first tries [`at_once`], and leaves the rest to a twin with the same arguments. The twin is
-//! `extern "C"` so that the call is a jump, and the usual case pays for none of its stack frame.
+//! Each first tries its usual case, and leaves the rest to a twin. The twin is `extern "C"` so that the
+//! call is a jump, and the usual case pays for none of its stack frame.
 
 use std::ffi::c_void;
 use std::hint::assert_unchecked;
@@ -13,33 +13,52 @@ use crate::arguments::unbatched;
 use crate::descriptor::{tw_signal_t, tw_stride_t};
 use crate::post::post;
 
-/// None if nothing has been done. The operation is built inside the guard, which would otherwise
-/// take it through memory and know none of its constants.
+/// Runs `post`, and then `twin` if that has done nothing. The operation must be built inside `post`,
+/// or the guard would take it through memory and know none of its constants.
 #[inline(always)]
 pub(crate) fn at_once(
-    context: &mut Option<&mut Context>,
-    post: impl FnOnce(&mut Context) -> Option<bool>,
-) -> Option<tw_error_t> {
-    let context = context.as_deref_mut()?;
-    guard_or(
+    context: &mut Context,
+    post: impl FnOnce(&mut Context) -> Option<tw_error_t>,
+    twin: impl FnOnce(&mut Context) -> tw_error_t,
+) -> tw_error_t {
+    let done = guard_or(
         Some(tw_error_t::TW_PANICKED),
         #[inline(always)]
-        || post(context)?.then_some(tw_error_t::TW_OK),
-    )
+        || post(context),
+    );
+    done.unwrap_or_else(|| twin(context))
 }
 
-/// A put of one word, whose constant length spares most of the checks and the copy's dispatch.
+/// The result of a fetch that has been handed to the device.
 #[inline(always)]
-unsafe fn word_put(
-    remote: Option<&Remote>,
-    offset: usize,
-    bytes: *const c_void,
-    length: usize,
-) -> Option<Put<'_>> {
-    // SAFETY: the caller vouches for `length` bytes.
-    let word = (length == 8).then(|| unsafe { bytes.cast::<[u8; 8]>().as_ref() })??;
-    Some(Put::new(remote?.at(offset), word))
+pub(crate) fn rung(context: &mut Context, remote: &Remote, is_posted: bool) -> tw_error_t {
+    if is_posted { tw_error_t::TW_OK } else { report_refusal(context, remote) }
 }
+
+#[cold]
+#[inline(never)]
+extern "C" fn report_refusal(context: &mut Context, remote: &Remote) -> tw_error_t {
+    guard(|| context.report_refusal(remote.rank()))
+}
+
+/// Unwraps each argument, or returns the error for the first that is null. One test at a time
+/// compiles to fewer instructions than their conjunction.
+macro_rules! require {
+    ($($name:ident),+) => {$(
+        let Some($name) = $name else { return $crate::transfers::refuse_null(&stringify!($name)) };
+    )+};
+}
+pub(crate) use require;
+
+#[cold]
+#[inline(never)]
+#[allow(improper_ctypes_definitions)]
+pub(crate) extern "C" fn refuse_null(name: &&'static str) -> tw_error_t {
+    guard(|| required(None, name))
+}
+
+/// Eight bytes have paths of their own: a constant length spares most checks and the copy's dispatch.
+type Word = [u8; 8];
 
 #[inline(always)]
 unsafe fn any_put(
@@ -67,25 +86,16 @@ pub unsafe extern "C" fn tw_put(
 ) -> tw_error_t {
     // SAFETY: the header's contract, and each half gets the state that it is for.
     unsafe {
-        // One test at a time, which compiles to fewer instructions than their conjunction.
         if length != 8 {
             return put(context, remote, offset, bytes, length);
         }
-        let Some(far) = remote else { return refuse_null(&"remote") };
-        let Some(word) = bytes.cast::<[u8; 8]>().as_ref() else { return refuse_null(&"bytes") };
-        let Some(context) = context else { return refuse_null(&"context") };
+        let bytes = bytes.cast::<Word>().as_ref();
+        require!(remote, bytes, context);
         match context.open_batch() {
-            None => put_word::<false>(context, far, offset, word),
-            Some(_) => put_word::<true>(context, far, offset, word),
+            None => put_word::<false>(context, remote, offset, bytes),
+            Some(_) => put_word::<true>(context, remote, offset, bytes),
         }
     }
-}
-
-#[cold]
-#[inline(never)]
-#[allow(improper_ctypes_definitions)]
-extern "C" fn refuse_null(name: &&'static str) -> tw_error_t {
-    guard(|| required(None, name))
 }
 
 /// In two halves, so that the direct one does not save the registers that a batch needs.
@@ -94,21 +104,19 @@ unsafe extern "C" fn put_word<const BATCH: bool>(
     context: &mut Context,
     remote: &Remote,
     offset: usize,
-    word: &[u8; 8],
+    word: &Word,
 ) -> tw_error_t {
-    let mut context = Some(context);
-    // SAFETY: the caller has looked at the context, and the word is 8 bytes.
-    unsafe {
-        let done = at_once(
-            &mut context,
-            #[inline(always)]
-            |context| {
-                assert_unchecked(context.open_batch().is_some() == BATCH);
-                Some(context.put_at_once(Put::new(remote.at(offset), word)))
-            },
-        );
-        done.unwrap_or_else(|| put(context, Some(remote), offset, word.as_ptr().cast(), 8))
-    }
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            // SAFETY: the caller has looked at the context.
+            unsafe { assert_unchecked(context.open_batch().is_some() == BATCH) };
+            context.put_at_once(Put::new(remote.at(offset), word)).then_some(tw_error_t::TW_OK)
+        },
+        // SAFETY: the word is 8 bytes.
+        |context| unsafe { put(Some(context), Some(remote), offset, word.as_ptr().cast(), 8) },
+    )
 }
 
 #[inline(never)]
@@ -127,7 +135,7 @@ unsafe extern "C" fn put(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_put_tagged(
-    mut context: Option<&mut Context>,
+    context: Option<&mut Context>,
     remote: Option<&Remote>,
     offset: usize,
     bytes: *const c_void,
@@ -135,18 +143,45 @@ pub unsafe extern "C" fn tw_put_tagged(
     target: u16,
     tag: u64,
 ) -> tw_error_t {
-    // SAFETY: the header's contract.
-    unsafe {
-        let done = at_once(
-            &mut context,
-            #[inline(always)]
-            |context| {
-                let put = word_put(remote, offset, bytes, length)?.tagged(target, tag);
-                Some(context.open_batch().is_none() && context.put_at_once(put))
-            },
-        );
-        done.unwrap_or_else(|| put_tagged(context, remote, offset, bytes, length, target, tag))
+    if length != 8 {
+        // SAFETY: the header's contract.
+        return unsafe { put_tagged(context, remote, offset, bytes, length, target, tag) };
     }
+    // SAFETY: the header's contract.
+    let bytes = unsafe { bytes.cast::<Word>().as_ref() };
+    require!(remote, bytes, context);
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            context.ring_tagged(remote.at(offset), bytes, target, tag).map(|()| tw_error_t::TW_OK)
+        },
+        |context| put_word_tagged(context, remote, offset, bytes, tag, target),
+    )
+}
+
+#[inline(never)]
+extern "C" fn put_word_tagged(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    word: &Word,
+    tag: u64,
+    target: u16,
+) -> tw_error_t {
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            let put = Put::new(remote.at(offset), word).tagged(target, tag);
+            (context.open_batch().is_none() && context.put_at_once(put))
+                .then_some(tw_error_t::TW_OK)
+        },
+        // SAFETY: the word is 8 bytes.
+        |context| unsafe {
+            put_tagged(Some(context), Some(remote), offset, word.as_ptr().cast(), 8, target, tag)
+        },
+    )
 }
 
 #[inline(never)]
@@ -168,7 +203,7 @@ unsafe extern "C" fn put_tagged(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_put_signal(
-    mut context: Option<&mut Context>,
+    context: Option<&mut Context>,
     remote: Option<&Remote>,
     offset: usize,
     bytes: *const c_void,
@@ -178,24 +213,24 @@ pub unsafe extern "C" fn tw_put_signal(
     value: u64,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    unsafe {
-        let done = at_once(
-            &mut context,
-            #[inline(always)]
-            |context| {
-                let put = word_put(remote, offset, bytes, length)?
-                    .signal(Signal::add(remote?.at(signal_offset), value));
-                Some(
-                    signal == tw_signal_t::TW_SIGNAL_ADD as u32
-                        && context.open_batch().is_none()
-                        && context.put_at_once(put),
-                )
-            },
-        );
-        done.unwrap_or_else(|| {
-            put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
-        })
-    }
+    let twin = |context: Option<&mut Context>| unsafe {
+        put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
+    };
+    let Some(context) = context else { return twin(None) };
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            // SAFETY: the header's contract.
+            let word = (length == 8).then(|| unsafe { bytes.cast::<Word>().as_ref() })??;
+            let add = Signal::add(remote?.at(signal_offset), value);
+            let is_done = signal == tw_signal_t::TW_SIGNAL_ADD as u32
+                && context.open_batch().is_none()
+                && context.put_at_once(Put::new(remote?.at(offset), word).signal(add));
+            is_done.then_some(tw_error_t::TW_OK)
+        },
+        |context| twin(Some(context)),
+    )
 }
 
 #[inline(never)]
@@ -279,29 +314,6 @@ pub unsafe extern "C" fn tw_get_strided(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_get_region(
-    mut context: Option<&mut Context>,
-    remote: Option<&Remote>,
-    offset: usize,
-    region: Option<&Region>,
-    region_offset: usize,
-    length: usize,
-) -> tw_error_t {
-    let done = at_once(
-        &mut context,
-        #[inline(always)]
-        |context| {
-            let into = region?.slice(region_offset, length);
-            Some(
-                context.open_batch().is_none()
-                    && context.post_at_once(Get::new(remote?.at(offset), into)),
-            )
-        },
-    );
-    done.unwrap_or_else(|| get_region(context, remote, offset, region, region_offset, length))
-}
-
-#[inline(never)]
-extern "C" fn get_region(
     context: Option<&mut Context>,
     remote: Option<&Remote>,
     offset: usize,
@@ -309,16 +321,83 @@ extern "C" fn get_region(
     region_offset: usize,
     length: usize,
 ) -> tw_error_t {
-    guard(|| {
-        let into = required(region, "region")?.slice(region_offset, length);
-        post(context, Get::new(required(remote, "remote")?.at(offset), into))
-    })
+    require!(region, remote, context);
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            let into = region.slice(region_offset, length);
+            let is_posted = context.ring_get(remote.at(offset), into)?;
+            Some(rung(context, remote, is_posted))
+        },
+        |context| get_region(context, remote, offset, region, region_offset, length),
+    )
+}
+
+#[inline(never)]
+extern "C" fn get_region(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    region: &Region,
+    region_offset: usize,
+    length: usize,
+) -> tw_error_t {
+    guard(
+        #[inline(always)]
+        || post(Some(context), Get::new(remote.at(offset), region.slice(region_offset, length))),
+    )
 }
 
 /// Sends up to `TW_MAX_MESSAGE` bytes, with a tag, to `target` in the inbox of `rank`. They are
 /// copied during the call. Threads: one per context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_send(
+    context: Option<&mut Context>,
+    rank: usize,
+    target: u16,
+    tag: u64,
+    bytes: *const c_void,
+    length: usize,
+) -> tw_error_t {
+    // SAFETY: the header's contract, and each half gets the state that it is for.
+    unsafe {
+        if length != 8 {
+            return send(context, rank, target, tag, bytes, length);
+        }
+        let bytes = bytes.cast::<Word>().as_ref();
+        require!(bytes, context);
+        match context.open_batch() {
+            None => send_word::<false>(context, rank, target, tag, bytes),
+            Some(_) => send_word::<true>(context, rank, target, tag, bytes),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn send_word<const BATCH: bool>(
+    context: &mut Context,
+    rank: usize,
+    target: u16,
+    tag: u64,
+    word: &Word,
+) -> tw_error_t {
+    at_once(
+        context,
+        #[inline(always)]
+        |context| {
+            // SAFETY: the caller has looked at the context.
+            unsafe { assert_unchecked(context.open_batch().is_some() == BATCH) };
+            let message = Message::new(rank, target, word).tag(tag);
+            context.post_at_once(message).then_some(tw_error_t::TW_OK)
+        },
+        // SAFETY: the word is 8 bytes.
+        |context| unsafe { send(Some(context), rank, target, tag, word.as_ptr().cast(), 8) },
+    )
+}
+
+#[inline(never)]
+unsafe extern "C" fn send(
     context: Option<&mut Context>,
     rank: usize,
     target: u16,

@@ -66,6 +66,13 @@ impl Connection {
         is_well
     }
 
+    /// Any failure that the caller has not been told of. An express post may just have failed.
+    #[inline(always)]
+    pub(in crate::context) fn report_posts(&mut self, resources: &mut Resources) -> Result<()> {
+        self.check_posts(resources);
+        self.report_failure()
+    }
+
     #[cold]
     fn sever_for_refusal(&mut self, resources: &mut Resources) {
         let refusal = |lane: &Lane| {

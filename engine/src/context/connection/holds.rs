@@ -25,10 +25,19 @@ impl Holds {
 
     #[inline(always)]
     pub(in crate::context) fn keep(&mut self, region: &Arc<Pinned>, until: u64) {
+        if !self.prolong(region, until) {
+            self.add(region, until);
+        }
+    }
+
+    /// As [`Self::keep`] if the region is the newest that is held. Otherwise it returns false.
+    #[inline(always)]
+    pub(in crate::context) fn prolong(&mut self, region: &Arc<Pinned>, until: u64) -> bool {
         match &mut self.newest {
             Some((last, held)) if Arc::ptr_eq(held, region) => *last = until,
-            _ => self.add(region, until),
+            _ => return false,
         }
+        true
     }
 
     #[inline(never)]

@@ -133,9 +133,7 @@ impl Connection {
         resources: &mut Resources,
     ) -> Result<bool> {
         if plan.progress.steps == 0 {
-            // An express post may just have failed.
-            self.check_posts(resources);
-            self.report_failure()?;
+            self.report_posts(resources)?;
             if !self.backlog.is_empty() {
                 return Ok(false);
             }

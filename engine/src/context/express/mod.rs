@@ -4,6 +4,7 @@
 //! doubt. The general path then finds the cause, so no error is made here. There is no lock,
 //! allocation or system call of ours.
 
+mod doorbell;
 mod mapped;
 mod nic;
 mod persistent;

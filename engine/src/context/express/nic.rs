@@ -26,7 +26,11 @@ impl Context {
         ending: Option<Ending>,
     ) -> Option<()> {
         let length = from.len();
-        let remote = put.to.registered(length)?;
+        let remote = if LEAN && length == 8 {
+            put.to.registered_eight()
+        } else {
+            put.to.registered(length)
+        }?;
         let Connection { main, targets, holds, .. } =
             self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
         let queue = main.queue.as_mut()?;
@@ -76,11 +80,10 @@ impl Context {
                     require(gate == place.remote.by_nic.atomic)?;
                     queue.discard()
                 };
-                (
-                    Verb::Write,
-                    None,
-                    Some(Work { verb: op.verb()?, local, remote: place.registered_word()? }),
-                )
+                // Inlined, a constant offset's check often follows from that of the data.
+                let word = if LEAN { place.registered_eight() } else { place.registered(8) };
+                let word = word.filter(RemoteAddress::is_aligned);
+                (Verb::Write, None, Some(Work { verb: op.verb()?, local, remote: word? }))
             }
         };
 

@@ -18,6 +18,12 @@ pub(crate) struct RemoteAddress {
 }
 
 impl RemoteAddress {
+    /// For a 64-bit word.
+    #[inline(always)]
+    pub(crate) fn is_aligned(&self) -> bool {
+        self.address.is_multiple_of(8)
+    }
+
     #[inline(always)]
     pub(crate) fn offset(self, offset: usize) -> Self {
         Self { address: self.address.wrapping_add(offset as u64), ..self }
@@ -93,6 +99,8 @@ impl RequestId {
     }
 }
 
+/// The request comes first, so that its address is the slot's.
+#[repr(C)]
 struct Slot {
     request: SendRequest,
     segment: Segment,
@@ -104,14 +112,18 @@ struct Slot {
 const LENGTH: usize = 32;
 /// So that the receiver can start on a long batch.
 const LONGEST_EXTENDED: u32 = 16 << 10;
-/// The last two slots are a chain of their own, for one or two requests that are posted at once.
+/// The next two slots are a chain of their own, for one or two requests that are posted at once.
 const FIRST_DIRECT: usize = LENGTH;
 const LAST_DIRECT: usize = LENGTH + 1;
-type Slots = [Slot; LAST_DIRECT + 1];
+/// Always an unsignalled, inline word with an immediate, so less of it is patched.
+const NOTICE: usize = LENGTH + 2;
+type Slots = [Slot; NOTICE + 1];
 
 pub(crate) struct Chain {
     /// Not a `Box`, which would claim that nothing else points into it.
     slots: NonNull<Slots>,
+    /// The slot at [`NOTICE`].
+    notice: *mut Slot,
     staged: usize,
     /// Where bytes must go to join the last staged request. Zero if none may.
     open_end: u64,
@@ -132,16 +144,20 @@ impl Chain {
             copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
         });
         let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
-        let chain = Self { slots, staged: 0, open_end: 0, inline_limit, copies };
-        for index in 0..=LAST_DIRECT {
+        let mut chain =
+            Self { slots, notice: null_mut(), staged: 0, open_end: 0, inline_limit, copies };
+        for index in 0..=NOTICE {
             let slot = chain.slot(index);
-            let is_last = index + 1 == LENGTH || index == LAST_DIRECT;
+            let is_last = index + 1 == LENGTH || index >= LAST_DIRECT;
             // SAFETY: the slot is ours.
             unsafe {
                 (*slot).request.segments = &raw mut (*slot).segment;
                 (*slot).request.next = if is_last { null_mut() } else { chain.request(index + 1) };
             }
         }
+        let (verb, local) = (Verb::Notify(Immediate(0)), Local::Inline([0; 8][..].into()));
+        chain.fill(NOTICE, Work { verb, local, remote: RemoteAddress::default() }, 0);
+        chain.notice = chain.slot(NOTICE);
         chain
     }
 
@@ -190,6 +206,25 @@ impl Chain {
         }
         // SAFETY: the slots were linked in `new`, and the arguments still borrow their inline bytes.
         unsafe { queue_pair.post_send(self.request(FIRST_DIRECT + usize::from(before.is_none()))) }
+    }
+
+    #[inline(always)]
+    pub(super) fn post_notice(
+        &mut self,
+        queue_pair: &mut QueuePair,
+        word: &[u8; 8],
+        remote: RemoteAddress,
+        immediate: Immediate,
+    ) -> i32 {
+        let slot = self.notice;
+        // SAFETY: the slot is ours, `new` filled in the rest, and the word is still borrowed.
+        unsafe {
+            (*slot).segment.address = Readable::from(&word[..]).address();
+            (*slot).request.remote_address = remote.address;
+            (*slot).request.operands.remote_key = remote.key;
+            (*slot).request.immediate = immediate.0.to_be();
+            queue_pair.post_send(&raw mut (*slot).request)
+        }
     }
 
     /// Adds a request to a chain that is not full.

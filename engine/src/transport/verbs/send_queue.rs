@@ -13,6 +13,7 @@ use crate::device::QueuePair;
 use crate::device::work::{Completion, Segment, flag};
 use crate::memory::Exposed;
 use crate::tool::Count;
+use crate::transport::Immediate;
 
 /// Some devices misread longer requests.
 pub(super) const LONGEST_CHUNK: usize = 1 << 30;
@@ -126,7 +127,7 @@ impl SendQueue {
     }
 
     #[inline(always)]
-    fn is_open(&self, requests: u64) -> bool {
+    pub(crate) fn is_open(&self, requests: u64) -> bool {
         self.posted + (requests - 1) < self.open_until
     }
 
@@ -173,6 +174,14 @@ impl SendQueue {
         let signal = if signalled { Some(self.next_signal(last.verb)) } else { None };
         let errno = self.chain.post(&mut self.queue_pair, before, last, signal);
         self.note(errno)
+    }
+
+    /// As [`Self::send`], unsignalled and not in a batch, for an inline word with an immediate.
+    #[inline(always)]
+    pub(crate) fn send_notice(&mut self, word: &[u8; 8], to: RemoteAddress, immediate: Immediate) {
+        self.posted += 1;
+        let errno = self.chain.post_notice(&mut self.queue_pair, word, to, immediate);
+        self.note(errno);
     }
 
     /// For merging into the last staged request, while the queue is open.

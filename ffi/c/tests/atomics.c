@@ -36,6 +36,8 @@ static void short_forms(void) {
     OK(tw_atomic(context, peer, 32, TW_ADD, TW_I32, 0, (uint64_t)-1, NULL));
     meet();
     CHECK(old == 6 && words[2] == 11 && words[3] == 10 && words[4] == UINT32_MAX);
+    /* The peer changes these words next. */
+    meet();
 
     OK(tw_wait_then_set(context, peer, 16, TW_U64, TW_AT_LEAST, 11, 0, &old));
     CHECK(old == 11);

@@ -122,9 +122,10 @@ impl Remote {
         }
     }
 
-    /// For words that only count up by one, where a torn value is never above the new one: sets
-    /// take the path of data on any device.
-    pub(crate) fn with_counting_sets(self) -> Self {
+    /// For a region whose signal words only count upwards, and are only awaited as "at least". On
+    /// soft-RoCE their sets then go as plain writes, not by the owner's service thread. Such a write can
+    /// tear, but its low bytes land first, so a torn value is never above the new one.
+    pub fn with_counting_sets(self) -> Self {
         Self {
             set_path: if self.data_path == Path::Nic { Path::Nic } else { self.set_path },
             ..self

@@ -58,6 +58,7 @@ int main(int argc, char **argv) {
 
     BAD(shmem_ctx_long_p, "freed", old_ctx, &word, 1, 0);
     BAD(shmem_ctx_quiet, "freed", old_ctx);
+    BAD(shmem_ctx_quiet, "never created", (shmem_ctx_t)-1);
     BAD(shmem_ctx_destroy, "freed", old_ctx);
     BAD(shmem_ctx_long_g, "SHMEM_CTX_INVALID", SHMEM_CTX_INVALID, &word, 0);
     BAD(shmem_ctx_destroy, "default context", SHMEM_CTX_DEFAULT);

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use tagwire::{Compare, Engine, Result, Signal};
+use tagwire::{Compare, Engine, Remote, Result, Signal};
 
 use super::Group;
 use crate::context::Ctx;
@@ -74,7 +74,8 @@ impl Mailboxes {
         let per_team = 2 * engine.size().next_power_of_two().ilog2() as usize;
         let active_sets = Links::new(None, MAX_TEAMS * per_team, engine.size());
         let length = (active_sets.first_box + engine.size()) * BOX;
-        let segment = Segment::exchange(engine, engine.allocate(length)?)?;
+        let mut segment = Segment::exchange(engine, engine.allocate(length)?)?;
+        segment.remotes = segment.remotes.into_iter().map(Remote::with_counting_sets).collect();
         // No PE may end, and take its regions along, while another still imports them.
         engine.barrier(())?;
         Ok(Self { segment, per_team, active_sets })

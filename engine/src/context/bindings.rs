@@ -2,6 +2,7 @@
 
 use std::mem::ManuallyDrop;
 
+use super::express::mapped_target;
 use super::{Batch, Context};
 use crate::{Atomic, Operation, Place, Put};
 
@@ -54,6 +55,13 @@ impl Context {
         } else {
             self.express_put::<false, true>(&put).is_some()
         }
+    }
+
+    /// Does as [`Self::put`] if that takes only stores. Otherwise it returns false, having done nothing.
+    #[inline(always)]
+    pub fn store_at_once(&self, to: Place<'_>, from: &[u8]) -> bool {
+        let target = mapped_target(to, from.len(), self.gate.load());
+        target.map(|target| target.copy_from(from.into())).is_some()
     }
 
     /// Does as [`Self::get`] if that takes only loads. Otherwise it returns false, having done nothing.

@@ -190,6 +190,12 @@ impl Remote {
 }
 
 impl<'a> Place<'a> {
+    /// Its distance from the region's start, in bytes.
+    #[inline(always)]
+    pub fn offset(self) -> usize {
+        self.offset
+    }
+
     /// The region that it is in.
     #[inline(always)]
     pub fn remote(self) -> &'a Remote {

@@ -5,7 +5,8 @@
 #ifdef __cplusplus
 
 /* Each overload is another name for the typed routine, so a profiler sees its calls too. */
-#define TWS_OVERLOAD(R, N, op, parameters, body) R shmem##op parameters __asm__("shmem" #N #op);
+#define TWS_OVERLOAD(R, N, op, parameters, body) \
+    TWS_DIRECT R shmem##op parameters __asm__("shmem" #N #op);
 extern "C++" {
 TWS_TYPED_ROUTINES(TWS_OVERLOAD, TWS_NONE)
 int shmem_sync(shmem_team_t team) __asm__("shmem_team_sync");

@@ -76,7 +76,14 @@ typedef struct {
 #define _SHMEM_CMP_GT SHMEM_CMP_GT
 #define _SHMEM_CMP_GE SHMEM_CMP_GE
 
-#define TWS_DECLARE(R, N, op, parameters, body) R shmem##N##op parameters;
+/* A call then takes one jump less. */
+#if defined __GNUC__ && __GNUC__ >= 6 && !defined __clang__ && !defined __NVCOMPILER
+#define TWS_DIRECT __attribute__((__noplt__))
+#else
+#define TWS_DIRECT
+#endif
+
+#define TWS_DECLARE(R, N, op, parameters, body) TWS_DIRECT R shmem##N##op parameters;
 #define TWS_DECLARE_UNPREFIXED(R, name, parameters, body) R name parameters;
 
 #ifdef __cplusplus

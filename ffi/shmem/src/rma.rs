@@ -5,7 +5,7 @@
 use std::ffi::{c_int, c_void};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use tagwire::{Context, Get, MAX_COPIED, Place, Put, Result, Signal, Slice, Stride};
+use tagwire::{Context, Get, MAX_COPIED, Place, Put, Remote, Result, Signal, Slice, Stride};
 
 use crate::atomics::word_of;
 use crate::context::{Ctx, entry_point};
@@ -126,13 +126,42 @@ fn get_constant(memory: &Symmetric, into: &mut [u8], source: usize, routine: Rou
     into.copy_from_slice(unsafe { bytes(source, into.len(), routine) });
 }
 
+/// Out of line, so that a store to a mapped region needs no stack frame.
+#[inline(never)]
+extern "C" fn put_value<const WIDTH: usize>(
+    context: &mut Context,
+    value: u64,
+    remote: &Remote,
+    routine: Routine,
+    offset: usize,
+) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn general<const WIDTH: usize>(
+        context: &mut Context,
+        value: u64,
+        remote: &Remote,
+        routine: Routine,
+        offset: usize,
+    ) {
+        routine.check(context.put(remote.at(offset), &value.to_ne_bytes()[..WIDTH]));
+    }
+
+    if !context.put_at_once(Put::new(remote.at(offset), &value.to_ne_bytes()[..WIDTH])) {
+        general::<WIDTH>(context, value, remote, routine, offset);
+    }
+}
+
 macro_rules! single_values {
     ($($width:literal)*) => {$(
         entry_point!(
             concat!("tws_p", $width),
             fn(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx),
             ctx.at_once(dest, pe, #[inline(always)] |context, to, _| {
-                context.put_at_once(Put::new(to, &value.to_ne_bytes()[..$width])).then_some(())
+                if !context.store_at_once(to, &value.to_ne_bytes()[..$width]) {
+                    put_value::<$width>(context, value, to.remote(), routine, to.offset());
+                }
+                Some(())
             }),
             ctx.with(routine, |context, route| {
                 let to = route.place(dest, pe, routine);

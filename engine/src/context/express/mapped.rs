@@ -13,6 +13,12 @@ pub(super) fn source(from: Place<'_>, length: usize, gate: u64) -> Option<Readab
     Some(from.remote.mapped()?.range(from.offset, length)?.into())
 }
 
+#[inline(always)]
+pub(in crate::context) fn target(to: Place<'_>, length: usize, gate: u64) -> Option<Exposed<'_>> {
+    require(gate == to.remote.by_cpu.write)?;
+    to.remote.mapped()?.range(to.offset, length)
+}
+
 impl Context {
     /// A put's or a get's copy, and then its signal. `far` is the side that is at the peer.
     #[inline(always)]

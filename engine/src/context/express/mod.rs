@@ -11,6 +11,7 @@ mod persistent;
 
 use std::sync::atomic::Ordering::Relaxed;
 
+pub(super) use mapped::target as mapped_target;
 pub(super) use persistent::Route;
 
 use super::Context;
@@ -57,8 +58,7 @@ impl Context {
         if gate == put.to.remote.by_nic.write {
             return self.put_by_nic::<BATCH, LEAN>(put, from, extras.signal, gate, ending);
         }
-        require(gate == put.to.remote.by_cpu.write)?;
-        let to = put.to.remote.mapped()?.range(put.to.offset, from.len())?;
+        let to = mapped::target(put.to, from.len(), gate)?;
         self.copy_mapped(put.to, (to, from), &extras, gate)?;
         self.end_now(ending, 0)
     }

@@ -85,9 +85,18 @@ fn connections_and_polls(run: &Run) -> Outcome {
     job.poll_until(|| (read() == [before, before + 2, 2]).then_some(()))?;
 
     let polls = Meter::matching(&job.engine, |variable| variable.name.ends_with("_polls"))?;
-    (0..5).try_for_each(|_| job.context.progress().map(drop))?;
-    let names = ["context_polls", "context_empty_polls", "inbox_polls", "inbox_empty_polls"];
-    polls.expect(&names.map(|name| (name, 5)));
+    // A poll skips the inbox while the service thread is clearing the dropped connection out of it.
+    let mut calls = 0;
+    while polls.read("inbox_polls") < 5 {
+        job.context.progress()?;
+        calls += 1;
+    }
+    polls.expect(&[
+        ("context_polls", calls),
+        ("context_empty_polls", calls),
+        ("inbox_polls", 5),
+        ("inbox_empty_polls", 5),
+    ]);
     Ok(())
 }
 

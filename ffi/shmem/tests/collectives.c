@@ -98,7 +98,7 @@ static void barriers(void) {
 
 /* The lengths lie around a mailbox's cell, the most that is mailed, and a reduction's piece. */
 static void all(void) {
-    static const int lengths[] = {0, 1, 30, 31, 120, 121, 240, 241, 8193, MOST};
+    static const int lengths[] = {0, 1, 30, 31, 480, 481, 960, 961, 8193, MOST};
     turn = 0;
     EACH(i, COUNT(lengths)) {
         int n = lengths[i];

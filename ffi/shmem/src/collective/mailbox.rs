@@ -18,7 +18,7 @@ use crate::team::MAX_TEAMS;
 const LINE: usize = 128;
 /// A cell is its message's number, then the message.
 pub const PAYLOAD: usize = LINE - 8;
-const CELLS: u64 = 8;
+const CELLS: u64 = 32;
 
 const KNOCKS: usize = 0;
 /// How many of our messages the receiver has read. This one lies in the sender's box.

@@ -22,7 +22,7 @@ use crate::runtime::Runtime;
 use crate::team::{Team, WORLD};
 
 /// Up to this many bytes, copying through mailboxes beats the handshakes of a fetch.
-const MOST_MAILED: usize = 4 * mailbox::PAYLOAD;
+const MOST_MAILED: usize = 16 * mailbox::PAYLOAD;
 
 /// As `routines.c` describes one.
 #[derive(Clone, Copy)]

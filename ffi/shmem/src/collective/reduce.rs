@@ -5,6 +5,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
+use super::mailbox::PAYLOAD;
 use super::{Group, MOST_MAILED, Members, copy_in};
 use crate::failure::Routine;
 
@@ -39,9 +40,13 @@ impl Group<'_> {
         (core, Some(self.me ^ core).filter(|&partner| partner < self.size))
     }
 
-    /// By recursive doubling.
-    fn reduce_by_mail(&self, values: &mut [u8], combine: impl Fn(&mut [u8], &[u8])) {
-        let (mut theirs, (core, partner)) = (Aligned([0; MOST_MAILED]), self.fold());
+    /// By recursive doubling, for at most `MOST` bytes.
+    fn reduce_by_mail<const MOST: usize>(
+        &self,
+        values: &mut [u8],
+        combine: impl Fn(&mut [u8], &[u8]),
+    ) {
+        let (mut theirs, (core, partner)) = (Aligned([0; MOST]), self.fold());
         let theirs = &mut theirs.0[..values.len()];
         if let (Some(partner), true) = (partner, self.me >= core) {
             self.send(partner, values);
@@ -116,7 +121,7 @@ impl Group<'_> {
     /// Leaves true only what is true for every member.
     pub fn agree<const N: usize>(&self, claims: &mut [bool; N]) {
         let mut bytes = claims.map(u8::from);
-        self.reduce_by_mail(&mut bytes, |ours, theirs| {
+        self.reduce_by_mail::<N>(&mut bytes, |ours, theirs| {
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours &= theirs);
         });
         *claims = bytes.map(|byte| byte != 0);
@@ -140,10 +145,12 @@ unsafe extern "C" fn tws_reduce(
         copy_in(values, source, routine);
         values
     };
-    if values.len() <= MOST_MAILED {
-        group.reduce_by_mail(values, |ours, theirs| reduction.apply(ours, theirs));
-    } else {
-        group.reduce_by_fetch(values, reduction);
+    let combine = |ours: &mut [u8], theirs: &[u8]| reduction.apply(ours, theirs);
+    match values.len() {
+        // Clearing a longer buffer would take as long as the rest.
+        0..=PAYLOAD => group.reduce_by_mail::<PAYLOAD>(values, combine),
+        length if length <= MOST_MAILED => group.reduce_by_mail::<MOST_MAILED>(values, combine),
+        _ => group.reduce_by_fetch(values, reduction),
     }
     0
 }

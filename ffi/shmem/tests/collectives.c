@@ -102,8 +102,8 @@ static void all(void) {
     turn = 0;
     EACH(i, COUNT(lengths)) {
         int n = lengths[i];
-        if (is_guest() && n > (team == SHMEM_TEAM_WORLD ? 8193 : 241)) break;
-        if (is_reduced() && n != 1 && n != 241) continue;
+        if (is_guest() && n > (team == SHMEM_TEAM_WORLD ? 8193 : 961)) break;
+        if (is_reduced() && n != 1 && n != 961) continue;
         broadcast(n, i % size, dest), broadcast(n, size - 1, source);
         collect(n, 1), collect(n, 0), collect(n / size, 1), collect(n / size + 1, 1);
         alltoall(n), alltoalls(n < 200 ? n : 2);

@@ -1,5 +1,7 @@
 //! One case, set up on both ranks, and its trials.
 
+use std::ops::ControlFlow;
+
 use anyhow::{Context as _, Result};
 use tagwire::{Remote, Target};
 
@@ -44,13 +46,21 @@ impl<'a> Bench<'a> {
     }
 
     /// Leads: warms up, times the case and ends it.
-    pub fn measure(mut self, length: Length) -> Result<Measurement> {
+    ///
+    /// `watch` is called between trials, outside the timed part, with the fraction of the row that
+    /// is done. If it breaks, the row ends with what it has, marked `interrupted`.
+    pub fn measure(
+        mut self,
+        length: Length,
+        mut watch: impl FnMut(f64) -> ControlFlow<()>,
+    ) -> Result<Measurement> {
         let (iterations, elapsed) = length.run(|iterations| {
             let mut stopwatch = Stopwatch::default();
             self.lead(iterations, &mut stopwatch).map(|()| stopwatch.0)
         })?;
         let measurement = Measurement::new(self.pair, &self.arena, iterations, elapsed)?;
-        Ok(Measurement { verified: self.finish()?, ..measurement })
+        let interrupted = watch(1.0).is_break();
+        Ok(Measurement { interrupted, verified: self.finish()?, ..measurement })
     }
 
     /// Leads: runs one trial under `meter`.

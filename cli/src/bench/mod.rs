@@ -4,6 +4,7 @@ mod args;
 mod table;
 
 use std::env;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -58,7 +59,7 @@ fn lead(mut pair: Pair, args: &Args) -> Result<ExitCode> {
     let mut verified = true;
     for (done, &case) in cases.iter().enumerate() {
         let length = args.iterations.map_or(schedule.share(cases.len() - done), Length::Iterations);
-        let measurement = pair.propose(case)?.measure(length)?;
+        let measurement = pair.propose(case)?.measure(length, |_| ControlFlow::Continue(()))?;
         verified &= measurement.verified;
         let text = match args.json {
             true => serde_json::to_string(&measurement)? + "\n",

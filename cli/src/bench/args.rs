@@ -30,12 +30,11 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = parse_iterations, allow_negative_numbers = true)]
     pub iterations: Option<u64>,
 
-    /// Print one JSON object a line
-    #[arg(long)]
-    pub json: bool,
-
     #[command(flatten)]
     pub sides: Sides,
+
+    #[command(flatten)]
+    pub report: super::report::Args,
 }
 
 impl Args {

@@ -1,22 +1,22 @@
 //! `tagwire bench`: gets two ranks together, and has one lead the other through the cases.
 
 mod args;
-mod table;
+mod report;
 
 use std::env;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tagwire::{Engine, Transport};
 use tagwire_microbench::{Length, Pair, Schedule, machine};
 
 pub use args::Args;
-use table::Table;
+use report::{Report, verdict};
 
 use crate::launcher::Job;
-use crate::{output, two_sides};
+use crate::two_sides;
 
 /// How long a rank has to notice that the other has failed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -55,25 +55,14 @@ pub fn rank_main(args: &Args) -> Result<ExitCode> {
 
 fn lead(mut pair: Pair, args: &Args) -> Result<ExitCode> {
     let (cases, schedule) = (args.cases(), Schedule::start());
-    let mut table = Table::default();
-    let mut verified = true;
+    let mut report = Report::start(&args.report, cases.len())?;
     for (done, &case) in cases.iter().enumerate() {
         let length = args.iterations.map_or(schedule.share(cases.len() - done), Length::Iterations);
         let measurement = pair.propose(case)?.measure(length, |_| ControlFlow::Continue(()))?;
-        verified &= measurement.verified;
-        let text = match args.json {
-            true => serde_json::to_string(&measurement)? + "\n",
-            false => table.add(&measurement),
-        };
-        if output::print(&text)?.is_break() {
+        if report.add(measurement)?.is_break() {
             break;
         }
     }
     pair.finish()?;
-    verdict(verified)
-}
-
-fn verdict(verified: bool) -> Result<ExitCode> {
-    ensure!(verified, "verification failed: what arrived is not what was sent");
-    Ok(ExitCode::SUCCESS)
+    report.finish()
 }

@@ -30,8 +30,8 @@ struct Cli {
 enum Command {
     /// Start a job of N ranks on this machine
     Run(run::Args),
-    /// Measure latency and rate between two ranks, and check the data that arrives
-    Bench(bench::Args),
+    /// Measure latency and rate between ranks, and check the data that arrives
+    Bench(Box<bench::Args>),
     /// Show the RDMA devices, the limits, and what the engine would choose
     Info(info::Args),
     /// Check this machine, or the path between two, and print the fix for each fault
@@ -40,7 +40,7 @@ enum Command {
     #[command(subcommand)]
     Trace(trace::Command),
     #[command(hide = true)]
-    BenchRank(bench::Args),
+    BenchRank(Box<bench::Args>),
     #[command(hide = true)]
     DoctorRank,
     #[command(hide = true)]

@@ -7,7 +7,7 @@ use clap::ValueHint;
 use tagwire::{Bootstrap, Engine, Rendezvous, Settings, Transport};
 
 const LISTENER: usize = 0;
-const CONNECTOR: usize = 1;
+pub const CONNECTOR: usize = 1;
 
 #[derive(clap::Args)]
 pub struct Sides {

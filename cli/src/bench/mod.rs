@@ -1,68 +1,101 @@
-//! `tagwire bench`: gets two ranks together, and has one lead the other through the cases.
+//! `tagwire bench`: gets the ranks together, and has one lead the others through the cases.
 
 mod args;
+mod hardware;
+mod ranks;
 mod report;
 
-use std::env;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::Result;
-use tagwire::{Engine, Transport};
-use tagwire_microbench::{Length, Pair, Schedule, machine};
+use anyhow::{Result, bail};
+use tagwire::Transport;
+use tagwire_microbench::{Schedule, Team, machine};
 
 pub use args::Args;
 use report::{Report, verdict};
 
-use crate::launcher::Job;
-use crate::two_sides;
-
-/// How long a rank has to notice that the other has failed.
-const GRACE: Duration = Duration::from_secs(2);
-
 pub fn main(args: &Args) -> Result<ExitCode> {
     args.check().unwrap_or_else(|conflict| conflict.exit());
-    let settings = args.transport.settings()?;
+    let settings = args.hardware.settings()?;
+    args.hardware.cores.iter().try_for_each(machine::Cores::confine)?;
     // What can be foreseen is reported now and once, and not later by each rank.
-    if args.sides.listen.is_none() {
-        let ranks_here = if args.sides.connect.is_some() { 1 } else { 2 };
-        args.cases().into_iter().try_for_each(|case| machine::require_memory(case, ranks_here))?;
-        if settings.transport == Transport::Verbs {
-            tagwire::probe(&settings)?;
-        }
+    if settings.transport == Transport::Verbs && args.sides.listen.is_none() {
+        tagwire::probe(&settings)?;
     }
-    let Some(rendezvous) = args.sides.meet("bench", &settings)? else { return start_ranks() };
-    let pair = Pair::new(two_sides::join(rendezvous, settings)?)?;
-    if args.sides.listen.is_some() { verdict(pair.follow()?) } else { lead(pair, args) }
-}
-
-/// Runs this program twice, with the same arguments.
-fn start_ranks() -> Result<ExitCode> {
-    let mut command = vec![env::current_exe()?.into(), "bench-rank".into()];
-    command.extend(env::args_os().skip_while(|argument| argument != "bench").skip(1));
-    Job { ranks: 2, no_bind: false, grace: GRACE, command }.run()
+    if args.sides.connect.is_some() {
+        require_memory(args, args.shape.threads)?;
+    }
+    if let Some(rendezvous) = args.sides.meet("bench", &settings)? {
+        let team = ranks::join_sides(args, rendezvous, settings)?;
+        require_device(args, team.transport()?)?;
+        return if args.sides.listen.is_some() {
+            verdict(team.follow()?)
+        } else {
+            lead(team, args)
+        };
+    }
+    if let Some(team) = ranks::join_job(args, settings.clone())? {
+        if team.engine().rank() == 0 {
+            require_device(args, team.transport()?)?;
+        }
+        args.cases().into_iter().try_for_each(|case| team.require_memory(case))?;
+        return take_part(team, args);
+    }
+    require_device(args, settings.transport)?;
+    require_memory(args, 2 * args.shape.senders * args.shape.threads)?;
+    ranks::start_here(args)
 }
 
 pub fn rank_main(args: &Args) -> Result<ExitCode> {
-    let pair = Pair::new(Engine::start_with(args.transport.settings()?)?)?;
-    match pair.engine().rank() {
-        0 => lead(pair, args),
-        // The leader gives the verdict for both.
-        _ => pair.follow().map(|_| ExitCode::SUCCESS),
+    take_part(ranks::join_here(args)?, args)
+}
+
+fn require_memory(args: &Args, ends: usize) -> Result<()> {
+    args.cases().into_iter().try_for_each(|case| machine::require_memory(case, ends))
+}
+
+/// A flag for the device must not pass unheeded.
+fn require_device(args: &Args, transport: Transport) -> Result<()> {
+    let mut flags = args.hardware.device_flags().map(|(flag, ..)| flag);
+    match flags.next().or(args.shape.relaxed_ordering.then_some("--relaxed-ordering")) {
+        Some(flag) if transport != Transport::Verbs => {
+            bail!("{flag} has no effect on shared memory; add --transport verbs")
+        }
+        _ => Ok(()),
     }
 }
 
-fn lead(mut pair: Pair, args: &Args) -> Result<ExitCode> {
+fn take_part(team: Team, args: &Args) -> Result<ExitCode> {
+    if team.engine().rank() == 0 {
+        return lead(team, args);
+    }
+    match team.follow() {
+        // The leader gives the verdict for all.
+        Ok(_) => Ok(ExitCode::SUCCESS),
+        // The rank that ended the job says why.
+        Err(error) if has_job_ended(&error) => Ok(ExitCode::FAILURE),
+        Err(error) => Err(error),
+    }
+}
+
+fn has_job_ended(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(tagwire::Error::JobEnded { .. }))
+}
+
+fn lead(mut team: Team, args: &Args) -> Result<ExitCode> {
     let (cases, schedule) = (args.cases(), Schedule::start());
     let mut report = Report::start(&args.report, cases.len())?;
     for (done, &case) in cases.iter().enumerate() {
-        let length = args.iterations.map_or(schedule.share(cases.len() - done), Length::Iterations);
-        let measurement = pair.propose(case)?.measure(length, |_| ControlFlow::Continue(()))?;
+        let length = args.length().unwrap_or(schedule.share(cases.len() - done));
+        let measurement = team.propose(case)?.measure(length, |_| ControlFlow::Continue(()))?;
+        if let Some(failure) = &measurement.failure {
+            crate::report(format_args!("{} of {} bytes: {failure}", case.op, case.size));
+        }
         if report.add(measurement)?.is_break() {
             break;
         }
     }
-    pair.finish()?;
+    team.finish()?;
     report.finish()
 }

@@ -16,7 +16,7 @@ pub fn mask_of_rank(allowed: &[usize], rank: usize, ranks: usize) -> CpuSet {
 }
 
 /// A contiguous block, or single cores in turn when there are too few.
-fn share(cores: &[usize], rank: usize, ranks: usize) -> &[usize] {
+pub fn share(cores: &[usize], rank: usize, ranks: usize) -> &[usize] {
     if ranks > cores.len() {
         std::slice::from_ref(&cores[rank % cores.len()])
     } else {

@@ -7,7 +7,7 @@
 //! Everything stays in the caller's process group, so rank 0 can read the terminal and Ctrl-Z
 //! stops the whole job.
 
-mod cores;
+pub mod cores;
 mod descendants;
 mod notices;
 mod ranks;

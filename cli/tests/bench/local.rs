@@ -38,16 +38,25 @@ fn no_arguments_give_a_verified_table_of_everything() {
 #[test]
 fn json_has_its_fields() {
     let command = "bench PUT-SIGNAL --mode Latency --sizes 4KiB --iterations 7 --json";
-    let mut objects = verified_objects(&finish(&mut tagwire(command)));
-    let object = objects[0].as_object_mut().unwrap();
-    assert!(object.remove("ns_per_op").unwrap().as_f64().unwrap() > 0.0);
-    assert!(object.remove("pages").unwrap().is_string());
+    let objects = verified_objects(&finish(&mut tagwire(command)));
+    let [object] = &objects[..] else { panic!("{objects:?}") };
     let expected = json!({
         "format_version": 1, "op": "put-signal", "transport": "shm", "device": null,
         "software": false, "mode": "latency", "trip": "one-way", "size": 4096, "iterations": 7,
-        "verified": true,
+        "verified": true, "failure": null, "samples": 7, "warm_up": 1, "depth": 1, "batch": 1,
+        "threads": 1, "senders": 1, "ranks": 2, "both_ways": false, "completion": "flush",
+        "progress": "caller", "offset": 0, "verify": false, "mtu": null, "link": null,
+        "version": env!("CARGO_PKG_VERSION"), "interrupted": false, "port_counters": {},
     });
-    assert_eq!(objects, [expected]);
+    for (name, value) in expected.as_object().unwrap() {
+        assert_eq!(object.get(name), Some(value), "{name}");
+    }
+    for name in ["pages", "host", "peer_host", "cores", "peer_cores"] {
+        assert!(object[name].is_string(), "{name}");
+    }
+    let number = |name| object[name].as_f64().unwrap();
+    assert!(["min_ns", "median_ns", "p99_ns", "p999_ns", "max_ns"].map(number).is_sorted());
+    assert!((number("ns_per_op") * number("ops_per_s") / 1e9 - 1.0).abs() < 1e-6);
 }
 
 /// Verification counts the signals, tags and adds, so it also proves the number of iterations.

@@ -5,7 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use tagwire::{Bootstrap, Engine, Rendezvous, Settings};
-use tagwire_microbench::{Bench, Case, Op, Pair};
+use tagwire_microbench::machine::Cores;
+use tagwire_microbench::{Bench, Case, Op, Shape, Team};
 
 use crate::launch::Launch;
 use crate::{objects, tagwire, verified_objects};
@@ -33,6 +34,17 @@ fn the_connector_waits_for_a_late_listener_and_chooses_the_work() {
 }
 
 #[test]
+fn the_listener_takes_the_shape_and_keeps_its_own_cores() {
+    let (address, core) = (local_address("shape"), Cores::allowed().unwrap().0[0].to_string());
+    let listener = start(&format!("--listen {address} --cores {core}"), TOKEN);
+    let work =
+        "message --sizes 999 --iterations 200 -b --threads 2 --progress sleep --verify --json";
+    let objects = verified_objects(&start(&format!("{work} --connect {address}"), TOKEN).finish());
+    assert_eq!((listener.finish().code, objects.len()), (Some(0), 1));
+    assert!(objects[0]["peer_cores"] == core && objects[0]["shared_core"] == true);
+}
+
+#[test]
 fn the_listener_outlasts_a_wrong_token_and_the_start_timeout() {
     let address = local_address("patient");
     let mut listen = tagwire(&format!("bench --listen {address}"));
@@ -57,12 +69,14 @@ fn the_listener_fails_when_the_connector_dies() {
 
 /// A listener that takes each case for another, so that what arrives is not what it expects.
 fn mistaken_listener(address: &str, mistake: fn(Case) -> Case) -> anyhow::Result<()> {
-    let settings = Settings::default();
+    let (mut settings, shape) = (Settings::default(), Shape::default());
+    shape.fit(&mut settings);
     let mut rendezvous = Rendezvous::new(0, 2, address, TOKEN, settings.start_timeout)?;
+    rendezvous.allgather(&serde_json::to_vec(&(shape, None::<String>))?)?;
     rendezvous.allgather(settings.transport.to_string().as_bytes())?;
-    let mut pair = Pair::new(Engine::join(&mut rendezvous, settings)?)?;
-    while let Some(case) = pair.next_case()? {
-        Bench::set_up(&mut pair, mistake(case))?.follow()?;
+    let mut team = Team::new(Engine::join(&mut rendezvous, settings)?, 1, shape)?;
+    while let Some(case) = team.next_case()? {
+        Bench::set_up(&mut team, mistake(case).shaped(case.shape))?.follow()?;
     }
     Ok(())
 }
@@ -73,6 +87,7 @@ fn wrong_data_is_not_verified_and_fails_the_command() {
     let with_a_signal: fn(Case) -> Case = |case| Case::new(Op::PutSignal, case.mode, case.size);
     let as_a_put: fn(Case) -> Case = |case| Case::new(Op::TaggedPut, case.mode, case.size);
     for (name, op, mistake) in [
+        ("fresh", "put --verify", one_byte_more),
         ("byte", "put", one_byte_more),
         ("signal", "put", with_a_signal),
         ("letter", "message", one_byte_more),
@@ -86,6 +101,12 @@ fn wrong_data_is_not_verified_and_fails_the_command() {
         let outcome = connector.finish();
         outcome.assert_failed(1, "verification failed");
         assert_eq!(objects(&outcome)[0]["verified"], false);
+        if name == "fresh" {
+            outcome.assert_failed(
+                1,
+                "put of 63 bytes: rank 0, thread 0, iteration 0: offset 63 holds",
+            );
+        }
         listener.join().unwrap().unwrap();
     }
 }

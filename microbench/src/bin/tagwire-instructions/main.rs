@@ -10,9 +10,8 @@ use std::ffi::CString;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
-use tagwire::{Context, Engine};
-use tagwire_microbench::{BURST, Case, Meter, Mode, Op, Pair};
+use tagwire::{Context, Engine, Settings};
+use tagwire_microbench::{BURST, Case, Meter, Mode, Op, Shape, Team};
 
 const WARM_UP: u64 = 4 * BURST as u64;
 const COUNTED: u64 = 16 * BURST as u64;
@@ -58,31 +57,31 @@ fn give_way() -> std::io::Result<()> {
 }
 
 fn main() -> Result<()> {
-    let engine = Engine::start()?;
+    let (mut settings, shape) = (Settings::from_env()?, Shape::default());
+    shape.fit(&mut settings);
+    let engine = Engine::start_with(settings)?;
     if engine.size() == 1 {
         return requests::count(&engine);
     }
-    let mut pair = Pair::new(engine)?;
-    if pair.engine().rank() != 0 {
+    let mut team = Team::new(engine, 0, shape)?;
+    if team.engine().rank() != 0 {
         // The leader hears of wrong data too, and names the operation.
-        return pair.follow().map(|_| ());
+        return team.follow().map(|_| ());
     }
     // Those that block come last, since it takes privileges to stop giving way.
-    for op in
-        Op::value_variants().iter().copied().filter(|op| !BLOCKING.contains(op)).chain(BLOCKING)
-    {
+    for op in Op::usual().iter().copied().filter(|op| !BLOCKING.contains(op)).chain(BLOCKING) {
         if BLOCKING.contains(&op) {
             give_way()?;
         }
         let mode = if op.has(Mode::Rate) { Mode::Rate } else { Mode::Latency };
         // Each block of a strided put is a word.
         let case = Case::new(op, mode, if op == Op::StridedPut { 64 } else { 8 });
-        let mut bench = pair.propose(case)?;
+        let mut bench = team.propose(case)?;
         bench.lead(WARM_UP, &mut Counter)?;
         bench.lead(COUNTED, &mut Counter)?;
         callgrind::dump(&CString::new(format!("{op} {COUNTED}"))?);
         ensure!(bench.finish()?, "{op}: the wrong data arrived");
     }
-    requests::count(pair.engine())?;
-    pair.finish()
+    requests::count(team.engine())?;
+    team.finish()
 }

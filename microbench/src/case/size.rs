@@ -37,9 +37,39 @@ impl fmt::Display for Size {
     }
 }
 
+/// One size; or `FIRST..LAST`, which doubles; or `all`, which is perftest's `2..8m`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sizes(pub Vec<usize>);
+
+impl FromStr for Sizes {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = if text.trim().eq_ignore_ascii_case("all") { "2..8m" } else { text };
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        let (Size(first), Size(last)) = (first.parse()?, last.parse()?);
+        if first > last {
+            return Err("expected the smaller size first, as in 1..1m".into());
+        }
+        let doubling = std::iter::successors(Some(first), |size| Some((2 * size).max(1)));
+        Ok(Self(doubling.take_while(|&size| size <= last).collect()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::Size;
+    use super::{Size, Sizes};
+
+    #[test]
+    fn a_range_doubles() {
+        assert_eq!("0..5".parse(), Ok(Sizes(vec![0, 1, 2, 4])));
+        assert_eq!("3k..12k".parse(), Ok(Sizes(vec![3072, 6144, 12288])));
+        assert_eq!("0".parse(), Ok(Sizes(vec![0])));
+        assert_eq!("ALL".parse(), Ok(Sizes((1..=23).map(|power| 1 << power).collect())));
+        for text in ["8..4", "..8", "8..", "1..2..4"] {
+            assert!(text.parse::<Sizes>().is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn spellings_mean_the_same() {

@@ -1,16 +1,13 @@
 //! The result of a case. Users keep its JSON form, so fields are only ever added.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tagwire::Transport;
 
-use crate::arena::Arena;
-use crate::{Buffers, Completion, Mode, Op, Pair, Trip};
+use crate::{Buffers, Completion, Mode, Op, Trip};
 
 /// Changes when a field is removed or changes its meaning.
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// What one case measured, and on what.
 ///
@@ -43,6 +40,8 @@ pub struct Measurement {
     pub ns_per_op: f64,
     /// Whether every rank found exactly what should have arrived, in every trial.
     pub verified: bool,
+    /// If not, the first thing that was wrong, and where.
+    pub failure: Option<String>,
 
     /// The least sample. A sample is one operation in latency mode (half a round of a ping-pong),
     /// and one whole burst of `depth` operations in rate mode. Each includes `clock_ns`.
@@ -55,7 +54,8 @@ pub struct Measurement {
     pub p999_ns: Option<f64>,
     /// The greatest sample.
     pub max_ns: Option<f64>,
-    /// The number of samples. They come from trials of their own, between those of the mean.
+    /// The number of samples. They come from all the leader's threads, in trials of their own between
+    /// those of the mean. A row that is shorter than one burst has none.
     pub samples: Option<u64>,
     /// What reading the clock adds to each sample. It has not been subtracted.
     pub clock_ns: Option<f64>,
@@ -84,7 +84,8 @@ pub struct Measurement {
     pub completion: Option<Completion>,
     /// Who drained the inboxes: `caller`, `spin` or `sleep`.
     pub progress: Option<String>,
-    /// The kind of memory on the sender's side.
+    /// The kind of memory on the sender's side, if one was chosen. By default it is a region, but a
+    /// variable for 8 bytes.
     pub buffers: Option<Buffers>,
     /// The bytes by which source and destination were shifted from their aligned places.
     pub offset: Option<usize>,
@@ -126,39 +127,6 @@ pub struct Measurement {
     /// `peer_`. A port counts for all its users. Empty on shared memory.
     #[serde(default)]
     pub port_counters: BTreeMap<String, u64>,
-}
-
-impl Measurement {
-    /// Not yet verified.
-    pub(crate) fn new(
-        pair: &Pair,
-        arena: &Arena,
-        iterations: u64,
-        elapsed: Duration,
-    ) -> tagwire::Result<Self> {
-        let (case, transport) = (arena.case, pair.engine.transport_to(pair.peer())?);
-        let nic = pair.engine.nic().filter(|_| transport == Transport::Verbs);
-        let device = nic.map(|nic| nic.device.name.clone());
-        let operations = iterations as f64 * if case.is_ping_pong() { 2.0 } else { 1.0 };
-        let ops_per_s = operations / elapsed.as_secs_f64();
-        Ok(Self {
-            format_version: FORMAT_VERSION,
-            op: case.op,
-            transport: transport.to_string(),
-            software: nic.is_some_and(|nic| nic.device.is_software),
-            device,
-            pages: arena.region.pages().to_string(),
-            mode: case.mode,
-            trip: case.trip(),
-            size: case.size,
-            iterations,
-            ns_per_op: elapsed.as_nanos() as f64 / operations,
-            ops_per_s: Some(ops_per_s),
-            gbit_per_s: Some(ops_per_s * case.size as f64 * 8e-9),
-            seconds: Some(elapsed.as_secs_f64()),
-            ..Self::default()
-        })
-    }
 }
 
 #[cfg(test)]

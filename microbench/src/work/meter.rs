@@ -1,10 +1,8 @@
-//! What observes the measured part of a trial.
-
-use std::time::{Duration, Instant};
+//! What observes the measured part of a trial, besides the clock.
 
 use tagwire::{Context, Result};
 
-/// Measures the leader's operations, by time or otherwise.
+/// Measures the operations of the leader's first thread.
 pub trait Meter {
     /// Measures `work`, which is all the operations of one trial.
     fn measure<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T;
@@ -16,16 +14,11 @@ pub trait Meter {
     }
 }
 
-/// Holds the time that the last trial took.
-#[derive(Default)]
-pub(crate) struct Stopwatch(pub Duration);
+pub(crate) struct Unmetered;
 
-impl Meter for Stopwatch {
+impl Meter for Unmetered {
     #[inline(always)]
     fn measure<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let start = Instant::now();
-        let outcome = work(self);
-        self.0 = start.elapsed();
-        outcome
+        work(self)
     }
 }

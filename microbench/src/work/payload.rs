@@ -1,20 +1,23 @@
-//! The two ways in which programs hand bytes to the engine: by value, and from a region.
+//! The ways in which programs hand bytes to the engine: by value, from a region, from plain memory.
 
-use tagwire::{Context, Get, Put, Region, Remote, Result, Source};
+use tagwire::{Context, Get, Put, Region, Remote, Result, Source, Target};
 
-use crate::Layout;
-use crate::pattern::Pattern;
-use crate::transfer::Turn;
+use super::transfer::Turn;
+use crate::memory::Pattern;
+use crate::{Case, Layout};
 
 /// What an operation needs of both ranks' memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Ends<'a> {
+pub(super) struct Ends<'a> {
     pub local: &'a Region,
+    pub plain: &'a [u8],
     pub remote: &'a Remote,
     pub rank: tagwire::Rank,
+    /// Where tags and messages go.
+    pub target: Target,
 }
 
-pub(crate) trait Payload: Copy + Send + 'static {
+pub(super) trait Payload: Copy + Send + 'static {
     fn layout(self) -> Layout;
 
     /// Calls `post` with the bytes of a slot.
@@ -42,19 +45,26 @@ pub(crate) trait Payload: Copy + Send + 'static {
         self.with_source(ends, slot, version, |from| post(Put::new(ends.remote.at(to), from)))
     }
 
+    /// The bytes of this turn in a copy of the outgoing areas.
+    #[inline(always)]
+    fn within(self, areas: &[u8], turn: Turn) -> &[u8] {
+        let layout = self.layout();
+        &areas[turn.version * layout.area() + layout.slot(turn.index)..][..layout.size]
+    }
+
     /// The get that is `index`th in its burst.
     #[inline(always)]
     fn get(self, ends: Ends<'_>, index: usize) -> Get<'_> {
         let layout = self.layout();
         let slot = layout.slot(index);
-        let into = ends.local.slice(layout.incoming() + slot, layout.size);
+        let into = ends.local.slice(layout.incoming() + slot, layout.extent());
         Get::new(ends.remote.at(layout.outgoing(0) + slot), into)
     }
 }
 
 /// Eight bytes in a variable.
 #[derive(Clone, Copy)]
-pub(crate) struct Word<const ADJACENT: bool>;
+pub(super) struct Word<const ADJACENT: bool>;
 
 impl<const ADJACENT: bool> Payload for Word<ADJACENT> {
     /// A latency case uses only its first slot, and its areas lie at the same places.
@@ -83,14 +93,23 @@ impl<const ADJACENT: bool> Payload for Word<ADJACENT> {
     }
 }
 
-/// Any number of bytes in a region, which the engine need not copy.
+/// Any number of bytes: in a region, which the engine need not copy, or in plain memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Registered(pub Layout);
+pub(super) struct Slots {
+    pub layout: Layout,
+    is_plain: bool,
+}
 
-impl Payload for Registered {
+impl Slots {
+    pub fn of(case: Case) -> Self {
+        Self { layout: Layout::of(case), is_plain: case.uses_plain_memory() }
+    }
+}
+
+impl Payload for Slots {
     #[inline(always)]
     fn layout(self) -> Layout {
-        self.0
+        self.layout
     }
 
     #[inline(always)]
@@ -101,7 +120,11 @@ impl Payload for Registered {
         version: usize,
         post: impl FnOnce(Source<'_>) -> R,
     ) -> R {
-        post(ends.local.slice(self.0.outgoing(version) + slot, self.0.size).into())
+        let (layout, length) = (self.layout, self.layout.extent());
+        post(match self.is_plain {
+            true => (&ends.plain[version * layout.area() + slot..][..length]).into(),
+            false => ends.local.slice(layout.outgoing(version) + slot, length).into(),
+        })
     }
 
     #[inline(always)]

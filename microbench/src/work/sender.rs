@@ -1,0 +1,171 @@
+//! Chooses the loop that a sender runs, where the target does not answer.
+
+use std::ops::Range;
+
+use tagwire::{Compare, Context, Error, Result};
+
+use super::atomics::{self, Blind, Fetching};
+use super::payload::{Ends, Payload, Slots, Word};
+use super::transfer::{
+    ADDING, Get, Message, Put, SETTING, SILENT, StridedGet, StridedPut, TAGGED, TO_SLOT, Transfer,
+    VectorPut, pieces, stride,
+};
+use super::window::{Make, Window};
+use super::{Link, Pace, Station, Work, rate};
+use crate::case::Kind;
+use crate::memory::{COUNTER, Findings};
+use crate::team::Lane;
+use crate::{Case, Completion, Meter, Op};
+
+struct Sender<'a, M> {
+    case: Case,
+    ends: Ends<'a>,
+    context: &'a mut Context,
+    window: &'a mut Window,
+    findings: &'a mut Findings,
+    pace: &'a mut Pace,
+    meter: &'a mut M,
+}
+
+impl Work<'_> {
+    pub(super) fn send(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+        let (&Station { case, target, .. }, findings) = (&*self.station, &mut *self.findings);
+        let (Lane { context, window, .. }, link) = (&mut *self.lane, &mut self.station.links[0]);
+        if case.op.kind() == Kind::Get && case.uses_plain_memory() {
+            return pace
+                .run(meter, &mut |numbers, _| get_to_plain(case.op, link, context, numbers));
+        }
+        let sender =
+            Sender { case, ends: link.ends(target), context, window, findings, pace, meter };
+        match case.op {
+            op if op.kind() == Kind::Atomic => sender.atomics(),
+            op if op.has_blocks() => sender.blocks(Slots::of(case)),
+            Op::PutAdjacent if case.is_of_words() => sender.batches(Put::<_, SILENT>(Word::<true>)),
+            _ if case.is_of_words() => sender.transfers(Word::<false>),
+            _ => sender.transfers(Slots::of(case)),
+        }
+    }
+}
+
+impl<M: Meter> Sender<'_, M> {
+    fn transfers(self, payload: impl Payload) -> Result<()> {
+        let (ends, is_batched) = (self.ends, self.case.batch() > 1);
+        match self.case.op {
+            Op::Get if self.case.blocks() => self.calls(|context| payload.get_now(ends, context)),
+            Op::Get => self.bursts(Get::<_, SILENT>(payload)),
+            Op::TaggedGet => self.bursts(Get::<_, TAGGED>(payload)),
+            Op::GetSignal => self.bursts(Get::<_, ADDING>(payload)),
+            Op::TaggedPut => self.bursts(Put::<_, TAGGED>(payload)),
+            Op::PutSignal => self.bursts(Put::<_, ADDING>(payload)),
+            Op::PutSignalSet => self.bursts(Put::<_, SETTING>(payload)),
+            Op::PutSignalSlot => self.bursts(Put::<_, TO_SLOT>(payload)),
+            op if op.kind() == Kind::Message && is_batched => self.batches(Message(payload)),
+            op if op.kind() == Kind::Message => self.bursts(Message(payload)),
+            _ if is_batched => self.batches(Put::<_, SILENT>(payload)),
+            _ => self.bursts(Put::<_, SILENT>(payload)),
+        }
+    }
+
+    fn blocks(self, slots: Slots) -> Result<()> {
+        match self.case.op {
+            Op::StridedGet => self.bursts(StridedGet(slots)),
+            Op::VectorPut => self.bursts(VectorPut(slots, &pieces(slots.layout))),
+            _ => self.bursts(StridedPut(slots)),
+        }
+    }
+
+    fn atomics(self) -> Result<()> {
+        let (op, word) = (self.case.op, self.ends.remote.at(COUNTER));
+        match (op, self.case.blocks()) {
+            (Op::Add, _) => self.bursts(Blind(atomics::add)),
+            (Op::Set, _) => self.bursts(Blind(atomics::swap)),
+            (Op::FetchAdd, false) => self.bursts(Fetching(atomics::add)),
+            (Op::FetchAdd32, false) => self.bursts(Fetching(atomics::add_32)),
+            (Op::Swap, false) => self.bursts(Fetching(atomics::swap)),
+            (Op::CompareSwap, false) => self.bursts(Fetching(atomics::compare_swap)),
+            (Op::Fetch, false) => self.bursts(Fetching(atomics::fetch)),
+            (Op::FetchXor, false) => self.bursts(Fetching(atomics::xor)),
+            (Op::FetchOrAnd, false) => self.bursts(Fetching(atomics::or_and)),
+            (Op::FetchAdd, _) => self.fetches(op, |on, _| on.fetch_add(word, 1)),
+            (Op::FetchAdd32, _) => {
+                self.fetches(op, |on, _| on.fetch_add(word.of::<u32>(), 1).map(u64::from))
+            }
+            (Op::Swap, _) => self.fetches(op, |on, n| on.swap(word, n + 1)),
+            (Op::CompareSwap, _) => self.fetches(op, |on, n| on.compare_swap(word, n, n + 1)),
+            (Op::Fetch, _) => self.fetches(op, |on, _| on.fetch(word)),
+            (Op::FetchXor, _) => self.fetches(op, |on, n| on.fetch_xor(word, n ^ (n + 1))),
+            (Op::FetchOrAnd, _) => {
+                self.fetches(op, |on, n| match Op::FetchOrAnd.word_after(n + 1) {
+                    0 => on.fetch_and(word, 0),
+                    bits => on.fetch_or(word, bits),
+                })
+            }
+            (Op::WaitThenSet, true) => {
+                self.fetches(op, |on, n| on.wait_then_set(word, Compare::Equal, n, n + 1))
+            }
+            _ => Err(Error::Misuse("this is no atomic that can be measured so")),
+        }
+    }
+
+    /// In latency mode a burst is one operation.
+    fn bursts(self, transfer: impl Transfer) -> Result<()> {
+        self.in_loop::<false>(transfer)
+    }
+
+    fn batches(self, transfer: impl Transfer) -> Result<()> {
+        self.in_loop::<true>(transfer)
+    }
+
+    fn in_loop<const BATCHED: bool>(self, transfer: impl Transfer) -> Result<()> {
+        let Self { case, ends, .. } = self;
+        let lengths = (case.depth(), case.batch());
+        if case.shape.completion != Completion::Flush || case.batch() > 1 && !BATCHED {
+            return self.in_window(&|issuer, turn| transfer.post(issuer, ends, turn));
+        }
+        self.pace.run(self.meter, &mut |numbers, meter| {
+            rate::send::<BATCHED>(transfer, self.context, ends, numbers, lengths, meter)
+        })
+    }
+
+    fn in_window(self, make: Make<'_>) -> Result<()> {
+        let Self { case, context, window, pace, meter, .. } = self;
+        let end = pace.numbers.end;
+        window.prepare(context, case, make)?;
+        pace.run(meter, &mut |numbers, _| window.send(context, case, make, numbers, end))
+    }
+
+    /// Times a call that waits for its own end.
+    #[inline(always)]
+    fn calls(self, call: impl Fn(&mut Context) -> Result<()>) -> Result<()> {
+        let Self { context, pace, meter, .. } = self;
+        pace.run(meter, &mut |mut numbers, _| numbers.try_for_each(|_| call(context)))
+    }
+
+    /// Times a call that returns the word's old value.
+    #[inline(always)]
+    fn fetches(self, op: Op, call: impl Fn(&mut Context, u64) -> Result<u64>) -> Result<()> {
+        let Self { context, pace, meter, findings, .. } = self;
+        pace.run(meter, &mut |numbers, _| {
+            for number in numbers {
+                let is_right = call(context, number)? == op.word_after(number);
+                findings.expect(is_right, number, "the wrong old value was fetched");
+            }
+            Ok(())
+        })
+    }
+}
+
+fn get_to_plain(
+    op: Op,
+    link: &mut Link,
+    context: &mut Context,
+    mut numbers: Range<u64>,
+) -> Result<()> {
+    let layout = link.arena.layout;
+    let (from, into) =
+        (link.remote.at(layout.outgoing(0)), &mut link.arena.plain[..layout.extent()]);
+    match op {
+        Op::StridedGet => numbers.try_for_each(|_| context.get_strided(from, into, stride(layout))),
+        _ => numbers.try_for_each(|_| context.get(from, into)),
+    }
+}

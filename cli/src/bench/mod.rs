@@ -5,7 +5,6 @@ mod hardware;
 mod ranks;
 mod report;
 
-use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -13,13 +12,17 @@ use tagwire::Transport;
 use tagwire_microbench::{Schedule, Team, machine};
 
 pub use args::Args;
-use report::{Report, verdict};
+use report::Report;
 
 pub fn main(args: &Args) -> Result<ExitCode> {
+    if let Some(saved) = &args.report.saved {
+        return saved.main();
+    }
     args.check().unwrap_or_else(|conflict| conflict.exit());
     let settings = args.hardware.settings()?;
     args.hardware.cores.iter().try_for_each(machine::Cores::confine)?;
     // What can be foreseen is reported now and once, and not later by each rank.
+    args.report.check(&args.cases())?;
     if settings.transport == Transport::Verbs && args.sides.listen.is_none() {
         tagwire::probe(&settings)?;
     }
@@ -29,11 +32,7 @@ pub fn main(args: &Args) -> Result<ExitCode> {
     if let Some(rendezvous) = args.sides.meet("bench", &settings)? {
         let team = ranks::join_sides(args, rendezvous, settings)?;
         require_device(args, team.transport()?)?;
-        return if args.sides.listen.is_some() {
-            verdict(team.follow()?)
-        } else {
-            lead(team, args)
-        };
+        return if args.sides.listen.is_some() { report::listen(team) } else { lead(team, args) };
     }
     if let Some(team) = ranks::join_job(args, settings.clone())? {
         if team.engine().rank() == 0 {
@@ -70,7 +69,7 @@ fn take_part(team: Team, args: &Args) -> Result<ExitCode> {
     if team.engine().rank() == 0 {
         return lead(team, args);
     }
-    match team.follow() {
+    match report::follow(team, 0) {
         // The leader gives the verdict for all.
         Ok(_) => Ok(ExitCode::SUCCESS),
         // The rank that ended the job says why.
@@ -85,13 +84,10 @@ fn has_job_ended(error: &anyhow::Error) -> bool {
 
 fn lead(mut team: Team, args: &Args) -> Result<ExitCode> {
     let (cases, schedule) = (args.cases(), Schedule::start());
-    let mut report = Report::start(&args.report, cases.len())?;
+    let mut report = Report::start(&args.report, team.engine(), cases.len())?;
     for (done, &case) in cases.iter().enumerate() {
         let length = args.length().unwrap_or(schedule.share(cases.len() - done));
-        let measurement = team.propose(case)?.measure(length, |_| ControlFlow::Continue(()))?;
-        if let Some(failure) = &measurement.failure {
-            crate::report(format_args!("{} of {} bytes: {failure}", case.op, case.size));
-        }
+        let measurement = team.propose(case)?.measure(length, |done| report.watch(done))?;
         if report.add(measurement)?.is_break() {
             break;
         }

@@ -51,7 +51,7 @@ pub fn join_job(args: &Args, settings: Settings) -> Result<Option<Team>> {
 pub fn start_here(args: &Args) -> Result<ExitCode> {
     let mut command = vec![env::current_exe()?.into(), "bench-rank".into()];
     command.extend(env::args_os().skip_while(|argument| argument != "bench").skip(1));
-    Job { ranks: args.ranks_to_start(), no_bind: true, grace: GRACE, command }.run()
+    Job { ranks: args.ranks_to_start(), no_bind: true, grace: GRACE, command }.run_orderly()
 }
 
 /// As one of the ranks of [`start_here`]. Idle ranks take no cores from the others.

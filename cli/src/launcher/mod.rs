@@ -23,6 +23,7 @@ use anyhow::Context;
 use rustix::process::{Pid, kill_process};
 
 use signals::Signals;
+pub use signals::{Insistence, StopRequest};
 pub use supervisor::Supervisor;
 
 /// More than any machine has cores: a larger count is a typing mistake that would exhaust it.
@@ -51,8 +52,18 @@ pub struct Job {
 impl Job {
     /// Runs the job to its end, and returns the status that this process should exit with.
     pub fn run(&self) -> anyhow::Result<ExitCode> {
+        self.supervise(false)
+    }
+
+    /// As [`Job::run`], for ranks that explain their own statuses, and that end in good order on
+    /// SIGINT or SIGTERM. A second of those kills them.
+    pub fn run_orderly(&self) -> anyhow::Result<ExitCode> {
+        self.supervise(true)
+    }
+
+    fn supervise(&self, orderly: bool) -> anyhow::Result<ExitCode> {
         let signals = Signals::listen()?;
-        let mut supervisor = self.start_supervisor().context("cannot start the job")?;
+        let mut supervisor = self.start_supervisor(orderly).context("cannot start the job")?;
         loop {
             if let Some(status) = supervisor.try_wait()? {
                 if status.signal().is_some() {
@@ -68,13 +79,14 @@ impl Job {
         }
     }
 
-    fn start_supervisor(&self) -> std::io::Result<process::Child> {
+    fn start_supervisor(&self, orderly: bool) -> std::io::Result<process::Child> {
         Command::new(std::env::current_exe()?)
             .arg("supervise")
             .arg(format!("--launcher={}", process::id()))
             .arg(format!("--ranks={}", self.ranks))
             .arg(format!("--grace={}", humantime::format_duration(self.grace)))
             .args(self.no_bind.then_some("--no-bind"))
+            .args(orderly.then_some("--orderly"))
             .arg("--")
             .args(&self.command)
             .spawn()

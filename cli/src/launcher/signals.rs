@@ -1,7 +1,7 @@
 //! Turns signals into events that can be awaited with a time limit.
 
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::Context;
@@ -17,6 +17,33 @@ pub struct StopRequest {
     pub from_keyboard: bool,
 }
 
+impl StopRequest {
+    pub fn of(info: &libc::siginfo_t) -> Option<Self> {
+        let signal =
+            Signal::from_named_raw(info.si_signo).filter(|&signal| signal != Signal::CHILD)?;
+        let from_keyboard = info.si_code == SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT);
+        Some(Self { signal, from_keyboard })
+    }
+}
+
+/// Tells a second request from an echo of the first: `timeout`, for one, signals its child and
+/// then the whole group.
+#[derive(Default)]
+pub struct Insistence {
+    first: Option<Instant>,
+}
+
+impl Insistence {
+    const LATEST_ECHO: Duration = Duration::from_secs(1);
+
+    /// Call it with every request.
+    pub fn is_shown_by(&mut self, request: &StopRequest) -> bool {
+        let earlier = self.first;
+        self.first.get_or_insert_with(Instant::now);
+        earlier.is_some_and(|first| request.from_keyboard || first.elapsed() > Self::LATEST_ECHO)
+    }
+}
+
 pub struct Signals(Receiver<Option<StopRequest>>);
 
 impl Signals {
@@ -28,8 +55,9 @@ impl Signals {
         }
         let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted)?;
         let (sender, receiver) = mpsc::channel();
-        thread::Builder::new()
-            .spawn(move || signals.forever().try_for_each(|info| sender.send(request_in(&info))))?;
+        thread::Builder::new().spawn(move || {
+            signals.forever().try_for_each(|info| sender.send(StopRequest::of(&info)))
+        })?;
         Ok(Self(receiver))
     }
 
@@ -41,12 +69,6 @@ impl Signals {
 
 pub fn name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), String::from)
-}
-
-fn request_in(info: &libc::siginfo_t) -> Option<StopRequest> {
-    let signal = Signal::from_named_raw(info.si_signo).filter(|&signal| signal != Signal::CHILD)?;
-    let from_keyboard = info.si_code == SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT);
-    Some(StopRequest { signal, from_keyboard })
 }
 
 fn is_ignored(signal: i32) -> anyhow::Result<bool> {

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::notices::Notices;
 use super::ranks::RankStarter;
-use super::signals::{self, Signals, StopRequest};
+use super::signals::{self, Insistence, Signals, StopRequest};
 use super::{Job, descendants, describe, exit_code};
 use crate::report;
 
@@ -20,19 +20,25 @@ use crate::report;
 const KILL_INTERVAL: Duration = Duration::from_millis(100);
 /// A process that is stuck in a driver, or is another user's, must not hang the launcher.
 const KILL_LIMIT: Duration = Duration::from_secs(30);
+/// How long orderly ranks have after a signal: enough for one slow transfer, and not for ever.
+const ORDERLY_LIMIT: Duration = Duration::from_secs(60);
+/// The status of orderly ranks that a signal ended, whichever it was.
+const INTERRUPTED: u8 = 130;
 
 /// The hidden subcommand that [`Job::run`] starts.
 #[derive(clap::Args)]
 pub struct Supervisor {
     #[arg(long)]
     launcher: u32,
+    #[arg(long)]
+    orderly: bool,
     #[command(flatten)]
     job: Job,
 }
 
 impl Supervisor {
     pub fn main(self) -> anyhow::Result<ExitCode> {
-        let mut watch = Watch::new(self.launcher)?;
+        let mut watch = Watch::new(self.launcher, self.orderly)?;
         let outcome = watch.run(&self.job);
         watch.kill_all()?;
         outcome.map(|()| watch.failure.or(watch.ended_with).unwrap_or(0).into())
@@ -56,10 +62,15 @@ struct Watch {
     is_over: bool,
     /// Whether the ranks were told to end, after which their deaths are not news.
     signalled: bool,
+    /// Some for the ranks of [`Job::run_orderly`].
+    orderly: Option<Insistence>,
+    /// Whether those have been asked to end, and whether a second time.
+    is_winding_down: bool,
+    is_urgent: bool,
 }
 
 impl Watch {
-    fn new(launcher: u32) -> anyhow::Result<Self> {
+    fn new(launcher: u32, orderly: bool) -> anyhow::Result<Self> {
         let signals = Signals::listen()?;
         process::set_child_subreaper(Some(process::getpid()))?;
         // Only a wake-up: every wait checks on the launcher.
@@ -75,14 +86,18 @@ impl Watch {
             enders: HashSet::new(),
             is_over: false,
             signalled: false,
+            orderly: orderly.then(Insistence::default),
+            is_winding_down: false,
+            is_urgent: false,
         })
     }
 
     fn run(&mut self, job: &Job) -> anyhow::Result<()> {
         self.start_ranks(job)?;
-        self.wait_until(Duration::MAX, |watch| {
-            watch.running_ranks.is_empty() || watch.failure.is_some() || watch.is_over
-        })?;
+        self.wait_until(Duration::MAX, |watch| watch.is_decided() || watch.is_winding_down)?;
+        if !self.wait_until(ORDERLY_LIMIT, Self::is_decided)? {
+            self.failure = Some(INTERRUPTED);
+        }
         if !self.wait_until(job.grace, |watch| watch.running_ranks.is_empty())? {
             report(format_args!("sending SIGTERM to {}", self.list_running_ranks()));
         }
@@ -94,6 +109,10 @@ impl Watch {
             }
         }
         Ok(())
+    }
+
+    fn is_decided(&self) -> bool {
+        self.running_ranks.is_empty() || self.failure.is_some() || self.is_over
     }
 
     fn start_ranks(&mut self, job: &Job) -> anyhow::Result<()> {
@@ -114,13 +133,16 @@ impl Watch {
         Ok(())
     }
 
-    /// Handles events until the condition holds or the time is up, and returns whether it holds.
+    /// Handles events until the condition holds or the time is up. False if the time ran out.
     fn wait_until(&mut self, limit: Duration, done: fn(&Self) -> bool) -> anyhow::Result<bool> {
         let started = Instant::now();
         loop {
             self.reap()?;
             if std::os::unix::process::parent_id() != self.launcher {
                 bail!("the launcher is gone; killing the job");
+            }
+            if self.is_urgent {
+                return Ok(true);
             }
             if done(self) || started.elapsed() >= limit {
                 return Ok(done(self));
@@ -132,8 +154,18 @@ impl Watch {
     }
 
     fn pass_on(&mut self, request: StopRequest) -> anyhow::Result<()> {
-        // A signal to the process group comes twice: directly, and from the launcher.
-        if !self.signalled {
+        if let Some(insistence) = &mut self.orderly
+            && [Signal::INT, Signal::TERM].contains(&request.signal)
+        {
+            self.is_urgent |= insistence.is_shown_by(&request);
+            if self.is_urgent {
+                self.failure.get_or_insert(INTERRUPTED);
+            } else if !std::mem::replace(&mut self.is_winding_down, true) {
+                // From the keyboard too, which a rank that had not started yet has missed.
+                descendants::signal(request.signal)?;
+            }
+        } else if !self.signalled {
+            // A signal to the process group comes twice: directly, and from the launcher.
             self.signalled = true;
             let number = request.signal.as_raw();
             report(format_args!("ending the job on {}", signals::name(number)));
@@ -172,8 +204,12 @@ impl Watch {
         }
         if self.ended_with.is_some() {
             self.is_over |= self.enders.contains(&rank) || !status.success();
+        } else if self.is_winding_down && status.signal().is_some() {
+            self.failure.get_or_insert(INTERRUPTED);
         } else if !status.success() && !self.signalled {
-            report(format_args!("rank {rank} {}", describe(status)));
+            if self.orderly.is_none() || status.signal().is_some() {
+                report(format_args!("rank {rank} {}", describe(status)));
+            }
             self.failure.get_or_insert(exit_code(status));
         }
     }

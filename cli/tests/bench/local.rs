@@ -29,7 +29,7 @@ fn no_arguments_give_a_verified_table_of_everything() {
         ("message-handled ", "way", 0, 3),
     ] {
         let rows = || outcome.lines.iter().filter(|line| line.starts_with(op));
-        let verified = rows().filter(|row| row.ends_with("verified")).count();
+        let verified = rows().filter(|row| row.contains(" verified")).count();
         assert_eq!(verified, latencies + rates, "{op}");
         assert_eq!(rows().filter(|row| row.contains(trip)).count(), latencies, "{op}");
     }

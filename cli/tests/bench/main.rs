@@ -6,6 +6,7 @@ mod info;
 #[expect(dead_code, reason = "the rest is for `tagwire run`")]
 mod launch;
 mod local;
+mod report;
 mod shapes;
 mod two_sides;
 

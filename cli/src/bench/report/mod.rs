@@ -1,51 +1,163 @@
-//! What `tagwire bench` shows and saves.
+//! What `tagwire bench` shows and saves, and its verdict.
 
+mod compare;
+mod facts;
+mod figures;
+mod matching;
+mod outputs;
+mod plot;
+mod progress;
+mod run;
+mod saved;
+mod show;
+mod stop;
 mod table;
+mod thresholds;
+mod units;
+mod verdict;
 
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use tagwire_microbench::Measurement;
+use anyhow::Result;
+use clap::ArgGroup;
+use clap::error::ErrorKind;
+use tagwire::Engine;
+use tagwire_microbench::{Case, Measurement, Team};
 
-use crate::output;
-use table::Table;
+use outputs::{OutputFlags, Outputs};
+use progress::Progress;
+use run::Run;
+use stop::Stop;
+pub use stop::follow;
+use thresholds::Thresholds;
+use verdict::Verdict;
+
+/// A listener has no rows. It has always accepted `--json`.
+const FOR_THE_LEADER: [&str; 8] = [
+    "csv",
+    "save",
+    "plot",
+    "min_bandwidth",
+    "min_rate",
+    "max_latency",
+    "max_p99",
+    "max_port_errors",
+];
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(group(ArgGroup::new("leader").args(FOR_THE_LEADER).multiple(true).conflicts_with("listen")))]
 pub struct Args {
-    /// Print one JSON object a line
-    #[arg(long)]
-    json: bool,
+    #[command(subcommand)]
+    pub saved: Option<Saved>,
+
+    #[command(flatten)]
+    output: OutputFlags,
+
+    #[command(flatten)]
+    thresholds: Thresholds,
+}
+
+impl Args {
+    /// Refuses now what would otherwise fail after the run.
+    pub fn check(&self, cases: &[Case]) -> Result<()> {
+        if let Some(complaint) =
+            self.thresholds.unused(cases.iter().map(|case| (case.op, case.mode)))
+        {
+            clap::Error::raw(ErrorKind::ArgumentConflict, complaint + "\n").exit();
+        }
+        self.output.check()
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Saved {
+    /// Print, convert, plot or judge saved runs
+    Show(show::Show),
+    /// Compare two saved runs
+    Compare(compare::Compare),
+}
+
+impl Saved {
+    pub fn main(&self) -> Result<ExitCode> {
+        match self {
+            Self::Show(show) => show.main(),
+            Self::Compare(compare) => compare.main(),
+        }
+    }
 }
 
 /// The leader's account of a run.
 pub struct Report<'a> {
     args: &'a Args,
-    table: Table,
-    verified: bool,
+    outputs: Outputs<'a>,
+    progress: Progress,
+    stop: Stop,
+    planned: usize,
+    run: Run,
 }
 
 impl<'a> Report<'a> {
-    pub fn start(args: &'a Args, _rows: usize) -> Result<Self> {
-        Ok(Self { args, table: Table::default(), verified: true })
+    /// From here on, Ctrl-C ends the run in good order.
+    pub fn start(args: &'a Args, engine: &Engine, rows: usize) -> Result<Self> {
+        let (stop, progress) = (Stop::on_signals(engine)?, Progress::new(rows)?);
+        let outputs = Outputs::new(&args.output);
+        Ok(Self { args, outputs, progress, stop, planned: rows, run: Run::default() })
+    }
+
+    /// Between trials, with the fraction of the row that is done. Breaks if the row should end.
+    pub fn watch(&self, fraction: f64) -> ControlFlow<()> {
+        self.progress.show(self.run.rows.len(), fraction);
+        if self.stop.is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     /// Breaks if the run should end here.
-    pub fn add(&mut self, measurement: Measurement) -> Result<ControlFlow<()>> {
-        self.verified &= measurement.verified;
-        output::print(&match self.args.json {
-            true => serde_json::to_string(&measurement)? + "\n",
-            false => self.table.add(&measurement),
+    pub fn add(&mut self, mut row: Measurement) -> Result<ControlFlow<()>> {
+        // A run ends early only on a row that says so, or its file would look whole.
+        row.interrupted |= self.stop.is_requested();
+        let interrupted = row.interrupted;
+        self.run.rows.push(row);
+        self.progress.show(self.run.rows.len(), 0.0);
+        let is_unread = self.progress.suspend(|| self.outputs.add(&self.run.rows))?.is_break();
+        let is_wanted =
+            !is_unread || self.args.output.has_files() || self.args.thresholds.are_set();
+        Ok(if is_wanted && !interrupted {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
         })
     }
 
     pub fn finish(self) -> Result<ExitCode> {
-        verdict(self.verified)
+        let Self { args, outputs, progress, planned, run, .. } = self;
+        drop(progress);
+        let runs = [run];
+        let rows = &runs[0].rows;
+        outputs.remark(&table::footer(rows))?;
+        args.output.plot.draw(&runs)?;
+        let mut verdict = Verdict::on(&runs);
+        if rows.iter().any(|row| row.interrupted) {
+            let unjudged =
+                if args.thresholds.are_set() { ", so no threshold is passed" } else { "" };
+            verdict.interrupt(format_args!(
+                "interrupted in row {} of {planned}{unjudged}",
+                rows.len()
+            ));
+        } else {
+            args.thresholds.judge(&runs, &mut verdict);
+        }
+        Ok(verdict.status())
     }
 }
 
-pub fn verdict(verified: bool) -> Result<ExitCode> {
-    ensure!(verified, "verification failed: what arrived is not what was sent");
-    Ok(ExitCode::SUCCESS)
+/// The part of `--listen`, which has no rows, and knows only whether the data was right.
+pub fn listen(team: Team) -> Result<ExitCode> {
+    let followed = follow(team, crate::two_sides::CONNECTOR)?;
+    let mut verdict = Verdict::on_data(followed.verified);
+    if followed.interrupted {
+        verdict.interrupt("interrupted; the other side has what was measured");
+    }
+    Ok(verdict.status())
 }

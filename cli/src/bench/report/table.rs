@@ -1,72 +1,138 @@
 //! Measurements as a table for people, a row at a time.
 
-use tagwire_microbench::{BURST, Measurement, Mode, Size, Trip};
+use tagwire_microbench::{Measurement, Mode, Size};
 
-#[derive(Default)]
-pub struct Table {
-    mode: Option<Mode>,
-}
+use super::facts::{self, Fact};
+use super::{figures, units};
 
-impl Table {
-    /// The measurement's row, after any headings that are due.
-    pub fn add(&mut self, measurement: &Measurement) -> String {
-        let mut text = String::new();
-        let previous = self.mode.replace(measurement.mode);
-        if previous.is_none() {
-            text += &title(measurement);
+const WIDTH: usize = 110;
+
+/// What is due before the last of `rows`, and that row.
+pub fn last_row(rows: &[Measurement]) -> String {
+    let [earlier @ .., row] = rows else { return String::new() };
+    let section = earlier.iter().rev().take_while(|earlier| earlier.mode == row.mode).last();
+    let mut text = if earlier.is_empty() { header(row) } else { String::new() };
+    for warning in facts::warnings([row]) {
+        if !facts::warnings(earlier).contains(&warning) {
+            text += &format!("!! {warning}\n");
         }
-        if previous != self.mode {
-            text += &heading(measurement.mode);
-        }
-        text + &row(measurement)
     }
+    if section.is_none() {
+        text += &heading(row);
+    }
+    let mut line = line(row.mode, &cells(row));
+    for note in notes(row, &rows[0], section.unwrap_or(row)) {
+        line += &format!(", {note}");
+    }
+    text + &line + "\n"
 }
 
-fn title(Measurement { transport, device, software, .. }: &Measurement) -> String {
-    let device = match device {
-        None => "(shared memory)".into(),
-        Some(name) if *software => format!("on {name} (soft-RoCE: software, not a NIC's speed)"),
-        Some(name) => format!("on {name}"),
+/// What can be said only when the run has ended.
+pub fn footer(rows: &[Measurement]) -> String {
+    let mut text = String::new();
+    if let Some(clock) = figures::dominant_clock_ns(rows) {
+        let note = format!(
+            "Reading the clock adds up to {} to each sample, a quarter or more of this median. \
+             The mean and the rates are timed without it.",
+            units::time(clock)
+        );
+        text += &paragraph("* ", &note);
+    }
+    if rows.iter().any(|row| row.device.is_some()) {
+        let changes = figures::counter_changes(rows);
+        let summary = match changes.as_str() {
+            _ if rows.iter().all(|row| row.port_counters.is_empty()) => "none was recorded",
+            "" => "none changed",
+            changes => changes,
+        };
+        text += &paragraph("Port error and retransmit counters: ", summary);
+    }
+    if text.is_empty() { text } else { format!("\n{text}") }
+}
+
+/// Wrapped, and indented under its first word.
+pub fn paragraph(label: &str, text: &str) -> String {
+    let indent = " ".repeat(label.len());
+    let options = textwrap::Options::new(WIDTH).initial_indent(label).subsequent_indent(&indent);
+    let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options) + "\n"
+}
+
+fn header(row: &Measurement) -> String {
+    let machine = [facts::hosts(row), facts::placement(row)].concat();
+    paragraph("Transport: ", &facts::list(&facts::fabric(row)))
+        + &paragraph("Set-up:    ", &facts::list(&machine))
+}
+
+fn heading(row: &Measurement) -> String {
+    let (title, figures) = match row.mode {
+        Mode::Latency => ("Latency", ["min", "median ", "mean", "p99", "p99.9", "max", "measured"]),
+        Mode::Rate => {
+            ("Rate", ["mean", "messages", "Gb/s", "GB/s", "burst median ", "burst p99", ""])
+        }
     };
-    format!("Transport: {transport} {device}\n")
-}
-
-fn heading(mode: Mode) -> String {
-    let (title, [first, second]) = match mode {
-        Mode::Latency => ("Latency, one operation at a time".into(), ["measured", ""]),
-        Mode::Rate => (format!("Rate, bursts of {BURST} and a flush"), ["ops/s", "bandwidth"]),
+    let shape = facts::list(&facts::shape(row));
+    let names = [&["op", "size", "iterations"][..], &figures, &["data"]].concat();
+    let title = if shape.is_empty() {
+        format!("{title}\n")
+    } else {
+        paragraph(&format!("{title}: "), &shape)
     };
-    format!("\n{title}\n") + &line(["op", "size", "iterations", "mean", first, second, "data"])
+    format!("\n{title}{}\n", line(row.mode, &names))
 }
 
-fn row(measurement: &Measurement) -> String {
-    let &Measurement { op, size, iterations, ns_per_op, trip, verified, .. } = measurement;
-    let per_second = 1e9 / ns_per_op;
-    let [first, second] = match trip {
-        Some(Trip::OneWay) => ["one way".into(), String::new()],
-        Some(Trip::RoundTrip) => ["round trip".into(), String::new()],
-        None => [
-            scaled(per_second, ["", "k", "M", "G"]),
-            scaled(per_second * size as f64, ["B/s", "kB/s", "MB/s", "GB/s"]),
+fn cells(row: &Measurement) -> Vec<String> {
+    let cell = |value: Option<f64>, show: fn(f64) -> String| value.map_or("-".into(), show);
+    let time = |value| cell(value, units::time);
+    let median = time(row.median_ns) + if figures::clock_dominates(row) { "*" } else { " " };
+    let (mean, gbit_per_s) = (time(figures::mean_ns(row)), figures::gbit_per_s(row));
+    let figures = match row.mode {
+        Mode::Latency => [
+            time(row.min_ns),
+            median,
+            mean,
+            time(row.p99_ns),
+            time(row.p999_ns),
+            time(row.max_ns),
+            facts::trip(row).unwrap_or("call").into(),
+        ],
+        Mode::Rate => [
+            mean,
+            cell(figures::ops_per_s(row), units::rate),
+            cell(gbit_per_s, units::digits),
+            cell(gbit_per_s.map(|bits| bits / 8.0), units::digits),
+            median,
+            time(row.p99_ns),
+            String::new(),
         ],
     };
-    line([
-        &op.to_string(),
-        &Size(size).to_string(),
-        &iterations.to_string(),
-        &scaled(ns_per_op, ["ns", "us", "ms", "s"]),
-        &first,
-        &second,
-        if verified { "verified" } else { "WRONG" },
-    ])
+    let case = [row.op.to_string(), Size(row.size).to_string(), row.iterations.to_string()];
+    let data = if row.verified { "verified" } else { "WRONG" };
+    case.into_iter().chain(figures).chain([data.into()]).collect()
 }
 
-fn line([op, size, iterations, mean, first, second, data]: [&str; 7]) -> String {
-    format!("{op:<15} {size:>9} {iterations:>11} {mean:>10} {first:>11} {second:>12}  {data}\n")
+/// How a row departs from the header and its heading, and what happened during it.
+fn notes(row: &Measurement, first: &Measurement, section: &Measurement) -> Vec<String> {
+    let own = |list: fn(&Measurement) -> Vec<Fact>, shown| {
+        facts::differences(&list(row), &list(shown)).into_iter().map(|(own, _)| own)
+    };
+    let mut notes: Vec<_> =
+        own(facts::shape, section).chain(own(facts::placement, first)).collect();
+    if let errors @ 1.. = figures::port_errors(row) {
+        notes.push(format!("port counters +{errors}"));
+    }
+    notes.extend(row.interrupted.then(|| "INTERRUPTED".into()));
+    notes
 }
 
-/// Each unit is a thousand of the one before.
-fn scaled(value: f64, units: [&str; 4]) -> String {
-    let power = (value.log10() / 3.0).clamp(0.0, 3.0) as usize;
-    format!("{:.2} {}", value / 1e3_f64.powi(power as i32), units[power])
+fn line(mode: Mode, cells: &[impl AsRef<str>]) -> String {
+    let widths = match mode {
+        Mode::Latency => [9, 10, 8, 9, 7, 8, 8, 8, 10],
+        Mode::Rate => [9, 10, 8, 10, 9, 9, 14, 9, 0],
+    };
+    let [op, figures @ .., data] = cells else { return String::new() };
+    let figures = figures.iter().zip(widths).filter(|&(_, width)| width > 0);
+    let figures: String =
+        figures.map(|(cell, width)| format!(" {:>width$}", cell.as_ref())).collect();
+    format!("{:<15}{figures} {}", op.as_ref(), data.as_ref())
 }

@@ -1,4 +1,7 @@
-//! The ping-pongs of latency mode: each rank answers the other's transfer with its own.
+//! The loops of latency mode: blocking calls, and ping-pongs, in which each rank answers the other's
+//! transfer with its own.
+
+use std::ops::Range;
 
 use tagwire::{Compare, Context, Region, Result};
 
@@ -9,6 +12,19 @@ use super::{Pace, Station, Work};
 use crate::memory::{COUNTER, Findings, Pattern};
 use crate::team::Lane;
 use crate::{Layout, Meter, Op};
+
+#[inline(never)]
+pub(super) fn round_trips(
+    call: impl Fn(&mut Context, u64) -> Result<bool>,
+    context: &mut Context,
+    numbers: Range<u64>,
+    found: &mut Findings,
+) -> Result<()> {
+    for number in numbers {
+        found.expect(call(context, number)?, number, "the wrong old value was fetched");
+    }
+    Ok(())
+}
 
 struct Player<'a, M> {
     serves: bool,

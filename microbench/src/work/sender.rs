@@ -5,10 +5,11 @@ use std::ops::Range;
 use tagwire::{Compare, Context, Error, Result};
 
 use super::atomics::{self, Blind, Fetching};
+use super::latency::round_trips;
 use super::payload::{Ends, Payload, Slots, Word};
 use super::transfer::{
-    ADDING, Get, Message, Put, SETTING, SILENT, StridedGet, StridedPut, TAGGED, TO_SLOT, Transfer,
-    VectorPut, pieces, stride,
+    ADDING, Get, Message, Put, SETTING, SILENT, StridedGet, StridedPut, TAGGED, TO_HANDLER,
+    TO_SLOT, Transfer, VectorPut, pieces, stride,
 };
 use super::window::{Make, Window};
 use super::{Link, Pace, Station, Work, rate};
@@ -50,9 +51,14 @@ impl Work<'_> {
 impl<M: Meter> Sender<'_, M> {
     fn transfers(self, payload: impl Payload) -> Result<()> {
         let (ends, is_batched) = (self.ends, self.case.batch() > 1);
+        let is_handled = self.case.is_handled();
         match self.case.op {
-            Op::Get if self.case.blocks() => self.calls(|context| payload.get_now(ends, context)),
+            Op::Get if self.case.blocks() => {
+                self.calls(move |on, _| payload.get_now(ends, on).map(|()| true))
+            }
             Op::Get => self.bursts(Get::<_, SILENT>(payload)),
+            Op::TaggedGet if is_handled => self.bursts(Get::<_, TO_HANDLER>(payload)),
+            Op::TaggedPut if is_handled => self.bursts(Put::<_, TO_HANDLER>(payload)),
             Op::TaggedGet => self.bursts(Get::<_, TAGGED>(payload)),
             Op::GetSignal => self.bursts(Get::<_, ADDING>(payload)),
             Op::TaggedPut => self.bursts(Put::<_, TAGGED>(payload)),
@@ -75,8 +81,8 @@ impl<M: Meter> Sender<'_, M> {
     }
 
     fn atomics(self) -> Result<()> {
-        let (op, word) = (self.case.op, self.ends.remote.at(COUNTER));
-        match (op, self.case.blocks()) {
+        let word = self.ends.remote.at(COUNTER);
+        match (self.case.op, self.case.blocks()) {
             (Op::Add, _) => self.bursts(Blind(atomics::add)),
             (Op::Set, _) => self.bursts(Blind(atomics::swap)),
             (Op::FetchAdd, false) => self.bursts(Fetching(atomics::add)),
@@ -86,22 +92,26 @@ impl<M: Meter> Sender<'_, M> {
             (Op::Fetch, false) => self.bursts(Fetching(atomics::fetch)),
             (Op::FetchXor, false) => self.bursts(Fetching(atomics::xor)),
             (Op::FetchOrAnd, false) => self.bursts(Fetching(atomics::or_and)),
-            (Op::FetchAdd, _) => self.fetches(op, |on, _| on.fetch_add(word, 1)),
+            (Op::FetchAdd, _) => self.calls(move |on, n| Ok(on.fetch_add(word, 1)? == n)),
             (Op::FetchAdd32, _) => {
-                self.fetches(op, |on, _| on.fetch_add(word.of::<u32>(), 1).map(u64::from))
+                self.calls(move |on, n| Ok(on.fetch_add(word.of::<u32>(), 1)? == n as u32))
             }
-            (Op::Swap, _) => self.fetches(op, |on, n| on.swap(word, n + 1)),
-            (Op::CompareSwap, _) => self.fetches(op, |on, n| on.compare_swap(word, n, n + 1)),
-            (Op::Fetch, _) => self.fetches(op, |on, _| on.fetch(word)),
-            (Op::FetchXor, _) => self.fetches(op, |on, n| on.fetch_xor(word, n ^ (n + 1))),
+            (Op::Swap, _) => self.calls(move |on, n| Ok(on.swap(word, n + 1)? == n)),
+            (Op::CompareSwap, _) => {
+                self.calls(move |on, n| Ok(on.compare_swap(word, n, n + 1)? == n))
+            }
+            (Op::Fetch, _) => {
+                self.calls(move |on, n| Ok(on.fetch(word)? == Op::Fetch.word_after(n)))
+            }
+            (Op::FetchXor, _) => self.calls(move |on, n| Ok(on.fetch_xor(word, n ^ (n + 1))? == n)),
             (Op::FetchOrAnd, _) => {
-                self.fetches(op, |on, n| match Op::FetchOrAnd.word_after(n + 1) {
-                    0 => on.fetch_and(word, 0),
-                    bits => on.fetch_or(word, bits),
+                self.calls(move |on, n| match Op::FetchOrAnd.word_after(n + 1) {
+                    0 => Ok(on.fetch_and(word, 0)? == n),
+                    bits => Ok(on.fetch_or(word, bits)? == 0),
                 })
             }
             (Op::WaitThenSet, true) => {
-                self.fetches(op, |on, n| on.wait_then_set(word, Compare::Equal, n, n + 1))
+                self.calls(move |on, n| Ok(on.wait_then_set(word, Compare::Equal, n, n + 1)? == n))
             }
             _ => Err(Error::Misuse("this is no atomic that can be measured so")),
         }
@@ -134,24 +144,10 @@ impl<M: Meter> Sender<'_, M> {
         pace.run(meter, &mut |numbers, _| window.send(context, case, make, numbers, end))
     }
 
-    /// Times a call that waits for its own end.
-    #[inline(always)]
-    fn calls(self, call: impl Fn(&mut Context) -> Result<()>) -> Result<()> {
-        let Self { context, pace, meter, .. } = self;
-        pace.run(meter, &mut |mut numbers, _| numbers.try_for_each(|_| call(context)))
-    }
-
-    /// Times a call that returns the word's old value.
-    #[inline(always)]
-    fn fetches(self, op: Op, call: impl Fn(&mut Context, u64) -> Result<u64>) -> Result<()> {
+    /// Times a call that waits for its own end, and says whether it fetched the right value.
+    fn calls(self, call: impl Fn(&mut Context, u64) -> Result<bool> + Copy) -> Result<()> {
         let Self { context, pace, meter, findings, .. } = self;
-        pace.run(meter, &mut |numbers, _| {
-            for number in numbers {
-                let is_right = call(context, number)? == op.word_after(number);
-                findings.expect(is_right, number, "the wrong old value was fetched");
-            }
-            Ok(())
-        })
+        pace.run(meter, &mut |numbers, _| round_trips(call, context, numbers, findings))
     }
 }
 

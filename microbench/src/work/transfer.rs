@@ -5,7 +5,7 @@ use tagwire::{Atomic, Batch, Context, Operation, Piece, Result, Signal, Stride, 
 use super::payload::{Ends, Payload, Slots};
 use crate::Layout;
 use crate::memory::{BLOCKS, COUNTER};
-use crate::team::SLOT;
+use crate::team::{ARRIVALS, SLOT};
 
 /// The target in a context that hears of its operations' ends.
 pub(super) const ENDINGS: Target = 0;
@@ -85,6 +85,7 @@ pub(super) const TAGGED: u8 = 1;
 pub(super) const ADDING: u8 = 2;
 pub(super) const SETTING: u8 = 3;
 pub(super) const TO_SLOT: u8 = 4;
+pub(super) const TO_HANDLER: u8 = 5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Put<P, const NOTICE: u8>(pub P);
@@ -95,7 +96,8 @@ impl<P: Payload, const NOTICE: u8> Transfer for Put<P, NOTICE> {
         let word = ends.remote.at(COUNTER);
         self.0.with_put(ends, turn, |put| {
             on.post(match NOTICE {
-                TAGGED => put.tagged(ends.target, turn.tag()),
+                TAGGED => put.tagged(ARRIVALS, turn.tag()),
+                TO_HANDLER => put.tagged(ends.target, turn.tag()),
                 ADDING => put.signal(Signal::add(word, 1)),
                 SETTING => put.signal(Signal::set(word, turn.number + 1)),
                 TO_SLOT => put.signal(Signal::add_to_slot(SLOT, 1)),
@@ -113,7 +115,8 @@ impl<P: Payload, const NOTICE: u8> Transfer for Get<P, NOTICE> {
     fn post(self, on: &mut impl Post, ends: Ends<'_>, turn: Turn) -> Result<()> {
         let get = self.0.get(ends, turn.index);
         on.post(match NOTICE {
-            TAGGED => get.tagged(ends.target, turn.tag()),
+            TAGGED => get.tagged(ARRIVALS, turn.tag()),
+            TO_HANDLER => get.tagged(ends.target, turn.tag()),
             ADDING => get.signal(Signal::add(ends.remote.at(COUNTER), 1)),
             _ => get,
         })

@@ -22,12 +22,12 @@ pub fn main(args: &Args) -> Result<ExitCode> {
     let settings = args.hardware.settings()?;
     args.hardware.cores.iter().try_for_each(machine::Cores::confine)?;
     // What can be foreseen is reported now and once, and not later by each rank.
-    args.report.check(&args.cases())?;
     if settings.transport == Transport::Verbs && args.sides.listen.is_none() {
         tagwire::probe(&settings)?;
     }
     if args.sides.connect.is_some() {
         require_memory(args, args.shape.threads)?;
+        args.report.check(&args.cases())?;
     }
     if let Some(rendezvous) = args.sides.meet("bench", &settings)? {
         let team = ranks::join_sides(args, rendezvous, settings)?;
@@ -37,12 +37,14 @@ pub fn main(args: &Args) -> Result<ExitCode> {
     if let Some(team) = ranks::join_job(args, settings.clone())? {
         if team.engine().rank() == 0 {
             require_device(args, team.transport()?)?;
+            args.report.check(&args.cases())?;
         }
         args.cases().into_iter().try_for_each(|case| team.require_memory(case))?;
         return take_part(team, args);
     }
     require_device(args, settings.transport)?;
     require_memory(args, 2 * args.shape.senders * args.shape.threads)?;
+    args.report.check(&args.cases())?;
     ranks::start_here(args)
 }
 

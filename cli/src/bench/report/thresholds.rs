@@ -108,7 +108,10 @@ impl Figure {
         let merit = |value: f64| if self.mode == Mode::Rate { value } else { -value };
         let sweeps = run::sweeps(runs, self.mode);
         for sweep in sweeps.iter().filter(|sweep| (self.covers)(sweep.rows[0].op)) {
-            let values = sweep.rows.iter().filter_map(|row| Some((row, (self.of)(row)?)));
+            // An empty transfer is too easy to stand for the other sizes.
+            let rows = sweep.rows.iter().filter(|row| row.size > 0 || sweep.rows.len() == 1);
+            let values =
+                rows.filter_map(|row| Some((row, (self.of)(row).filter(|it| it.is_finite())?)));
             let Some((row, best)) = values.max_by(|a, b| merit(a.1).total_cmp(&merit(b.1))) else {
                 let name = sweep.name_of(sweep.rows[0]);
                 verdict.cannot_judge(format!("{flag} cannot judge {name}: it lacks that figure"));

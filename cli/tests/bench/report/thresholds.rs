@@ -6,6 +6,7 @@ use super::{Folder, RELEASED, assert_has, row, with};
 
 fn sweep() -> Vec<Value> {
     vec![
+        row("put", "latency", 0, 100.0),
         row("put", "latency", 8, 1000.0),
         row("put", "latency", 4096, 5000.0),
         row("put", "rate", 8, 100.0),
@@ -58,14 +59,14 @@ fn port_errors_are_summed_over_the_run() {
 #[test]
 fn an_interrupted_run_never_passes() {
     let mut rows = sweep();
-    rows[6]["interrupted"] = true.into();
+    rows[7]["interrupted"] = true.into();
     let outcome = Folder::with("a.jsonl", &rows).bench("show a.jsonl --max-latency 1s");
     outcome.assert_failed(3, "a.jsonl was interrupted");
 }
 
 #[test]
 fn a_threshold_that_is_unclear_or_applies_to_nothing_is_an_error() {
-    let folder = Folder::with("atomic.jsonl", &sweep()[6..]);
+    let folder = Folder::with("atomic.jsonl", &sweep()[7..]);
     folder.write("old.jsonl", RELEASED);
     for (arguments, cause) in [
         ("--min-bandwidth 90", "bits or bytes"),

@@ -63,18 +63,18 @@ fn title(runs: &[Run]) -> String {
     }
 }
 
-/// Each run's set-up and the shape that all its rows of a mode share, then the warnings.
+/// What the rows of each run share, then the warnings.
 fn caption(runs: &[Run], columns: usize) -> Vec<(String, RGBColor)> {
     let mut lines = Vec::new();
     for run in runs {
-        let Some(last) = run.rows.last() else { continue };
-        let mut shared = facts::all(last);
-        for row in run.rows.iter().filter(|row| row.mode == last.mode) {
-            let differing = shared.iter_mut().zip(facts::all(row)).filter(|(a, b)| *a != b);
-            differing.for_each(|(fact, _)| fact.text = None);
+        let mut text = if runs.len() > 1 { format!("{}: ", run.name) } else { String::new() };
+        let of_all = shared_facts(run.rows.iter());
+        text += &facts::list(&of_all);
+        let mut of_rates = shared_facts(run.rows.iter().filter(|row| row.mode == Mode::Rate));
+        of_rates.retain(|fact| !of_all.contains(fact) && !fact.is_usual && fact.text.is_some());
+        if !of_rates.is_empty() {
+            text += &format!("; rates with {}", facts::list(&of_rates));
         }
-        let name = if runs.len() > 1 { format!("{}: ", run.name) } else { String::new() };
-        let text = name + &facts::list(&shared);
         let wrapped = textwrap::wrap(&text, columns);
         lines.extend(wrapped.into_iter().map(|line| (line.into_owned(), pen::INK)));
     }
@@ -93,6 +93,14 @@ fn caption(runs: &[Run], columns: usize) -> Vec<(String, RGBColor)> {
     }
     lines.extend(warnings.into_iter().map(|warning| (warning.into(), WARNING)));
     lines
+}
+
+fn shared_facts<'a>(rows: impl Iterator<Item = &'a Measurement>) -> Vec<facts::Fact> {
+    let keep_shared = |mut shared: Vec<facts::Fact>, other: Vec<_>| {
+        shared.retain(|fact| other.contains(fact));
+        shared
+    };
+    rows.map(facts::all).reduce(keep_shared).unwrap_or_default()
 }
 
 fn panels(runs: &[Run]) -> Vec<Panel> {

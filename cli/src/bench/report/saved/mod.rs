@@ -66,7 +66,9 @@ impl Reading {
     /// `version` is looked at first, since a row of another format may fail in any way, or in none.
     fn add(&mut self, place: &str, version: Option<u64>, row: Result<Measurement>) -> Result<()> {
         let version = version.with_context(|| {
-            format!("{place} is no result of `tagwire bench`: it has no number as format_version")
+            format!(
+                "{place} is no result of `tagwire bench`: it has no whole number as format_version"
+            )
         })?;
         ensure!(
             version <= FORMAT_VERSION,
@@ -74,7 +76,10 @@ impl Reading {
              open it with a newer one"
         );
         match row {
-            Ok(row) => self.0.rows.push(row),
+            Ok(row) => {
+                ensure!(row.ns_per_op.is_finite(), "{place}: ns_per_op is {}", row.ns_per_op);
+                self.0.rows.push(row);
+            }
             // Operations and the like are added without a new version. Serde has no kind for this.
             Err(error) => match error.to_string().split_once("unknown variant ") {
                 Some((_, rest)) => {

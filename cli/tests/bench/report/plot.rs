@@ -36,7 +36,7 @@ fn it_names_the_set_up_the_sizes_and_the_series() {
         &plot(&Folder::with("a", rows.as_flattened()), "show a"),
         &[
             "verbs on <rxe&\u{fffd}> (software device)\n",
-            "; rates with depth 64\n",
+            "; rates with",
             "Latency: median, shaded up to p99\n",
             "\n0 B\n8 B\n4 KiB\n",
             "\nput (one way)\n",

@@ -13,6 +13,7 @@ use crate::two_sides::Sides;
 /// The connector chooses the work.
 const WORK: [&str; 7] = ["ops", "mode", "sizes", "iterations", "duration", "Shape", "progress"];
 const MAX_RANKS: usize = 1024;
+const MAX_THREADS: usize = 4096;
 
 #[derive(clap::Args)]
 #[command(mut_arg("listen", |flag| flag.conflicts_with_all(WORK)))]
@@ -92,6 +93,8 @@ impl Args {
             )
         } else if self.ranks.is_some_and(|ranks| ranks <= senders) {
             Some(format!("--senders {senders} needs at least {} --ranks", senders + 1))
+        } else if self.ranks_to_start() * self.shape.threads > MAX_THREADS {
+            Some(format!("the ranks can have {MAX_THREADS} --threads in all"))
         } else {
             let handled = cases.iter().filter(|case| case.is_handled()).count();
             (handled > Team::MAX_HANDLED).then(|| {

@@ -43,7 +43,7 @@ fn json_has_its_fields() {
     let expected = json!({
         "format_version": 1, "op": "put-signal", "transport": "shm", "device": null,
         "software": false, "mode": "latency", "trip": "one-way", "size": 4096, "iterations": 7,
-        "verified": true, "failure": null, "samples": 7, "warm_up": 1, "depth": 1, "batch": 1,
+        "verified": true, "failure": null, "samples": 7, "warm_up": 7, "depth": 1, "batch": 1,
         "threads": 1, "senders": 1, "ranks": 2, "both_ways": false, "completion": "flush",
         "progress": "caller", "offset": 0, "verify": false, "mtu": null, "link": null,
         "version": env!("CARGO_PKG_VERSION"), "interrupted": false, "port_counters": {},

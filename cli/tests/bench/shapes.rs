@@ -98,6 +98,7 @@ fn flags_that_do_not_go_together_are_refused_with_the_cause() {
         ("put --depth 4 --batch 5", 2, "--depth of at least its --batch"),
         ("--depth 2049", 2, "from 1 to 2048"),
         ("--threads 0", 2, "from 1 to 64"),
+        ("--threads 64 --ranks 65", 2, "4096 --threads in all"),
         ("-b --senders 2", 2, "several --senders"),
         ("--senders 2 --ranks 2", 2, "at least 3 --ranks"),
         ("--senders 2 --connect @unused", 2, "mpirun or srun"),

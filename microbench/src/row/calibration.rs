@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::BURST;
+
 /// A short trial predicts badly, so the next is at most this many times longer.
 const MOST_GROWTH: f64 = 100.0;
 /// A row can be stopped between trials, so none aims at more than this.
@@ -63,7 +65,7 @@ impl Planner {
         let warm_up = match (warm_up, length) {
             (Some(count), _) => Length::Iterations(count),
             (_, Length::Iterations(count)) => {
-                Length::Iterations(count.min(self.depth).max(count / 10))
+                Length::Iterations(count.min(self.depth.max(BURST as u64)).max(count / 10))
             }
             (_, Length::Time(time)) => Length::Time((time / 10).min(LONGEST_WARM_UP)),
         };

@@ -1,6 +1,6 @@
 //! The tags and messages that a thread expects: one for each operation of each sender, in order.
 
-use tagwire::{Arrival, Event, Rank};
+use tagwire::{Arrival, Event, Queue, Rank, Result};
 
 use super::payload::Payload;
 use super::transfer::Turn;
@@ -8,41 +8,43 @@ use crate::memory::{Epoch, Findings, Pattern};
 use crate::{Case, Layout};
 
 pub(super) struct Expected {
+    rule: Rule,
+    first_sender: Rank,
+    /// For each sender, its next operation, and a copy of its messages unless they are fresh.
+    streams: Vec<(Next, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Rule {
     arrival: Arrival,
     depth: usize,
     /// Masks an operation's number down to its version.
     versions: usize,
     /// Under `--verify`, where messages are fresh in each burst.
     epoch: Option<Epoch>,
-    first_sender: Rank,
-    streams: Vec<Stream>,
 }
 
-struct Stream {
+#[derive(Clone, Copy, Default)]
+struct Next {
     number: u64,
     index: usize,
-    /// A copy of the sender's messages, unless they are fresh.
-    letters: Vec<u8>,
 }
 
 impl Expected {
     /// The senders' ranks follow each other.
     pub fn new(case: Case, arrival: Arrival, senders: &[Rank], thread: usize) -> Self {
-        let layout = Layout::of(case);
-        let has_letters = arrival == Arrival::Message && !case.shape.verify;
+        let (layout, verify) = (Layout::of(case), case.shape.verify);
+        let areas = if arrival == Arrival::Message && !verify { layout.versions } else { 0 };
         let stream = |&rank| {
-            let mut letters =
-                vec![0; if has_letters { layout.versions * layout.area() } else { 0 }];
+            let mut letters = vec![0; areas * layout.area()];
             for (version, area) in letters.chunks_mut(layout.area()).enumerate() {
                 Pattern::sent_by(rank, version).fill(0, area);
             }
-            Stream { number: 0, index: 0, letters }
+            (Next::default(), letters)
         };
+        let epoch = verify.then_some(Epoch { thread, ..Epoch::default() });
         Self {
-            arrival,
-            depth: case.depth(),
-            versions: layout.versions - 1,
-            epoch: case.shape.verify.then_some(Epoch { thread, ..Epoch::default() }),
+            rule: Rule { arrival, depth: case.depth(), versions: layout.versions - 1, epoch },
             first_sender: senders[0],
             streams: senders.iter().map(stream).collect(),
         }
@@ -50,11 +52,11 @@ impl Expected {
 
     /// Comes before each trial's first event.
     pub fn restart(&mut self) {
-        self.epoch.iter_mut().for_each(|epoch| epoch.trial += 1);
-        self.streams.iter_mut().for_each(|stream| (stream.number, stream.index) = (0, 0));
+        self.rule.epoch.iter_mut().for_each(|epoch| epoch.trial += 1);
+        self.streams.iter_mut().for_each(|(next, _)| *next = Next::default());
     }
 
-    /// Checks the next event, and reads every byte of a message.
+    /// Checks one event, and reads every byte of a message.
     #[inline(always)]
     pub fn take(
         &mut self,
@@ -63,34 +65,106 @@ impl Expected {
         bytes: &[u8],
         found: &mut Findings,
     ) {
-        let Some(stream) = self.streams.get_mut(event.rank.wrapping_sub(self.first_sender)) else {
+        let Some((next, letters)) =
+            self.streams.get_mut(event.rank.wrapping_sub(self.first_sender))
+        else {
             return found.note("an event came from a rank that sends nothing");
         };
-        let Stream { number, index, .. } = *stream;
-        let turn = Turn { number, index, version: number as usize & self.versions };
-        (stream.number, stream.index) =
-            (number + 1, if index + 1 < self.depth { index + 1 } else { 0 });
-
-        let is_right = (event.arrival(), event.tag, event.length)
-            == (Some(self.arrival), turn.tag(), payload.layout().size);
-        found.expect(is_right, number, "an event has the wrong kind, tag or length");
-        if self.arrival == Arrival::Message
-            && (stream.letters.is_empty() || bytes != payload.within(&stream.letters, turn))
-        {
-            self.compare(event, turn, payload.layout().slot(index), bytes, found);
+        let turn = next.take(self.rule.depth, self.rule.versions);
+        if !is_right(self.rule.arrival, payload, letters, turn, event, || bytes) {
+            self.rule.look_closer(payload.layout(), turn, event, bytes, found);
         }
     }
 
+    /// Takes `count` events of bursts from a queue.
+    pub fn drain(
+        &mut self,
+        queue: &mut Queue,
+        count: u64,
+        payload: impl Payload,
+        found: &mut Findings,
+    ) -> Result<()> {
+        match (self.streams.len(), self.rule.arrival) {
+            (1, Arrival::Put) => self.drain_one(queue, count, payload, || Arrival::Put, found),
+            (1, Arrival::Get) => self.drain_one(queue, count, payload, || Arrival::Get, found),
+            (1, Arrival::Message) => {
+                self.drain_one(queue, count, payload, || Arrival::Message, found)
+            }
+            _ => (0..count).try_for_each(|_| {
+                queue.receive(()).map(|event| self.take(payload, &event, event.bytes(), found))
+            }),
+        }
+    }
+
+    /// The same for one sender. As a closure, each `arrival` gets a loop of its own.
+    #[inline(never)]
+    fn drain_one(
+        &mut self,
+        queue: &mut Queue,
+        count: u64,
+        payload: impl Payload,
+        arrival: impl Fn() -> Arrival,
+        found: &mut Findings,
+    ) -> Result<()> {
+        let (mut next, letters, depth) =
+            (self.streams[0].0, &self.streams[0].1[..], self.rule.depth);
+        for _ in 0..count {
+            let (event, turn) = (queue.receive(())?, next.take(depth, 0));
+            if !is_right(arrival(), payload, letters, turn, &event, || event.bytes()) {
+                self.rule.look_closer(payload.layout(), turn, &event, event.bytes(), found);
+            }
+        }
+        self.streams[0].0 = next;
+        Ok(())
+    }
+}
+
+impl Next {
+    #[inline(always)]
+    fn take(&mut self, depth: usize, versions: usize) -> Turn {
+        let Self { number, index } = *self;
+        *self = Self { number: number + 1, index: if index + 1 == depth { 0 } else { index + 1 } };
+        Turn { number, index, version: number as usize & versions }
+    }
+}
+
+/// False also for every fresh message, of which there is no copy.
+#[inline(always)]
+fn is_right<'a>(
+    arrival: Arrival,
+    payload: impl Payload,
+    letters: &[u8],
+    turn: Turn,
+    event: &Event,
+    bytes: impl FnOnce() -> &'a [u8],
+) -> bool {
+    turn.is_reported_by(event, arrival, payload.layout().size)
+        && (arrival != Arrival::Message
+            || !letters.is_empty() && bytes() == payload.within(letters, turn))
+}
+
+impl Rule {
     #[cold]
-    fn compare(&self, event: &Event, turn: Turn, slot: usize, bytes: &[u8], found: &mut Findings) {
-        let burst = turn.number / self.depth as u64;
+    #[inline(never)]
+    fn look_closer(
+        &self,
+        layout: Layout,
+        turn: Turn,
+        event: &Event,
+        bytes: &[u8],
+        found: &mut Findings,
+    ) {
+        let Turn { number, index, version } = turn;
+        let is_whole =
+            turn.is_reported_by(event, self.arrival, layout.size) && bytes.len() == layout.size;
+        found.expect(is_whole, number, "an event has the wrong kind, tag or length");
+        let burst = number / self.depth as u64;
         let pattern = match self.epoch {
             Some(epoch) => Pattern::fresh(event.rank, Epoch { burst, ..epoch }),
-            None => Pattern::sent_by(event.rank, turn.version),
+            None => Pattern::sent_by(event.rank, version),
         };
-        found.expect(bytes.len() == event.length, turn.number, "a message has lost bytes");
-        if let Some(mismatch) = pattern.mismatch(slot, bytes) {
-            found.note_in(turn.number, mismatch.within(slot));
+        if let Some(mismatch) = pattern.mismatch(layout.slot(index), bytes) {
+            found.note_in(number, mismatch.within(layout.slot(index)));
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use tagwire::{Queue, Rank, Result, Target};
+use tagwire::{Rank, Result, Target};
 
 use super::expected::Expected;
-use super::payload::{Payload, Slots, Word};
+use super::payload::{Slots, Word};
 use super::poll_until;
 use super::reader::Reader;
 use crate::Case;
@@ -72,10 +72,10 @@ impl Receiver {
         match &mut self.sink {
             Sink::None => Ok(()),
             Sink::Queue(expected) if self.case.is_of_words() => {
-                drain(arrivals, total - before, Word::<false>, expected, found)
+                expected.drain(arrivals, total - before, Word::<false>, found)
             }
             Sink::Queue(expected) => {
-                drain(arrivals, total - before, Slots::of(self.case), expected, found)
+                expected.drain(arrivals, total - before, Slots::of(self.case), found)
             }
             Sink::Handler(reader) => poll_until(|| reader.count() >= total, || inbox.progress()),
             Sink::Slot(start) => slot.wait(*start + total, ()).map(|_| ()),
@@ -105,19 +105,4 @@ impl Receiver {
         }
         Ok(())
     }
-}
-
-#[inline(never)]
-fn drain(
-    arrivals: &mut Queue,
-    count: u64,
-    payload: impl Payload,
-    expected: &mut Expected,
-    found: &mut Findings,
-) -> Result<()> {
-    for _ in 0..count {
-        let received = arrivals.receive(())?;
-        expected.take(payload, &received, received.bytes(), found);
-    }
-    Ok(())
 }

@@ -1,6 +1,8 @@
 //! Each operation as a type, so that a timed loop can be compiled for one operation alone.
 
-use tagwire::{Atomic, Batch, Context, Operation, Piece, Result, Signal, Stride, Target};
+use tagwire::{
+    Arrival, Atomic, Batch, Context, Event, Operation, Piece, Result, Signal, Stride, Target,
+};
 
 use super::payload::{Ends, Payload, Slots};
 use crate::Layout;
@@ -33,7 +35,12 @@ impl Turn {
     }
 
     #[inline(always)]
-    pub fn tag(self) -> u64 {
+    pub fn is_reported_by(self, event: &Event, arrival: Arrival, size: usize) -> bool {
+        (event.arrival(), event.tag, event.length) == (Some(arrival), self.tag(), size)
+    }
+
+    #[inline(always)]
+    fn tag(self) -> u64 {
         self.index as u64
     }
 }

@@ -60,9 +60,7 @@ char *expose(size_t length) {
     return memory;
 }
 
-void withdraw(void) {
-    munmap(region, mapped), munmap(peer, mapped);
-}
+void withdraw(void) { munmap(region, mapped), munmap(peer, mapped); }
 
 /* At the small sizes of the rows, a call of memcpy would cost more than the copy. */
 INLINE void copy(void *to, const void *from, size_t size) {
@@ -72,9 +70,7 @@ INLINE void copy(void *to, const void *from, size_t size) {
     else memcpy(to, from, size);
 }
 
-INLINE size_t after(size_t at) {
-    return at + 2 * ring.record > RING ? 0 : at + ring.record;
-}
+INLINE size_t after(size_t at) { return at + 2 * ring.record > RING ? 0 : at + ring.record; }
 
 INLINE void write_record(const void *bytes, size_t size) {
     while (ring.written == ring.limit) ring.limit = __atomic_load_n(&outward->taken, __ATOMIC_ACQUIRE) + ring.records;

@@ -5,7 +5,10 @@
 
 static struct ibv_mr *memory, *inbox_memory;
 static _Alignas(PAGE) char inbox[RECEIVES][MAX_MESSAGE];
-static struct { uint64_t base; uint32_t key; } peer;
+static struct {
+    uint64_t base;
+    uint32_t key;
+} peer;
 /* Counts of work requests. A completion carries the count up to its own. */
 static uint64_t posted, signalled, completed;
 
@@ -73,8 +76,10 @@ INLINE void describe_atomic(struct ibv_send_wr *request, enum op op, struct turn
 
 INLINE void describe_transfer(struct ibv_send_wr *request, enum op op, struct turn turn) {
     *request->sg_list = (struct ibv_sge){(uintptr_t)turn.local, turn.size, memory->lkey};
-    request->opcode = op == GET ? IBV_WR_RDMA_READ : op == MESSAGE ? IBV_WR_SEND
-                    : op == TAGGED_PUT ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    request->opcode = op == GET          ? IBV_WR_RDMA_READ
+                      : op == MESSAGE    ? IBV_WR_SEND
+                      : op == TAGGED_PUT ? IBV_WR_RDMA_WRITE_WITH_IMM
+                                         : IBV_WR_RDMA_WRITE;
     request->send_flags = op != GET && turn.size <= inline_limit ? IBV_SEND_INLINE : 0;
     request->wr.rdma.remote_addr = peer.base + turn.remote, request->wr.rdma.rkey = peer.key;
     if (op == TAGGED_PUT) request->imm_data = htonl(turn.index);
@@ -102,7 +107,8 @@ INLINE void complete(enum op) {
 
 /* A ping-pong's last requests are not signalled, and must not outlive the region. */
 void settle(void) {
-    if (completed < posted) post(PUT, (struct turn){.local = region + OPERANDS, .remote = OPERANDS, .size = 8, .is_last = true});
+    if (completed < posted)
+        post(PUT, (struct turn){.local = region + OPERANDS, .remote = OPERANDS, .size = 8, .is_last = true});
     complete(PUT);
     link_meet(NULL);
 }

@@ -41,25 +41,39 @@ void connect_pair(void) {
     if (limits.atomic_cap != IBV_ATOMIC_NONE) remote_access |= IBV_ACCESS_REMOTE_ATOMIC;
     create_pair(device);
 
-    struct end theirs, mine = {.number = pair->qp_num, .lid = link.lid, .mtu = link.active_mtu,
+    struct end theirs, mine = {.number = pair->qp_num,
+                               .lid = link.lid,
+                               .mtu = link.active_mtu,
                                .reads = least(limits.max_qp_rd_atom, limits.max_qp_init_rd_atom)};
     CHECK(!ibv_query_gid(device, port, gid, &mine.gid));
     link_swap(&mine, &theirs, sizeof mine);
 
     uint32_t reads = least(mine.reads, theirs.reads);
-    struct ibv_qp_attr state = {
-        .port_num = port, .qp_access_flags = remote_access, .path_mtu = least(mine.mtu, theirs.mtu),
-        .dest_qp_num = theirs.number, .max_dest_rd_atomic = reads, .max_rd_atomic = reads,
-        .min_rnr_timer = 1, .timeout = 17, .retry_cnt = 6, .rnr_retry = 7,
-        .ah_attr = {.dlid = theirs.lid, .port_num = port, .is_global = link.link_layer == IBV_LINK_LAYER_ETHERNET,
-                    .grh = {.dgid = theirs.gid, .sgid_index = gid, .hop_limit = 255,
-                            .traffic_class = number("TAGWIRE_TRAFFIC_CLASS")}}};
+    struct ibv_qp_attr state = {.port_num = port,
+                                .qp_access_flags = remote_access,
+                                .path_mtu = least(mine.mtu, theirs.mtu),
+                                .dest_qp_num = theirs.number,
+                                .max_dest_rd_atomic = reads,
+                                .max_rd_atomic = reads,
+                                .min_rnr_timer = 1,
+                                .timeout = 17,
+                                .retry_cnt = 6,
+                                .rnr_retry = 7,
+                                .ah_attr = {.dlid = theirs.lid,
+                                            .port_num = port,
+                                            .is_global = link.link_layer == IBV_LINK_LAYER_ETHERNET,
+                                            .grh = {.dgid = theirs.gid,
+                                                    .sgid_index = gid,
+                                                    .hop_limit = 255,
+                                                    .traffic_class = number("TAGWIRE_TRAFFIC_CLASS")}}};
     state.qp_state = IBV_QPS_INIT;
     CHECK(!ibv_modify_qp(pair, &state, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
     state.qp_state = IBV_QPS_RTR;
-    CHECK(!ibv_modify_qp(pair, &state, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                                           IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
+    CHECK(!ibv_modify_qp(pair, &state,
+                         IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                             IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
     state.qp_state = IBV_QPS_RTS;
-    CHECK(!ibv_modify_qp(pair, &state, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-                                           IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
+    CHECK(!ibv_modify_qp(pair, &state,
+                         IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+                             IBV_QP_MAX_QP_RD_ATOMIC));
 }

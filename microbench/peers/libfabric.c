@@ -5,7 +5,11 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 
-#define RETRY(call) ({ for (ssize_t posted; (posted = (call)); progress()) if (posted != -FI_EAGAIN) OK(posted); })
+#define RETRY(call)                                                                                                    \
+    ({                                                                                                                 \
+        for (ssize_t posted; (posted = (call)); progress())                                                            \
+            if (posted != -FI_EAGAIN) OK(posted);                                                                      \
+    })
 enum { RECEIVES = 256 };
 
 static struct fid_mr *memory;
@@ -30,7 +34,8 @@ static void progress(void) {
         }
         if (entry->flags & FI_REMOTE_CQ_DATA) tag_arrived(entry->data);
         else if (entry->flags & FI_RECV) message_arrived(entry->op_context, entry->len);
-        if (entry->op_context) OK(fi_recv(endpoint, entry->op_context, MAX_MESSAGE, inbox_descriptor, FI_ADDR_UNSPEC, entry->op_context));
+        if (entry->op_context)
+            OK(fi_recv(endpoint, entry->op_context, MAX_MESSAGE, inbox_descriptor, FI_ADDR_UNSPEC, entry->op_context));
     }
 }
 
@@ -78,7 +83,8 @@ bool offers_row(void) {
     if (op == OTHER) return true;
     if (op == MESSAGE) return info->caps & FI_MSG;
     if (op < MESSAGE && !(info->caps & FI_RMA)) return false;
-    if (!row.is_registered && info->domain_attr->mr_mode & FI_MR_LOCAL && (op == GET || row.size > inject_size)) return false;
+    if (!row.is_registered && info->domain_attr->mr_mode & FI_MR_LOCAL && (op == GET || row.size > inject_size))
+        return false;
     if (op == PUT || op == GET) return true;
     if (op == TAGGED_PUT) return is_ordered;
     if (!(info->caps & FI_ATOMIC)) return false;
@@ -113,7 +119,8 @@ INLINE void transfer(enum op op, struct turn turn, bool is_last) {
     bool is_injected = op != GET && turn.size <= inject_size;
     if (is_injected && !is_last) {
         if (op == MESSAGE) RETRY(fi_inject(endpoint, turn.local, turn.size, peer_address));
-        else if (op == TAGGED_PUT) RETRY(fi_inject_writedata(endpoint, turn.local, turn.size, turn.index, peer_address, at, peer.key));
+        else if (op == TAGGED_PUT)
+            RETRY(fi_inject_writedata(endpoint, turn.local, turn.size, turn.index, peer_address, at, peer.key));
         else RETRY(fi_inject_write(endpoint, turn.local, turn.size, peer_address, at, peer.key));
         return;
     }
@@ -122,7 +129,8 @@ INLINE void transfer(enum op op, struct turn turn, bool is_last) {
     struct iovec local = {turn.local, turn.size};
     struct fi_rma_iov remote = {at, turn.size, peer.key};
     struct fi_msg_rma rma = {&local, &descriptor, 1, peer_address, &remote, 1, &outstanding, turn.index};
-    if (op == MESSAGE) RETRY(fi_sendmsg(endpoint, &(struct fi_msg){&local, &descriptor, 1, peer_address, &outstanding, 0}, flags));
+    if (op == MESSAGE)
+        RETRY(fi_sendmsg(endpoint, &(struct fi_msg){&local, &descriptor, 1, peer_address, &outstanding, 0}, flags));
     else if (op == GET) RETRY(fi_readmsg(endpoint, &rma, flags));
     else RETRY(fi_writemsg(endpoint, &rma, flags));
 }
@@ -139,9 +147,11 @@ INLINE void atomic(enum op op, struct turn turn) {
     uint64_t flags = turn.is_last ? ask_for_completion(!fetches) : 0;
     struct fi_ioc value = {values, 1}, expected = {values + 1, 1}, old = {region + FETCHED + 8 * turn.index, 1};
     struct fi_rma_ioc word = {at, 1, peer.key};
-    struct fi_msg_atomic message = {&value, &ours, 1, peer_address, &word, 1, type_of(op), code_of(op), flags ? &outstanding : NULL, 0};
+    struct fi_msg_atomic message = {
+        &value, &ours, 1, peer_address, &word, 1, type_of(op), code_of(op), flags ? &outstanding : NULL, 0};
     if (!fetches) RETRY(fi_atomicmsg(endpoint, &message, flags));
-    else if (op == COMPARE_SWAP) RETRY(fi_compare_atomicmsg(endpoint, &message, &expected, &ours, 1, &old, &ours, 1, flags));
+    else if (op == COMPARE_SWAP)
+        RETRY(fi_compare_atomicmsg(endpoint, &message, &expected, &ours, 1, &old, &ours, 1, flags));
     else RETRY(fi_fetch_atomicmsg(endpoint, &message, &old, &ours, 1, flags));
 }
 

@@ -5,7 +5,11 @@
 
 #include "harness/trial.h"
 
-#define OK(call) ({ int status = (call); if (status < 0) fail("%s: %s", #call, fi_strerror(-status)); })
+#define OK(call)                                                                                                       \
+    ({                                                                                                                 \
+        int status = (call);                                                                                           \
+        if (status < 0) fail("%s: %s", #call, fi_strerror(-status));                                                   \
+    })
 
 extern struct fi_info *info;
 extern struct fid_domain *domain;

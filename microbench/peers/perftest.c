@@ -39,13 +39,15 @@ static bool is_listening(unsigned port) {
 }
 
 static FILE *run(unsigned port) {
-    char *command, size[32] = "";
+    char *command, size[32] = "", host[sizeof server + 2] = "";
     if (row.op != FETCH_ADD) snprintf(size, sizeof size, "--size %zu", row.size);
+    if (leads) snprintf(host, sizeof host, "'%s'", server);
     CHECK(asprintf(&command,
-                   "exec timeout 60 %s_%s %s --iters %lu --port %u --CPU-freq --ib-dev \"$TAGWIRE_DEVICE\" --ib-port "
-                   "\"$TAGWIRE_PORT\" --gid-index \"$TAGWIRE_GID_INDEX\" --tclass \"$TAGWIRE_TRAFFIC_CLASS\" %s%s%s 2>&1",
+                   "exec timeout 60 %s_%s %s --iters %lu --port %u --CPU-freq --ib-dev \"$TAGWIRE_DEVICE\" "
+                   "--ib-port \"$TAGWIRE_PORT\" --gid-index \"$TAGWIRE_GID_INDEX\" "
+                   "--tclass \"$TAGWIRE_TRAFFIC_CLASS\" %s 2>&1",
                    programs[row.op], row.is_rate ? "bw --noPeak" : "lat", size, row.count < 5 ? 5 : row.count, port,
-                   leads ? "'" : "", leads ? server : "", leads ? "'" : "") > 0);
+                   host) > 0);
     FILE *output = popen(command, "r");
     CHECK(output);
     free(command);

@@ -95,7 +95,8 @@ static void sum(uint64_t count) {
     size_t words = row.size / 8, room = words / 2 + SHMEM_REDUCE_MIN_WRKDATA_SIZE + 1;
     CHECK(words + 2 * room <= layout.area / 8);
     for (uint64_t number = 0; number < count; number++)
-        shmem_long_sum_to_all(target(), source(), words, 0, 0, 2, target() + words + number % 2 * room, syncs[number % 2]);
+        shmem_long_sum_to_all(target(), source(), words, 0, 0, 2, target() + words + number % 2 * room,
+                              syncs[number % 2]);
     CHECK((uint64_t)target()[words - 1] == (uint64_t)source()[words - 1] + peers_word(words - 1));
 }
 

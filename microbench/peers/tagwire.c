@@ -21,7 +21,8 @@ static int allgather(const void *mine, void *all, size_t length, void *) {
 
 void start(const char *, const char *) {
     tw_inbox_t *inbox;
-    OK(tw_join(&(tw_host_t){.size = sizeof(tw_host_t), .rank = !leads, .ranks = 2, .allgather = allgather}, NULL, &engine));
+    OK(tw_join(&(tw_host_t){.size = sizeof(tw_host_t), .rank = !leads, .ranks = 2, .allgather = allgather}, NULL,
+               &engine));
     OK(tw_context_create(engine, 0, &context));
     OK(tw_inbox_open(engine, 0, &inbox));
     OK(tw_inbox_queue(inbox, ARRIVALS, 1024, &queue));
@@ -61,8 +62,13 @@ INLINE uint32_t action(enum op op) {
 
 /* For what has no function of its own. */
 INLINE void post_described(enum op op, struct turn turn) {
-    tw_op_t described = {.size = sizeof described, .action = action(op), .remote = peer, .offset = turn.remote,
-                         .region = memory, .region_offset = turn.local - region, .value = operand(op, turn)};
+    tw_op_t described = {.size = sizeof described,
+                         .action = action(op),
+                         .remote = peer,
+                         .offset = turn.remote,
+                         .region = memory,
+                         .region_offset = turn.local - region,
+                         .value = operand(op, turn)};
     if (op == FETCH_ADD_32) described.type = TW_U32;
     if (op == COMPARE_SWAP) described.expected = turn.number;
     if (!is_atomic(op)) described.length = turn.size;
@@ -91,8 +97,10 @@ INLINE void post(enum op op, struct turn turn) {
     else if (op == GET) OK(tw_get_region(context, peer, at, memory, local, size));
     else if (op == PUT && is_borrowed) OK(tw_put(context, peer, at, turn.local, size));
     else if (op == PUT) OK(tw_put_region(context, peer, at, memory, local, size));
-    else if (op == PUT_SIGNAL && is_borrowed) OK(tw_put_signal(context, peer, at, turn.local, size, TW_SIGNAL_ADD, COUNTER, 1));
-    else if (op == TAGGED_PUT && is_borrowed) OK(tw_put_tagged(context, peer, at, turn.local, size, ARRIVALS, turn.index));
+    else if (op == PUT_SIGNAL && is_borrowed)
+        OK(tw_put_signal(context, peer, at, turn.local, size, TW_SIGNAL_ADD, COUNTER, 1));
+    else if (op == TAGGED_PUT && is_borrowed)
+        OK(tw_put_tagged(context, peer, at, turn.local, size, ARRIVALS, turn.index));
     else if (op == MESSAGE) OK(tw_send(context, leads, ARRIVALS, turn.index, turn.local, size));
     else if (op == ADD) OK(tw_add(context, peer, COUNTER, 1));
     else if (op == FETCH_ADD) OK(tw_fetch_add_region(context, peer, COUNTER, 1, memory, local));

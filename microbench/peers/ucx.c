@@ -11,7 +11,10 @@ static ucp_worker_h worker;
 static ucp_ep_h endpoint;
 static ucp_mem_h memory;
 static ucp_rkey_h rkey;
-static struct { uint64_t base; char key[2048]; } peer;
+static struct {
+    uint64_t base;
+    char key[2048];
+} peer;
 static char peer_address[8192];
 static bool has_32_bits;
 static ucp_request_param_t plain, transfer, eager, adding;
@@ -48,7 +51,8 @@ static ucs_status_t on_tag(void *, const void *, size_t, void *bytes, size_t, co
 
 static void handle(unsigned id, ucp_am_recv_callback_t handler) {
     uint64_t fields = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB;
-    OK(ucp_worker_set_am_recv_handler(worker, &(ucp_am_handler_param_t){.field_mask = fields, .id = id, .cb = handler}));
+    OK(ucp_worker_set_am_recv_handler(worker,
+                                      &(ucp_am_handler_param_t){.field_mask = fields, .id = id, .cb = handler}));
 }
 
 static ucp_ep_h connect_to_peer(void) {
@@ -62,7 +66,8 @@ void start(const char *, const char *variant) {
     has_32_bits = !strcmp(variant, "32-bit");
     uint64_t features = UCP_FEATURE_RMA | UCP_FEATURE_AM | UCP_FEATURE_AMO64 | (has_32_bits ? UCP_FEATURE_AMO32 : 0);
     OK(ucp_init(&(ucp_params_t){.field_mask = UCP_PARAM_FIELD_FEATURES, .features = features}, NULL, &context));
-    ucp_worker_params_t single = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SINGLE};
+    ucp_worker_params_t single = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SINGLE};
     OK(ucp_worker_create(context, &single, &worker));
     handle(MESSAGES, on_message);
     handle(TAGS, on_tag);
@@ -85,9 +90,11 @@ bool offers_row(void) { return has_32_bits == (row.op == FETCH_ADD_32); }
 /* UCX allocates the memory if the address is null. Only then can a peer on the node map it. */
 static ucp_mem_h map(void *address, size_t length, char *key, size_t room) {
     ucp_mem_h mapped;
-    ucp_mem_map_params_t what = {
-        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-        .address = address, .length = length, .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
+    ucp_mem_map_params_t what = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                               UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                 .address = address,
+                                 .length = length,
+                                 .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
     OK(ucp_mem_map(context, &what, &mapped));
     if (!key) return mapped;
     void *packed;
@@ -130,7 +137,9 @@ INLINE ucs_status_ptr_t fetch(enum op op, struct turn turn) {
     uint64_t *value = (uint64_t *)(region + OPERANDS) + turn.index;
     *value = op == COMPARE_SWAP ? turn.number : operand(op, turn);
     if (op == COMPARE_SWAP) *(uint64_t *)turn.local = operand(op, turn);
-    ucp_atomic_op_t code = op == SWAP ? UCP_ATOMIC_OP_SWAP : op == COMPARE_SWAP ? UCP_ATOMIC_OP_CSWAP : UCP_ATOMIC_OP_ADD;
+    ucp_atomic_op_t code = op == SWAP           ? UCP_ATOMIC_OP_SWAP
+                           : op == COMPARE_SWAP ? UCP_ATOMIC_OP_CSWAP
+                                                : UCP_ATOMIC_OP_ADD;
     return ucp_atomic_op_nbx(endpoint, code, value, 1, peer.base + COUNTER, rkey, &fetching);
 }
 

@@ -14,9 +14,7 @@ struct layout {
     size_t size, offset, stride, slots, step, area;
 };
 
-static inline size_t round_up(size_t value, size_t unit) {
-    return (value + unit - 1) / unit * unit;
-}
+static inline size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
 static inline struct layout layout_of(size_t size, size_t offset, bool is_adjacent) {
     size_t stride = is_adjacent ? size : round_up(size, 8), fitting = FOOTPRINT / stride;
@@ -29,9 +27,7 @@ static inline size_t slot(struct layout layout, size_t index) {
     return (index * layout.step & (layout.slots - 1)) * layout.stride;
 }
 
-static inline size_t incoming(struct layout layout) {
-    return PAGE + layout.offset;
-}
+static inline size_t incoming(struct layout layout) { return PAGE + layout.offset; }
 
 static inline size_t outgoing(struct layout layout, size_t version) {
     return incoming(layout) + (1 + version) * layout.area;

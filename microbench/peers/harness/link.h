@@ -6,7 +6,7 @@
 /* Rank 0 leads: it reads the rows, posts and times. */
 extern bool leads;
 
-#define CHECK(condition) \
+#define CHECK(condition)                                                                                               \
     (__builtin_expect(!(condition), 0) ? fail("%s:%d: %s", __FILE__, __LINE__, #condition) : (void)0)
 __attribute__((noreturn, cold, format(printf, 1, 2))) void fail(const char *format, ...);
 

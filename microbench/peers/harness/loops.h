@@ -9,8 +9,8 @@ INLINE void await_arrivals(enum op op, uint64_t count);
 /* Waits until the word at this offset of the region is no longer `seen`, and gives it. */
 INLINE uint64_t await_change(size_t offset, uint64_t seen);
 
-INLINE struct turn turn_of(enum op op, struct layout at, char *local, uint64_t index, uint64_t number,
-                           size_t version, bool is_last) {
+INLINE struct turn turn_of(enum op op, struct layout at, char *local, uint64_t index, uint64_t number, size_t version,
+                           bool is_last) {
     size_t in = incoming(at) + slot(at, index), out = outgoing(at, version) + slot(at, index);
     if (is_atomic(op)) in = COUNTER, out = FETCHED + 8 * index;
     return (struct turn){local + (op == GET ? in : out), op == GET ? out : in, at.size, index, number, is_last};

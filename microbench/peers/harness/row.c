@@ -34,8 +34,8 @@ static bool next_row(void) {
     else link_receive(line, sizeof line);
     line[sizeof line - 1] = 0;
     if (*line == '\n') return false;
-    int fields = sscanf(line, "%31s %15s %zu %zu %15s %" SCNu64 " %" SCNu64, row.name, mode, &row.size,
-                        &row.offset, buffers, &row.microseconds, &row.count);
+    int fields = sscanf(line, "%31s %15s %zu %zu %15s %" SCNu64 " %" SCNu64, row.name, mode, &row.size, &row.offset,
+                        buffers, &row.microseconds, &row.count);
     if (fields != 7 || row.size < 1 || row.size > 1 << 30 || row.offset >= 4096) fail("not a row: %s", line);
     row.is_rate = !strcmp(mode, "rate");
     row.is_registered = !strcmp(buffers, "registered") && strcmp(row.name, "register");
@@ -46,8 +46,8 @@ static bool next_row(void) {
 int main(int argc, char **argv) {
     if (argc < 2 || argc > 3) fail("usage: %s [VARIANT] HOST:PORT|@NAME", argv[0]);
     setlinebuf(stdout);
-    link_open(argv[argc - 1]);
     alarm(START_SECONDS);
+    link_open(argv[argc - 1]);
     start(argv[argc - 1], argc == 3 ? argv[1] : "");
     if (leads) puts("= ready");
     while (alarm(0), next_row()) {

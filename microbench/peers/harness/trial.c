@@ -35,9 +35,7 @@ static const char *pattern(bool of_leader, size_t version) {
     return bytes + (2 * of_leader + version) * SHIFT;
 }
 
-static char *destination(void) {
-    return (row.op == GET ? buffers : region) + incoming(layout);
-}
+static char *destination(void) { return (row.op == GET ? buffers : region) + incoming(layout); }
 
 static bool has_right_slots(uint64_t count) {
     const char *sent = pattern(!leads, is_ping_pong(row.op) ? (count - 1) % 2 : 0);
@@ -63,9 +61,9 @@ static bool is_right(uint64_t count) {
     bool counts = is_target && (op == PUT_SIGNAL || is_atomic(op));
     bool is_told = is_target && (op == TAGGED_PUT || op == MESSAGE);
     bool has_slots = op == GET ? leads : is_target && op < MESSAGE;
-    return *(uint64_t *)(region + COUNTER) == (counts ? count : 0) &&
-           arrivals.count == (is_told ? count : 0) && !arrivals.is_wrong &&
-           (!has_slots || has_right_slots(count)) && (!leads || op <= ADD || has_right_old_values(count));
+    return *(uint64_t *)(region + COUNTER) == (counts ? count : 0) && arrivals.count == (is_told ? count : 0) &&
+           !arrivals.is_wrong && (!has_slots || has_right_slots(count)) &&
+           (!leads || op <= ADD || has_right_old_values(count));
 }
 
 /* Gives the leader's nanoseconds to both ranks. */

@@ -66,19 +66,11 @@ INLINE void message_arrived(const void *bytes, size_t length) {
     arrivals.is_wrong |= length != layout.size || (length == 8 ? memcmp(bytes, sent, 8) : memcmp(bytes, sent, length));
 }
 
-INLINE bool is_atomic(enum op op) {
-    return op >= ADD && op < OTHER;
-}
+INLINE bool is_atomic(enum op op) { return op >= ADD && op < OTHER; }
 
-INLINE bool is_ping_pong(enum op op) {
-    return !row.is_rate && op != GET && op < ADD;
-}
+INLINE bool is_ping_pong(enum op op) { return !row.is_rate && op != GET && op < ADD; }
 
 /* Every atomic counts the word up by one. */
-INLINE uint64_t operand(enum op op, struct turn turn) {
-    return op == SWAP || op == COMPARE_SWAP ? turn.number + 1 : 1;
-}
+INLINE uint64_t operand(enum op op, struct turn turn) { return op == SWAP || op == COMPARE_SWAP ? turn.number + 1 : 1; }
 
-INLINE uint64_t load_word(size_t offset) {
-    return __atomic_load_n((uint64_t *)(region + offset), __ATOMIC_ACQUIRE);
-}
+INLINE uint64_t load_word(size_t offset) { return __atomic_load_n((uint64_t *)(region + offset), __ATOMIC_ACQUIRE); }

@@ -25,7 +25,8 @@ read_value() {
         --port) names_device=true && export TAGWIRE_PORT=$2 ;;
         --gid-index) names_device=true && export TAGWIRE_GID_INDEX=$2 ;;
         --listen | --connect)
-            [[ -z $side && $2 =~ ^([[:alnum:]._-]+)(:([0-9]+))?$ ]] || die "give one --listen or --connect, with HOST or HOST:PORT"
+            [[ -z $side && $2 =~ ^([[:alnum:]._-]+)(:([0-9]+))?$ ]] ||
+                die "give one --listen or --connect, with HOST or HOST:PORT"
             side=${1#--} host=${BASH_REMATCH[1]} first_port=${BASH_REMATCH[3]:-$first_port}
             require_number "the port" "$first_port" 1 65500
             ;;

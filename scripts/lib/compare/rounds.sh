@@ -74,7 +74,8 @@ run_bench() {
         other=${BASH_REMATCH[1]}/${row#*/}
         [[ ! $line =~ \"ns_per_op\":([0-9.e+-]+) ]] || benched[$round $other $1]=${BASH_REMATCH[1]}
         [[ ! $line =~ \"iterations\":([0-9]+) ]] || iterations_of[$other]=${BASH_REMATCH[1]}
-    done <<<"$("$programs/prefix/bin/tagwire" bench "${ops[@]}" "${flags[@]}")"
+    done <<<"$("$programs/prefix/bin/tagwire" bench "${ops[@]}" "${flags[@]}" 2>"$scratch/bench")"
+    [[ ${benched[$round $row $1]-} ]] || cat "$scratch/bench" >&2
 }
 
 ask_bench() {
@@ -115,12 +116,18 @@ choose_entrants() {
     done
 }
 
+# On soft-RoCE the time holds only a few bursts, or less than one, so all contenders get the same
+# count. An operation takes about 40 µs there, and 20 ns for each byte.
+choose_count() {
+    count=$((milliseconds * 1000000 / (40000 + 20 * size)))
+    count=$((size < 65536 ? count / 64 * 64 + 64 : count + 2))
+}
+
 run_row() {
     local row=$1 op mode size offset buffers threads ranks entrants turn name answer count=0
     read_row "$row"
     choose_entrants
-    # On a software device, a burst of large transfers would take seconds.
-    if $is_software && ((size >= 65536)); then count=$((size < 1 << 20 ? 32 : 2)); fi
+    if $is_software && [[ $mode == rate ]]; then choose_count; fi
     for turn in "${!entrants[@]}"; do
         # Odd rounds go forwards and even ones backwards, so that a drift favours nobody.
         name=${entrants[round % 2 ? turn : -1 - turn]}
@@ -179,7 +186,7 @@ choose_nic() {
 take_part() {
     local rounds=9 usual_milliseconds=5
     export TAGWIRE_TRANSPORT=shm TAGWIRE_PEER_TIMEOUT=${TAGWIRE_PEER_TIMEOUT:-2m}
-    [[ $testbed != *verbs ]] || { TAGWIRE_TRANSPORT=verbs && choose_nic; }
+    [[ $testbed != *verbs ]] || { TAGWIRE_TRANSPORT=verbs usual_milliseconds=20 && choose_nic; }
     ! $is_software || rounds=5 usual_milliseconds=40
     milliseconds=${milliseconds:-$usual_milliseconds}
     configure_ucx

@@ -97,11 +97,13 @@ function report(row, ours,    share, place) {
 }
 
 END {
-    printf format, "row", "through", "ns", "best peer", "ns", "speed", "spread", "floor", "ns", "speed", "spread", "goal"
+    printf format, "row", "through", "ns", "best peer", "ns", "speed", "spread",
+        "floor", "ns", "speed", "spread", "goal"
     for (row = 1; row <= rows; row++)
         for (at = 1; at <= interfaces; at++)
             if ((order[row], interface[at]) in took_part) report(order[row], interface[at])
-    printf "\nMedians of %d rounds. Speed is the other's time over ours in the same round: above 1, we are faster.\n", rounds
+    printf "\nMedians of %d rounds. ", rounds
+    print "Speed is the other's time over ours in the same round: above 1, we are faster."
     printf "%d of %d goals are met.%s\n", judged - gaps, judged, gaps ? " The others need this much more speed:\n" : ""
     for (at = 1; at <= gaps; at++) print gap[at]
     if (failures) printf "\nThese failed, so their figures are missing:\n%s", failures

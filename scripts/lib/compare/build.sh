@@ -67,7 +67,7 @@ build_open_mpi_4() {
 }
 
 build_open_mpi_5() {
-    [[ -x ${OPENMPI5_PREFIX-}/bin/oshcc ]] || missing open-mpi-5 openmpi=5 OPENMPI5_PREFIX
+    [[ ${OPENMPI5_PREFIX-} && -x $OPENMPI5_PREFIX/bin/oshcc ]] || missing open-mpi-5 openmpi=5 OPENMPI5_PREFIX
     say "$("$OPENMPI5_PREFIX/bin/oshrun" --version | head -1)"
     ln -sfn "$(realpath "$OPENMPI5_PREFIX")" "$programs/open-mpi-5-prefix"
     OSHMEM_CC=gcc build_on_oshcc "$OPENMPI5_PREFIX/bin/oshcc" open-mpi-5

@@ -3,7 +3,8 @@
 #
 #   enter FAMILY NAME ROWS [VARIABLE=VALUE...] LAUNCHER PROGRAM [VARIANT]
 #
-# ROWS is a regular expression. A program also declines the work that its library lacks.
+# asking.sh has `enter`. ROWS is a regular expression. A program also declines the work that its
+# library lacks.
 # shellcheck disable=SC2154 # scripts/compare and rounds.sh set the rest.
 
 # UCX 1.22 has dropped the puts and gets of its old protocols.

@@ -1,106 +1,8 @@
 # shellcheck shell=bash
-# Starts the contenders, which microbench/peers/harness/row.h describes, and asks each in turn for
-# each row. It prints "ROUND ROW CONTENDER NANOSECONDS", with "failed" for the last if need be.
-# shellcheck disable=SC2154 # scripts/compare, options.sh and rows.sh set the rest.
-contenders=() entered=0
-declare -A rows_of pid_of input_of output_of launch_of iterations_of benched
-
-# launch [VARIABLE=VALUE...] LAUNCHER ARG...
-launch() {
-    while [[ $1 == *=* ]]; do
-        export "${1?}"
-        shift
-    done
-    "$@"
-}
-
-enter() {
-    local family=$1 name=$2 address input output
-    # The two nodes agree on a contender's port even if they leave out different ones.
-    entered=$((entered + 1))
-    [[ " tagwire ${families[*]} " == *" $family "* ]] || return 0
-    contenders+=("$name") rows_of[$name]=$3
-    shift 3
-    launch_of[$name]=$*
-    address=@${scratch##*/}-$entered
-    [[ -z $side ]] || address=$host:$((first_port + entered))
-    mkfifo "$scratch/$name".{in,out}
-    launch "$@" "$address" <"$scratch/$name.in" >"$scratch/$name.out" &
-    pid_of[$name]=$!
-    # The input is open for reading too, so that writing to a contender that has died raises no SIGPIPE.
-    exec {input}<>"$scratch/$name.in" {output}<"$scratch/$name.out"
-    input_of[$name]=$input output_of[$name]=$output
-}
-
-end_contenders() {
-    ((${#pid_of[@]} == 0)) || kill "${pid_of[@]}" 2>/dev/null || true
-    wait
-}
-
-# hear CONTENDER: sets `answer`, and passes on what a library prints besides.
-hear() {
-    while read -r -u "${output_of[$1]}" answer; do
-        [[ $answer != '= '* ]] || { answer=${answer#= } && return; }
-        echo "$answer" >&2
-    done
-    answer=failed
-}
-
-ask_program() {
-    local iterations=$count
-    # perftest cannot time less than a second, so it does as many operations as tagwire did.
-    [[ $1 != perftest ]] || iterations=${iterations_of[$row]:-1000}
-    echo "$op $mode $size $offset $buffers $((milliseconds * 1000)) $iterations" >&"${input_of[$1]}"
-    hear "$1"
-    # Nothing matches this.
-    [[ $answer != failed ]] || rows_of[$1]='^$'
-}
-
-# run_bench CONTENDER THREADS RANKS: fills `benched`. In an emulated guest a start takes a second, so
-# there one start measures all the rows that differ only in the operation.
-run_bench() {
-    local other line ops=("$op") flags=(--mode "$mode" --sizes "$size" --json)
-    for other in "${rows[@]}"; do
-        if $is_software && [[ $other != "$row" && ${other#*/} == "${row#*/}" ]]; then ops+=("${other%%/*}"); fi
-    done
-    if ((count)); then flags+=(--iterations "$count"); else flags+=(--duration "${milliseconds}ms"); fi
-    ((offset == 0)) || flags+=(--offset "$offset")
-    [[ $buffers == registered ]] || flags+=(--buffers "$buffers")
-    (($2 == 1)) || flags+=(--threads "$2")
-    (($3 == 2)) || flags+=(--ranks "$3")
-    [[ -z $side ]] || flags+=(--connect "$host:$first_port")
-    while read -r line; do
-        [[ $line == *'"verified":true'* && $line =~ \"op\":\"([^\"]+) ]] || continue
-        other=${BASH_REMATCH[1]}/${row#*/}
-        [[ ! $line =~ \"ns_per_op\":([0-9.e+-]+) ]] || benched[$round $other $1]=${BASH_REMATCH[1]}
-        [[ ! $line =~ \"iterations\":([0-9]+) ]] || iterations_of[$other]=${BASH_REMATCH[1]}
-    done <<<"$("$programs/prefix/bin/tagwire" bench "${ops[@]}" "${flags[@]}" 2>"$scratch/bench")"
-    [[ ${benched[$round $row $1]-} ]] || cat "$scratch/bench" >&2
-}
-
-ask_bench() {
-    [[ ${benched[$round $row $1]-} ]] || run_bench "$@"
-    answer=${benched[$round $row $1]:-failed}
-}
-
-# The whole launch of a contender's least program, which is named after its other one.
-time_start_up() {
-    local words begun=${EPOCHREALTIME/./}
-    read -ra words <<<"${launch_of[$1]}-start"
-    answer=none
-    [[ -x $programs/${words[-1]} ]] || return 0
-    answer=failed
-    if (launch "${words[@]}") </dev/null >&2; then answer=$((${EPOCHREALTIME/./} - begun))000; fi
-}
-
-ask() {
-    case $1:$op in
-        rust:*) ask_bench "$1" "$threads" "$ranks" ;;
-        one-thread:* | two-ranks:*) ask_bench "$1" 1 2 ;;
-        *:start-up) time_start_up "$1" ;;
-        *) ask_program "$1" ;;
-    esac
-}
+# Asks each contender in turn for each row, and prints "ROUND ROW CONTENDER NANOSECONDS", with "failed"
+# for the last if need be. On the node that listens, it only keeps the contenders' other ranks running.
+# shellcheck disable=SC2034,SC2154 # The parts of scripts/compare share their variables.
+declare -A strikes
 
 # The programs have two ranks of one thread. Beside more ranks they show what a peer costs at best.
 choose_entrants() {
@@ -110,9 +12,23 @@ choose_entrants() {
     ((threads == 1)) || { entrants+=(one-thread) && return; }
     ((ranks == 2)) || entrants+=(two-ranks)
     for name in "${contenders[@]}"; do
-        if [[ $row =~ ${rows_of[$name]} && ($ranks == 2 || $name == ucx* || $name == libfabric*) ]]; then
-            entrants+=("$name")
-        fi
+        [[ $row =~ ${rows_of[$name]} && ${strikes[$row $name]-} != xx ]] || continue
+        if ((ranks == 2)) || is_peer "$name"; then entrants+=("$name"); fi
+    done
+}
+
+is_peer() {
+    [[ $1 == ucx* || $1 == libfabric* || $1 == open-mpi* ]]
+}
+
+# A peer that takes over three times as long as the best one, in two rounds running, leaves the row.
+strike_slow_peers() {
+    local name best=''
+    for name in "${!peer_times[@]}"; do
+        [[ $best ]] && ((best <= peer_times[$name])) || best=${peer_times[$name]}
+    done
+    for name in "${!peer_times[@]}"; do
+        if ((peer_times[$name] > 3 * best)); then strikes[$row $name]+=x; else strikes[$row $name]=''; fi
     done
 }
 
@@ -125,6 +41,7 @@ choose_count() {
 
 run_row() {
     local row=$1 op mode size offset buffers threads ranks entrants turn name answer count=0
+    local -A peer_times=()
     read_row "$row"
     choose_entrants
     if $is_software && [[ $mode == rate ]]; then choose_count; fi
@@ -134,7 +51,9 @@ run_row() {
         ask "$name"
         [[ $answer == none ]] || echo "$round $row $name $answer"
         [[ $answer != failed ]] || say "$name failed at $row"
+        if is_peer "$name" && [[ $answer == [0-9]* ]]; then peer_times[$name]=${answer%.*}; fi
     done
+    strike_slow_peers
 }
 
 run_rounds() {
@@ -174,7 +93,7 @@ serve_rounds() {
 choose_nic() {
     local info pattern='device for verbs +([^ ]+) port ([0-9]+)[[:space:]]+GID ([0-9]+).*traffic class +([0-9]+)'
     info=$("$programs/prefix/bin/tagwire" info)
-    [[ $info =~ $pattern ]] || die "$(grep 'device for verbs' <<<"$info" | tr -s ' ')"
+    [[ $info =~ $pattern ]] || die "$(grep 'device for verbs' <<<"$info" | tr -s " " | cut -c2-)"
     export TAGWIRE_DEVICE=${BASH_REMATCH[1]} TAGWIRE_PORT=${BASH_REMATCH[2]}
     export TAGWIRE_GID_INDEX=${BASH_REMATCH[3]} TAGWIRE_TRAFFIC_CLASS=${BASH_REMATCH[4]}
     export TAGWIRE_INLINE_LIMIT=${TAGWIRE_INLINE_LIMIT:-220}

@@ -62,7 +62,7 @@ choose_rows() {
 read_row() {
     local part parts
     IFS=/ read -ra parts <<<"$1"
-    # shellcheck disable=SC2034 # rounds.sh reads these.
+    # shellcheck disable=SC2034 # asking.sh reads these.
     op=${parts[0]} mode=${parts[1]} size=${parts[2]} offset=0 buffers=registered threads=1 ranks=2
     for part in "${parts[@]:3}"; do
         [[ $part == *=* ]] || part=buffers=$part

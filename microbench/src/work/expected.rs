@@ -71,8 +71,9 @@ impl Expected {
             return found.note("an event came from a rank that sends nothing");
         };
         let turn = next.take(self.rule.depth, self.rule.versions);
-        if !is_right(self.rule.arrival, payload, letters, turn, event, || bytes) {
-            self.rule.look_closer(payload.layout(), turn, event, bytes, found);
+        check_event(event, self.rule.arrival, turn, payload.layout().size, found);
+        if self.rule.arrival == Arrival::Message {
+            self.rule.check_message(payload, letters, (event.rank, turn), bytes, found);
         }
     }
 
@@ -110,8 +111,15 @@ impl Expected {
             (self.streams[0].0, &self.streams[0].1[..], self.rule.depth);
         for _ in 0..count {
             let (event, turn) = (queue.receive(())?, next.take(depth, 0));
-            if !is_right(arrival(), payload, letters, turn, &event, || event.bytes()) {
-                self.rule.look_closer(payload.layout(), turn, &event, event.bytes(), found);
+            check_event(&event, arrival(), turn, payload.layout().size, found);
+            if arrival() == Arrival::Message {
+                self.rule.check_message(
+                    payload,
+                    letters,
+                    (self.first_sender, turn),
+                    event.bytes(),
+                    found,
+                );
             }
         }
         self.streams[0].0 = next;
@@ -128,43 +136,47 @@ impl Next {
     }
 }
 
-/// False also for every fresh message, of which there is no copy.
-#[inline(always)]
-fn is_right<'a>(
-    arrival: Arrival,
-    payload: impl Payload,
-    letters: &[u8],
-    turn: Turn,
-    event: &Event,
-    bytes: impl FnOnce() -> &'a [u8],
-) -> bool {
-    turn.is_reported_by(event, arrival, payload.layout().size)
-        && (arrival != Arrival::Message
-            || !letters.is_empty() && bytes() == payload.within(letters, turn))
-}
-
 impl Rule {
-    #[cold]
-    #[inline(never)]
-    fn look_closer(
+    /// `letters` are the sender's messages, or none if they are fresh.
+    #[inline(always)]
+    fn check_message(
         &self,
-        layout: Layout,
-        turn: Turn,
-        event: &Event,
+        payload: impl Payload,
+        letters: &[u8],
+        (sender, turn): (Rank, Turn),
         bytes: &[u8],
         found: &mut Findings,
     ) {
-        let Turn { number, index, version } = turn;
-        let is_whole =
-            turn.is_reported_by(event, self.arrival, layout.size) && bytes.len() == layout.size;
-        found.expect(is_whole, number, "an event has the wrong kind, tag or length");
-        let burst = number / self.depth as u64;
-        let pattern = match self.epoch {
-            Some(epoch) => Pattern::fresh(event.rank, Epoch { burst, ..epoch }),
-            None => Pattern::sent_by(event.rank, version),
-        };
-        if let Some(mismatch) = pattern.mismatch(layout.slot(index), bytes) {
-            found.note_in(number, mismatch.within(layout.slot(index)));
+        if letters.is_empty() || bytes != payload.within(letters, turn) {
+            self.compare(&payload.layout(), sender, turn.number, bytes, found);
         }
     }
+
+    #[cold]
+    #[inline(never)]
+    fn compare(
+        &self,
+        layout: &Layout,
+        sender: Rank,
+        number: u64,
+        bytes: &[u8],
+        found: &mut Findings,
+    ) {
+        found.expect(bytes.len() == layout.size, number, "a message has the wrong length");
+        let (burst, index) = (number / self.depth as u64, number % self.depth as u64);
+        let pattern = match self.epoch {
+            Some(epoch) => Pattern::fresh(sender, Epoch { burst, ..epoch }),
+            None => Pattern::sent_by(sender, number as usize & self.versions),
+        };
+        let slot = layout.slot(index as usize);
+        if let Some(mismatch) = pattern.mismatch(slot, bytes) {
+            found.note_in(number, mismatch.within(slot));
+        }
+    }
+}
+
+#[inline(always)]
+fn check_event(event: &Event, arrival: Arrival, turn: Turn, size: usize, found: &mut Findings) {
+    let is_right = (event.arrival(), event.tag, event.length) == (Some(arrival), turn.tag(), size);
+    found.expect(is_right, turn.number, "an event has the wrong kind, tag or length");
 }

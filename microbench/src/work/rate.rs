@@ -21,10 +21,7 @@ pub(super) fn send<const BATCHED: bool>(
 ) -> Result<()> {
     // The limit tells the compiler that every tag fits the immediate.
     for (first, count) in bursts(numbers, depth).map(|(first, n)| (first, n.min(MAX_DEPTH))) {
-        // A loop from zero is two instructions shorter for each operation.
-        if BATCHED && batch >= count {
-            context.batch(|batch| post_each(transfer, batch, ends, first, 0..count))?;
-        } else if BATCHED {
+        if BATCHED {
             for start in (0..count).step_by(batch) {
                 let indices = start..count.min(start + batch);
                 context.batch(|batch| post_each(transfer, batch, ends, first, indices))?;

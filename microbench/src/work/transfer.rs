@@ -1,8 +1,6 @@
 //! Each operation as a type, so that a timed loop can be compiled for one operation alone.
 
-use tagwire::{
-    Arrival, Atomic, Batch, Context, Event, Operation, Piece, Result, Signal, Stride, Target,
-};
+use tagwire::{Atomic, Batch, Context, Operation, Piece, Result, Signal, Stride, Target};
 
 use super::payload::{Ends, Payload, Slots};
 use crate::Layout;
@@ -35,12 +33,7 @@ impl Turn {
     }
 
     #[inline(always)]
-    pub fn is_reported_by(self, event: &Event, arrival: Arrival, size: usize) -> bool {
-        (event.arrival(), event.tag, event.length) == (Some(arrival), self.tag(), size)
-    }
-
-    #[inline(always)]
-    fn tag(self) -> u64 {
+    pub fn tag(self) -> u64 {
         self.index as u64
     }
 }

@@ -45,7 +45,8 @@ INLINE void complete(enum op) {
 
 void settle(void) {
     complete(row.op);
-    link_meet(progress);
+    /* On a connected endpoint the device does all of the target's work. */
+    link_meet(info->ep_attr->type == FI_EP_MSG ? NULL : progress);
 }
 
 static struct fid_mr *enrol(void *address, size_t length) {

@@ -69,7 +69,8 @@ enter_on_shm() {
 }
 
 enter_on_verbs() {
-    local timed_by_perftest='^((put|get|fetch-add|message)/[a-z]*/8|(put|get)/rate/[0-9]{5,})$'
+    # Each start of it takes seconds in a guest.
+    local timed_by_perftest='^((put|get|fetch-add)/latency/8|put/rate/8|(put|get)/rate/[0-9]{5,})$'
     $is_software || timed_by_perftest=.
     # ofi_rxm sizes its completion queue for the universe, and by default beyond what soft-RoCE has.
     export FI_VERBS_GID_IDX=$TAGWIRE_GID_INDEX FI_VERBS_DEVICE_NAME=$TAGWIRE_DEVICE FI_UNIVERSE_SIZE=2

@@ -9,6 +9,7 @@ mod target_set;
 
 use std::sync::Arc;
 
+pub(crate) use counter::Cell as CounterCell;
 pub use counter::Counter;
 pub use event::{Arrival, Event};
 pub(crate) use handler::{Handler, refuse_in_handler, replace_in_handler, run_guarded};
@@ -20,6 +21,8 @@ use crate::wait::Poll;
 use crate::{Error, Result, TARGETS, Target, Wait};
 
 /// The receiving side of a target. Only one thread at a time feeds it.
+// A tag of its own is one comparison; a niche takes seven instructions to decode.
+#[repr(u8)]
 pub(crate) enum Sink {
     Counter(Arc<counter::Cell>),
     Queue(queue::Producer),

@@ -11,7 +11,10 @@ use crate::process::lock;
 use crate::transport::ring::{Delivery, Loan, UNITS};
 use crate::{MAX_METADATA, Result};
 
-pub(super) const LONGEST_COPIED: usize = MAX_METADATA;
+/// About where a loan becomes the cheaper.
+pub(super) const LONGEST_COPIED: usize = 512;
+/// A long queue copies less for each event, so as to stay within this, but always all metadata.
+const USUAL_FOOTPRINT: usize = 512 << 10;
 
 /// As many as one sender's ring can lend.
 const USUAL_LOANS: usize = UNITS as usize / 2;
@@ -19,6 +22,7 @@ const USUAL_LOANS: usize = UNITS as usize / 2;
 pub(super) struct Payloads {
     /// For each slot of the queue. Its pages are touched only when they are used.
     copies: Memory,
+    pub longest_copied: usize,
     /// In the order of their events. None once the queue has been dropped.
     loans: Mutex<Option<VecDeque<Loan>>>,
     /// Zero in a forked child, whose loans are still its parent's.
@@ -27,8 +31,10 @@ pub(super) struct Payloads {
 
 impl Payloads {
     pub(super) fn new(slots: usize, unforked: Word) -> Result<Self> {
+        let longest_copied = (USUAL_FOOTPRINT / slots).clamp(MAX_METADATA, LONGEST_COPIED);
         Ok(Self {
-            copies: Memory::private(slots * LONGEST_COPIED, false)?,
+            copies: Memory::private(slots * longest_copied, false)?,
+            longest_copied,
             loans: Some(VecDeque::with_capacity(slots.min(USUAL_LOANS))).into(),
             unforked,
         })
@@ -36,16 +42,23 @@ impl Payloads {
 
     #[inline(always)]
     pub(super) fn copy(&self, slot: usize, length: usize) -> Exposed<'_> {
-        self.copies.bytes().part(slot * LONGEST_COPIED, length)
+        self.copies.bytes().part(slot * self.longest_copied, length)
     }
 
-    #[inline]
+    /// Inlined, so that the delivery stays in registers.
+    #[inline(always)]
     pub(super) fn keep(&self, slot: usize, delivery: &Delivery<'_>) {
         let payload = delivery.payload();
-        if payload.len() <= LONGEST_COPIED {
+        if payload.len() <= self.longest_copied {
             self.copy(slot, payload.len()).copy_from(payload.into());
-        } else if let Some(loans) = &mut *lock(&self.loans) {
-            loans.push_back(delivery.lend());
+        } else {
+            self.keep_loan(delivery.lend());
+        }
+    }
+
+    fn keep_loan(&self, loan: Loan) {
+        if let Some(loans) = &mut *lock(&self.loans) {
+            loans.push_back(loan);
         }
     }
 

@@ -57,6 +57,8 @@ struct Consumer {
     /// The bytes of the event that was popped last.
     copy: [u8; LONGEST_COPIED],
     loan: Option<Loan>,
+    /// Whether the last payload that was not in its slot is the loan.
+    is_lent: bool,
 }
 
 /// An event with its bytes: a message's, or a tagged put's or get's metadata. It derefs to the [`Event`].
@@ -71,10 +73,12 @@ impl Received<'_> {
     /// The message or the metadata. Empty if there is none.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        let Consumer { copy, loan, .. } = &*self.consumer;
-        copy.get(..self.event.payload_length())
-            .or_else(|| loan.as_ref().map(Loan::bytes))
-            .unwrap_or_default()
+        let Consumer { copy, loan, is_lent, .. } = &*self.consumer;
+        match self.event.payload_length() {
+            length if length <= LONGEST_IN_SLOT || !is_lent => copy.get(..length),
+            _ => loan.as_ref().map(Loan::bytes),
+        }
+        .unwrap_or_default()
     }
 }
 
@@ -114,7 +118,10 @@ fn ends(capacity: usize, payloads: Option<Payloads>) -> (Producer, Consumer) {
     let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots, payloads });
     let producer =
         Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
-    (producer, Consumer { ring, popped: 0, known_pushed: 0, copy: [0; _], loan: None })
+    (
+        producer,
+        Consumer { ring, popped: 0, known_pushed: 0, copy: [0; _], loan: None, is_lent: false },
+    )
 }
 
 impl Queue {
@@ -190,7 +197,7 @@ impl Consumer {
     #[inline(always)]
     fn has_event(&mut self) -> bool {
         if self.popped == self.known_pushed {
-            // Pairs with the store in `Producer::write`.
+            // Pairs with the store in `Producer::publish`.
             self.known_pushed = self.ring.pushed.0.load(Acquire);
         }
         self.popped != self.known_pushed
@@ -217,7 +224,8 @@ impl Consumer {
 
     fn take_payload(&mut self, length: usize) {
         let Some(payloads) = &self.ring.payloads else { return };
-        match self.copy.get_mut(..length) {
+        self.is_lent = length > payloads.longest_copied;
+        match self.copy.get_mut(..length).filter(|_| !self.is_lent) {
             Some(copy) => Exposed::from(copy)
                 .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
             None => {
@@ -279,6 +287,24 @@ impl Producer {
         has_room
     }
 
+    /// Takes events for as long as there is room.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, mut events: impl Iterator<Item = Event>) {
+        while self.has_room() {
+            let (start, slots) = (self.ring.index(self.pushed), &self.ring.slots);
+            let room = (self.known_limit - self.pushed).min(slots.len() - start);
+            let mut count = 0;
+            for (slot, event) in slots[start..][..room].iter().zip(&mut events) {
+                store_words(slot, event.to_words());
+                count += 1;
+            }
+            self.publish(count);
+            if count < room {
+                return;
+            }
+        }
+    }
+
     /// Never refuses. Returns true if this event began an overflow, which needs [`Self::drain_overflow`].
     #[inline]
     pub(crate) fn push(&mut self, event: Event) -> bool {
@@ -303,7 +329,12 @@ impl Producer {
     fn write(&mut self, event: Event) {
         let slot = self.ring.slot(self.pushed);
         store_words(slot, event.to_words());
-        self.pushed += 1;
+        self.publish(1);
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, count: usize) {
+        self.pushed += count;
         self.ring.pushed.0.store(self.pushed, Release);
     }
 }

@@ -2,9 +2,10 @@
 
 use std::mem::ManuallyDrop;
 
-use super::express::mapped_target;
+use super::express::{give_result, mapped_target};
 use super::{Batch, Context};
-use crate::{Atomic, Operation, Place, Put};
+use crate::memory::Exposed;
+use crate::{Atomic, Operation, Place, Put, Signal, Slice};
 
 impl Context {
     /// Opens a batch, as [`Self::batch`] does for the length of its closure.
@@ -64,18 +65,50 @@ impl Context {
         target.map(|target| target.copy_from(from.into())).is_some()
     }
 
+    /// As [`Self::store_at_once`], from a region.
+    #[inline(always)]
+    pub fn store_region_at_once(&self, to: Place<'_>, from: Slice<'_>) -> bool {
+        let gate = self.gate.load();
+        let sides = || Some((from.of_engine(gate)?, mapped_target(to, from.length, gate)?));
+        sides().map(|(from, to)| to.copy_from(from.into())).is_some()
+    }
+
+    /// As [`Self::store_at_once`], for a put with a signal.
+    #[inline(always)]
+    pub fn store_signal_at_once(&mut self, to: Place<'_>, from: &[u8], signal: Signal<'_>) -> bool {
+        let (gate, extras) = (self.gate.load(), Put::new(to, from).signal(signal).extras);
+        let target = mapped_target(to, from.len(), gate);
+        let copy = |target: Exposed<'_>| {
+            self.copy_mapped(
+                (to, from.len()),
+                &extras,
+                gate,
+                #[inline(always)]
+                || target.copy_from(from.into()),
+            )
+        };
+        target.and_then(copy).is_some()
+    }
+
+    /// As [`Self::get_at_once`], into a region.
+    #[inline(always)]
+    pub fn get_region_at_once(&self, from: Place<'_>, into: Slice<'_>) -> bool {
+        into.of_engine(self.gate.load()).and_then(|into| self.get_mapped(from, into)).is_some()
+    }
+
     /// Does as [`Self::get`] if that takes only loads. Otherwise it returns false, having done nothing.
     #[inline(always)]
     pub fn get_at_once(&self, from: Place<'_>, into: &mut [u8]) -> bool {
         self.get_mapped(from, into.into()).is_some()
     }
 
-    /// Does an atomic if that takes only one instruction, and returns the word's old bits. It is for
-    /// those with no result and no local completion; for others it does nothing.
+    /// Does an atomic if that takes only one instruction, and returns the word's old bits. For one with
+    /// a local completion it does nothing.
     #[inline(always)]
     pub fn fetch_at_once(&self, atomic: Atomic<'_>) -> Option<u64> {
-        let Atomic { word, op, width, result, labels } = atomic;
-        (result.is_none() && labels.completion.is_none()).then_some(())?;
-        self.atomic_mapped(word, op, width)
+        atomic.labels.completion.is_none().then_some(())?;
+        let old = atomic.result_bytes(self.gate.load())?;
+        self.atomic_mapped(atomic.word, atomic.op, atomic.width)
+            .inspect(|&value| give_result(old, value))
     }
 }

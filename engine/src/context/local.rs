@@ -43,7 +43,7 @@ impl LocalTargets {
     }
 
     #[inline(always)]
-    pub(super) fn deliver(&mut self, ending: Ending) {
+    pub(super) fn deliver(&mut self, ending: &Ending) {
         if ending.target == REQUEST {
             return self.requests.succeed(ending.event.user_data, ending.event.value);
         }
@@ -55,7 +55,7 @@ impl LocalTargets {
                     self.overflowing.push(ending.target);
                 }
             }
-            Some(Sink::Handler(_)) => self.calls.push_back(ending),
+            Some(Sink::Handler(_)) => self.calls.push_back(*ending),
             // The post checked that it exists.
             None => {}
         }
@@ -69,7 +69,7 @@ impl LocalTargets {
         if let Some(Sink::Counter(counter)) = self.targets.get(ending.target) {
             counter.fail(error);
         }
-        self.deliver(Ending { event: ending.event.failed(error), ..ending });
+        self.deliver(&Ending { event: ending.event.failed(error), ..ending });
     }
 
     #[inline(always)]

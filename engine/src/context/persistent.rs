@@ -109,7 +109,7 @@ impl Context {
         manner: Manner,
     ) -> Result<()> {
         body.slot.activate();
-        self.take(plan.again(), manner).inspect_err(|_| body.slot.deactivate())
+        self.take(&mut plan.again(), manner).inspect_err(|_| body.slot.deactivate())
     }
 }
 

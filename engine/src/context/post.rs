@@ -214,34 +214,37 @@ impl Context {
         description: &Description<'_>,
         manner: Manner,
     ) -> Result<()> {
-        self.take(self.plan(description, manner)?, manner)
+        let mut plan = Plan::empty(description.rank());
+        self.plan(&mut plan, description, manner)?;
+        self.take(&mut plan, manner)
     }
 
     /// Makes every check that needs no connection.
     #[inline(always)]
     pub(super) fn plan<'a>(
         &self,
+        plan: &mut Plan<'a>,
         description: &Description<'a>,
         manner: Manner,
-    ) -> Result<Plan<'a>> {
-        let plan = Plan::new(description, self.core().key)?;
+    ) -> Result<()> {
+        plan.fill(description, self.resources.key)?;
         if manner == Manner::Refuse {
             let what = "a borrowed slice that is posted without blocking";
             Error::check_limit(what, plan.borrowed_length(), MAX_COPIED)?;
         }
-        Ok(plan)
+        Ok(())
     }
 
     /// The general path.
     #[inline(always)]
-    pub(super) fn take(&mut self, mut plan: Plan<'_>, manner: Manner) -> Result<()> {
+    pub(super) fn take(&mut self, plan: &mut Plan<'_>, manner: Manner) -> Result<()> {
         match manner {
             Manner::Wait => refuse_in_handler()?,
             Manner::Refuse => {}
             Manner::Queue if self.is_closing => return Err(Self::DROPPED),
             Manner::Queue => plan.is_unattended = true,
         }
-        match (self.has_room_for_event(&plan)?, manner) {
+        match (self.has_room_for_event(plan)?, manner) {
             (false, Manner::Refuse) => return Err(self.refuse(plan.rank, Cause::Target)),
             (false, Manner::Wait) => {
                 // Runs the handlers. A full queue overflows instead, as only our caller may empty it.
@@ -250,27 +253,27 @@ impl Context {
             }
             _ => {}
         }
-        if self.submit(&mut plan)? { Ok(()) } else { self.take_stalled(plan, manner) }
+        if self.submit(plan)? { Ok(()) } else { self.take_stalled(plan, manner) }
     }
 
     #[cold]
-    fn take_stalled(&mut self, mut plan: Plan<'_>, manner: Manner) -> Result<()> {
+    fn take_stalled(&mut self, plan: &mut Plan<'_>, manner: Manner) -> Result<()> {
         if manner == Manner::Wait {
-            let outcome = self.wait_for_room(&mut plan);
+            let outcome = self.wait_for_room(plan);
             let may_go_on = plan.progress.steps > 0 && plan.borrowed_length() <= MAX_COPIED;
             if !(may_go_on && matches!(outcome, Err(Error::TimedOut | Error::Woken))) {
                 return outcome;
             }
             self.keep_wake(&outcome);
         } else {
-            let cause = self.obstacle(&plan);
+            let cause = self.obstacle(plan);
             if manner == Manner::Refuse && plan.progress.steps == 0 {
                 return Err(self.refuse(plan.rank, cause));
             }
             self.note_stall(plan.rank, cause, None);
         }
         let rank = plan.rank;
-        self.connection(rank).0.queue(plan.into_owned());
+        self.connection(rank).0.queue(std::mem::replace(plan, Plan::empty(rank)).into_owned());
         self.track(rank);
         Ok(())
     }

@@ -82,17 +82,17 @@ impl Resources {
     /// Ends a request well. `reply` gives what came back, unless that is in its pool slot.
     #[inline(always)]
     pub(super) fn finish<'a>(&mut self, pending: &mut Pending, reply: impl Fn() -> Readable<'a>) {
-        match (pending.slot.take().zip(self.pool.as_mut()), &pending.landing) {
-            (Some((slot, pool)), landing) => {
-                if let Some(landing) = landing {
-                    landing.bytes().copy_from(pool.bytes(&slot).into());
-                }
-                pool.give_back(slot);
+        if pending.slot.is_some()
+            && let Some((slot, pool)) = pending.slot.take().zip(self.pool.as_mut())
+        {
+            if let Some(landing) = &pending.landing {
+                landing.bytes().copy_from(pool.bytes(&slot).into());
             }
-            (None, Some(landing)) => landing.bytes().copy_from(reply()),
-            (None, None) => {}
+            pool.give_back(slot);
+        } else if let Some(landing) = &pending.landing {
+            landing.bytes().copy_from(reply());
         }
-        if let Some(mut ending) = pending.completion {
+        if let Some(ending) = &mut pending.completion {
             if pending.has_value {
                 let mut value = [0; 8];
                 Exposed::from(&mut value[..]).copy_from(reply());
@@ -102,8 +102,8 @@ impl Resources {
         }
     }
 
-    pub(super) fn fail(&mut self, pending: Pending, error: &Error) {
-        if let Some((slot, pool)) = pending.slot.zip(self.pool.as_mut()) {
+    pub(super) fn fail(&mut self, pending: &mut Pending, error: &Error) {
+        if let Some((slot, pool)) = pending.slot.take().zip(self.pool.as_mut()) {
             pool.give_back(slot);
         }
         if let Some(ending) = pending.completion {

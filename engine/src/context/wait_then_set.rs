@@ -18,7 +18,7 @@ impl Context {
     /// Waits until a word of any rank, this one included, compares as asked with `value`, then
     /// atomically sets it to `new`. Returns the value that met the condition.
     ///
-    /// It is one request and one reply, however long it takes: the owner's service thread watches the
+    /// It is at most one request and one reply, however long it takes: the owner's service thread watches the
     /// word, and serves waiters in the order of their arrival. A value that is overwritten before it
     /// looks may be missed. Change such a word only with [`Atomic`](crate::Atomic)s.
     ///
@@ -61,7 +61,7 @@ impl Context {
     }
 
     fn wait_then_set_bits(&mut self, word: Place<'_>, wait: WaitThenSet) -> Result<u64> {
-        if let Some(seen) = self.unwatched(|context| context.set_own_word(word, wait)) {
+        if let Some(seen) = self.unwatched(|context| context.set_mapped_word(word, wait)) {
             return Ok(seen);
         }
         let (rank, began) = (word.remote.rank, self.core().clock.now());
@@ -99,10 +99,10 @@ impl Context {
         }
     }
 
-    /// With nobody waiting at this rank, there is no turn to wait for.
-    fn set_own_word(&self, word: Place<'_>, wait: WaitThenSet) -> Option<u64> {
+    /// With nobody waiting at its owner, there is no turn to wait for.
+    fn set_mapped_word(&self, word: Place<'_>, wait: WaitThenSet) -> Option<u64> {
         turn::offer();
-        if word.remote.rank != self.core().job.rank || self.core().parked.load(Acquire) > 0 {
+        if word.remote.parked.load(Acquire) > 0 {
             return None;
         }
         let seen = self

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -41,8 +41,7 @@ pub(crate) struct Core {
     pub mailbox: Mailbox,
     /// Whether the far end of each of our queue pairs has failed, by the question that made it.
     pub far_queues: Mutex<BTreeMap<u64, bool>>,
-    /// The wait-then-sets that are waiting for our words.
-    pub parked: AtomicUsize,
+
     pub nic: Option<Nic>,
     /// Set once, at start-up, when every rank has reported on its device.
     pub(super) nic_atomics: AtomicBool,
@@ -91,7 +90,7 @@ impl Core {
             sleepers: Sleepers::default(),
             mailbox: Mailbox::new(service_waker),
             far_queues: Mutex::default(),
-            parked: AtomicUsize::new(0),
+
             current: Current::new(settings.clone()),
             hub: Hub::new(
                 settings.inboxes,

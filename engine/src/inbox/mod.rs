@@ -1,11 +1,13 @@
 //! Inboxes: where notifications arrive and reach their completion targets.
 
+mod delivery;
 mod listener;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
 
+use delivery::{deliver, deliver_run};
 pub use listener::Listener;
 
 use crate::clock::turn;
@@ -13,9 +15,9 @@ use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handl
 use crate::engine::Core;
 use crate::process::{Waker, lock, try_lock};
 use crate::tool::{Detail, Notice};
-use crate::transport::ring::Delivery;
+
 use crate::transport::{Arrivals, Door, Record, RecordKind, Sender};
-use crate::{Context, Counter, Event, Poster, Queue, Rank, Result, Target};
+use crate::{Context, Counter, Event, Poster, Queue, Result, Target};
 
 /// Holds the completion targets that peers name in tagged puts and gets, messages and slot signals.
 ///
@@ -220,7 +222,9 @@ impl Drainer {
         let count = if core.hub.is_watched() {
             self.deliver_watched(core)
         } else {
-            arrivals.drain(|sender, delivery| deliver(targets, context, sender.rank, delivery))
+            arrivals.poll(|rank, run| deliver_run(targets, context, rank, run))
+                + arrivals
+                    .deliver(|sender, delivery| deliver(targets, context, sender.rank, delivery))
         };
         let count = count + self.context.as_mut().map_or(0, Context::step_unattended);
         self.delivered = self.delivered.wrapping_add(count);
@@ -259,30 +263,4 @@ impl Drainer {
         source.tally.inbox_empty_polls.add((count == 0).into());
         count
     }
-}
-
-/// Returns false if the target cannot take it yet.
-#[inline(always)]
-fn deliver(
-    targets: &mut Targets,
-    context: &mut Option<Context>,
-    rank: Rank,
-    delivery: &Delivery<'_>,
-) -> bool {
-    let record = delivery.record;
-    let event = Event::notification(rank, record);
-    match (targets.get(record.target), context) {
-        (Some(Sink::Counter(counter)), _) => match record.kind {
-            RecordKind::SlotSet => counter.set(record.tag),
-            RecordKind::SlotAdd => counter.add(record.tag),
-            _ => counter.add(1),
-        },
-        (Some(Sink::Queue(queue)), _) => return queue.try_deliver(event, delivery),
-        (Some(Sink::Handler(Some(handler))), Some(context)) => {
-            handler.run(record.target, event, delivery.bytes(), context)
-        }
-        // Senders name only targets that exist, so this is a handler of an engine that is closing.
-        _ => {}
-    }
-    true
 }

@@ -106,6 +106,17 @@ impl<'a> Exposed<'a> {
         }
     }
 
+    /// Starts to fetch the bytes into the cache.
+    #[inline(always)]
+    pub(crate) fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in (0..self.length).step_by(64) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has it, and it accesses nothing.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.start.as_ptr().wrapping_add(offset).cast()) };
+        }
+    }
+
     /// Copies `count` blocks that lie at regular steps, ours first. None if they do not all fit.
     pub(crate) fn copy_blocks(
         self,
@@ -218,14 +229,49 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
                 }
             };
         }
+        // Both ends are loaded before either is stored, so the ranges may overlap.
+        macro_rules! from_both_ends {
+            ($class:ident, $step:literal, $($line:literal),+) => {
+                // SAFETY: as above, and the length is from one step to two.
+                return unsafe {
+                    std::arch::asm!(
+                        $($line),+,
+                        head = out($class) _,
+                        tail = out($class) _,
+                        from = in(reg) from,
+                        to = in(reg) to,
+                        last = in(reg) length - $step,
+                        options(nostack, preserves_flags),
+                    )
+                }
+            };
+        }
         if length == 8 {
             through_register!("mov {word}, qword ptr [{from}]", "mov [{to}], {word}");
         }
-        match length {
-            5.. | 0 | 3 => {}
-            4 => through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}"),
-            2 => through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}"),
-            1 => through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}"),
+        if length <= 32 {
+            match length {
+                17.. => from_both_ends!(
+                    xmm_reg,
+                    16,
+                    "movups {head}, [{from}]",
+                    "movups {tail}, [{from} + {last}]",
+                    "movups [{to}], {head}",
+                    "movups [{to} + {last}], {tail}"
+                ),
+                9.. => from_both_ends!(
+                    reg,
+                    8,
+                    "mov {head}, [{from}]",
+                    "mov {tail}, [{from} + {last}]",
+                    "mov [{to}], {head}",
+                    "mov [{to} + {last}], {tail}"
+                ),
+                4 => through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}"),
+                2 => through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}"),
+                1 => through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}"),
+                _ => {}
+            }
         }
     }
     // SAFETY: the static always holds `memmove`, and the caller vouches for the ranges.
@@ -243,6 +289,18 @@ mod tests {
         assert!(bytes.range(64, 0).is_some() && bytes.word(56).is_some());
         assert!(bytes.range(65, 0).is_none() && bytes.range(usize::MAX, 2).is_none());
         assert!(bytes.word(4).is_none() && bytes.word(64).is_none());
+    }
+
+    #[test]
+    fn a_copy_may_overlap_its_source() {
+        for (length, to, from) in (0..40).flat_map(|length| [(length, 0, 3), (length, 3, 0)]) {
+            let mut bytes: [u8; 43] = std::array::from_fn(|index| index as u8);
+            let mut expected = bytes;
+            expected.copy_within(from..from + length, to);
+            let all = Exposed::from(&mut bytes[..]);
+            all.part(to, length).copy_from(all.part(from, length).into());
+            assert_eq!(bytes, expected);
+        }
     }
 
     #[test]

@@ -54,11 +54,6 @@ impl<const N: usize> Words<N> {
         Self(View::of(memory))
     }
 
-    /// Of a range that the engine's own layout guarantees.
-    pub(crate) fn view(&self, offset: usize, length: usize) -> View {
-        self.0.range(offset, length).expect("the range was checked")
-    }
-
     #[inline(always)]
     pub(crate) fn bytes(&self) -> Exposed<'_> {
         self.0.bytes()

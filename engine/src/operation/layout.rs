@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::memory::{Exposed, Readable};
+
 /// Blocks of one size at regular steps. All figures are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stride {
@@ -43,6 +45,7 @@ pub(crate) enum Pieces<'a> {
 
 impl<'a> Layout<'a> {
     /// How far it reaches on each side, and its total length. Sums that overflow fit nothing.
+    #[inline]
     pub(crate) fn extent(self) -> Piece {
         match self {
             Self::Strided(Stride { count: 0, .. }) => Piece::default(),
@@ -62,7 +65,23 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// Between two sides that hold its extent, which is not empty.
+    #[inline]
+    pub(crate) fn copy(self, to: Exposed<'_>, from: Readable<'_>, is_get: bool) {
+        let sides = |remote, local| if is_get { [local, remote] } else { [remote, local] };
+        match self.pieces() {
+            Pieces::Strided(_, Stride { block, count, remote_step, local_step }) => to
+                .copy_blocks(from, (block, count), sides(remote_step, local_step))
+                .expect("the extents were checked"),
+            pieces => pieces.for_each(|Piece { remote, local, length }| {
+                let [to_offset, from_offset] = sides(remote, local);
+                to.part(to_offset, length).copy_from(from.part(from_offset, length));
+            }),
+        }
+    }
+
     /// Of a layout whose extent has been checked, and is not empty.
+    #[inline]
     pub(crate) fn pieces(self) -> Pieces<'a> {
         match self {
             Self::Strided(stride)

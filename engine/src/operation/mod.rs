@@ -54,6 +54,16 @@ pub struct Description<'a> {
 }
 
 impl Description<'_> {
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> Rank {
+        match self.action {
+            Action::Put { to: place, .. }
+            | Action::Get { from: place, .. }
+            | Action::Atomic { word: place, .. } => place.remote.rank,
+            Action::Message { rank, .. } => rank,
+        }
+    }
+
     /// The target that it notifies in the peer's inbox.
     #[inline(always)]
     pub(crate) fn target(&self) -> Option<Target> {

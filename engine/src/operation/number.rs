@@ -14,6 +14,13 @@ pub enum Width {
     Wide = 8,
 }
 
+impl Width {
+    #[inline(always)]
+    pub(crate) fn aligns(self, address: u64) -> bool {
+        address & (self as u64 - 1) == 0
+    }
+}
+
 /// Unnameable outside the crate, which seals [`Scalar`].
 pub trait Bits: Copy {
     const WIDTH: Width;

@@ -114,49 +114,49 @@ impl Ending {
 }
 
 impl<'a> Plan<'a> {
-    #[inline]
-    fn empty(rank: Rank) -> Self {
+    #[inline(always)]
+    pub(crate) fn empty(rank: Rank) -> Self {
         let (transfer, word, notice, payload, completion, progress) = Default::default();
         Self { rank, transfer, word, notice, payload, completion, is_unattended: false, progress }
     }
 
     /// Makes every check that needs no connection.
-    #[inline(always)]
     pub(crate) fn new(description: &Description<'a>, engine: u64) -> Result<Self> {
+        let mut plan = Self::empty(description.rank());
+        plan.fill(description, engine).map(|()| plan)
+    }
+
+    /// As [`Self::new`], in an empty plan. It is large, so a post does not move it.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, description: &Description<'a>, engine: u64) -> Result<()> {
         let Description { ref action, labels } = *description;
-        let mut plan = Self::empty(match *action {
-            Action::Put { to: place, .. }
-            | Action::Get { from: place, .. }
-            | Action::Atomic { word: place, .. } => place.remote.rank,
-            Action::Message { rank, .. } => rank,
-        });
         let length = match *action {
             Action::Put { to, from: Bytes::Borrowed(bytes), ref extras } => {
-                plan.set_transfer(to, Near::FromBytes(bytes.into()), bytes.len(), extras, engine)?
+                self.set_transfer(to, Near::FromBytes(bytes.into()), bytes.len(), extras, engine)?
             }
             Action::Put { to, from: Bytes::Region(slice), ref extras } => {
                 slice.check(engine)?;
-                plan.set_transfer(to, Near::FromRegion(slice.into()), slice.length, extras, engine)?
+                self.set_transfer(to, Near::FromRegion(slice.into()), slice.length, extras, engine)?
             }
             Action::Get { from, into, ref extras } => {
                 into.check(engine)?;
                 let near = Near::Into(Landing::Region(into.into()));
-                plan.set_transfer(from, near, into.length, extras, engine)?
+                self.set_transfer(from, near, into.length, extras, engine)?
             }
             Action::Atomic { word, op, width, result } => {
-                result.map_or(Ok(()), |result| result.check_word(engine))?;
+                result.map_or(Ok(()), |result| result.check_word(engine, width))?;
                 let result = result.map(|result| Landing::Region(result.into()));
-                plan.set_word(word, (op, width), result, labels.completion.is_some(), engine)?;
+                self.set_word(word, (op, width), result, labels.completion.is_some(), engine)?;
                 width as usize
             }
             Action::Message { record, bytes, .. } => {
                 Error::check_limit("the size of the message", bytes.len(), MAX_MESSAGE)?;
-                plan.set_notice(record, bytes)?;
+                self.set_notice(record, bytes)?;
                 bytes.len()
             }
         };
-        plan.completion = Ending::new(labels, plan.rank, length);
-        Ok(plan)
+        self.completion = Ending::new(labels, self.rank, length);
+        Ok(())
     }
 
     /// A get, or with `op` an atomic, whose result goes into the caller's buffer.

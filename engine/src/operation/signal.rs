@@ -75,10 +75,10 @@ impl Extras<'_> {
         matches!(self.signal, Some(SignalKind::Notice(record)) if record.kind.is_tagged())
     }
 
-    /// Whether it is in one piece, and has no metadata that would be refused.
+    /// Whether it has no metadata that would be refused.
     #[inline(always)]
-    pub(crate) fn is_simple(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let length = self.metadata.len();
-        self.layout.is_none() && (length == 0 || self.is_tagged() && length <= MAX_METADATA)
+        length == 0 || self.is_tagged() && length <= MAX_METADATA
     }
 }

@@ -6,9 +6,11 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
+use super::remote::Near;
+use super::table::parked_in;
 use super::{Contents, Handle, RegionId, Remote};
 use crate::engine::Core;
-use crate::memory::{Memory, View, Word, fits};
+use crate::memory::{Memory, View, fits};
 use crate::oob::{Answer, Question};
 use crate::process::lock;
 use crate::service::Ticket;
@@ -26,8 +28,7 @@ struct Owner {
 struct Imported {
     address: u64,
     length: usize,
-    slot: Word,
-    mapping: Option<View>,
+    near: Near,
 }
 
 impl Imports {
@@ -74,7 +75,8 @@ impl Imports {
             }),
         };
         let slot = contents.id.word_in(&owner.table).ok_or_else(no_table)?;
-        let imported = Imported { address, length, slot, mapping };
+        let parked = parked_in(&owner.table).ok_or_else(no_table)?;
+        let imported = Imported { address, length, near: Near { slot, parked, mapping } };
         let remote = imported.remote(core, contents)?;
         owner.regions.insert(contents.id, imported);
         Ok(remote)
@@ -83,7 +85,7 @@ impl Imports {
 
 impl Imported {
     fn remote(&self, core: &Core, contents: Contents) -> Result<Remote> {
-        if self.slot.load(SeqCst) != contents.id.0 {
+        if self.near.slot.load(SeqCst) != contents.id.0 {
             return Err(Error::StaleHandle { rank: contents.rank });
         }
         let offset = contents.start.address.wrapping_sub(self.address) as usize;
@@ -91,8 +93,8 @@ impl Imported {
             return Err(Error::GarbledHandle);
         }
         let mapping =
-            self.mapping.as_ref().and_then(|mapping| mapping.range(offset, contents.length));
-        Ok(Remote::new(core, contents, Some((self.slot.clone(), mapping))))
+            self.near.mapping.as_ref().and_then(|mapping| mapping.range(offset, contents.length));
+        Ok(Remote::new(core, contents, Some(Near { mapping, ..self.near.clone() })))
     }
 }
 

@@ -26,6 +26,7 @@ use crate::device::work::Segment;
 use crate::engine::Core;
 use crate::memory::{Array, Comparable, Exposed, Memory, SharedPages, View};
 use crate::oob::Message;
+use crate::operation::Width;
 use crate::sync::{AtomicU64, lock};
 use crate::tool::{Call, Detail, Share};
 use crate::transport::verbs::{Local, Pinned};
@@ -390,9 +391,9 @@ impl<'a> Slice<'a> {
         }
     }
 
-    pub(crate) fn check_word(self, engine: u64) -> Result<()> {
+    pub(crate) fn check_word(self, engine: u64, width: Width) -> Result<()> {
         self.check(engine)?;
-        let is_aligned = self.bytes()?.address().is_multiple_of(self.length as u64);
+        let is_aligned = width.aligns(self.bytes()?.address());
         if is_aligned { Ok(()) } else { Err(Error::Misaligned { offset: self.offset }) }
     }
 }

@@ -53,6 +53,8 @@ pub struct Remote {
     pub(crate) id: RegionId,
     /// On this node, the region's slot in its owner's table.
     pub(crate) slot: Word,
+    /// In the same table, the count of wait-then-sets that are waiting at its owner.
+    pub(crate) parked: Word,
     pub(crate) mapping: View,
     pub(crate) data_path: Path,
     pub(crate) set_path: Path,
@@ -70,14 +72,23 @@ pub struct Place<'a> {
     pub(crate) offset: usize,
 }
 
+/// What a region that is reached through shared memory has of its owner's.
+#[derive(Clone)]
+pub(super) struct Near {
+    pub slot: Word,
+    pub parked: Word,
+    pub mapping: Option<View>,
+}
+
 impl Remote {
-    /// `near` is given for a region that is reached through shared memory: its slot and its mapping.
-    pub(super) fn new(core: &Core, contents: Contents, near: Option<(Word, Option<View>)>) -> Self {
+    pub(super) fn new(core: &Core, contents: Contents, near: Option<Near>) -> Self {
         let Contents { start, length, rank, id, rights, relaxed } = contents;
-        let (data_path, slot, mapping) = match near {
-            Some((slot, Some(mapping))) => (Path::Mapped, slot, mapping),
-            Some((slot, None)) => (Path::Copy, slot, View::EMPTY),
-            None => (Path::Nic, Word::zero(), View::EMPTY),
+        let (data_path, slot, parked, mapping) = match near {
+            Some(Near { slot, parked, mapping: Some(mapping) }) => {
+                (Path::Mapped, slot, parked, mapping)
+            }
+            Some(Near { slot, parked, mapping: None }) => (Path::Copy, slot, parked, View::EMPTY),
+            None => (Path::Nic, Word::zero(), Word::zero(), View::EMPTY),
         };
         // No NIC has 32-bit atomics, and a 64-bit one in their place would rewrite the neighbour.
         let narrow_atomic_path =
@@ -112,6 +123,7 @@ impl Remote {
             rank,
             id,
             slot,
+            parked,
             mapping,
             data_path,
             set_path,
@@ -217,7 +229,7 @@ impl<'a> Place<'a> {
     #[inline]
     pub(crate) fn check_word(self, engine: u64, width: Width, right: Rights) -> Result<()> {
         self.check(engine, width as usize, right)?;
-        if self.remote.start.offset(self.offset).address.is_multiple_of(width as u64) {
+        if width.aligns(self.remote.start.offset(self.offset).address) {
             Ok(())
         } else {
             Err(Error::Misaligned { offset: self.offset })

@@ -4,6 +4,8 @@
 //! it is deregistered, so a peer finds a stale handle with one load. A peer that copies by system
 //! call first writes the id into its copying word and then checks the slot; deregistration clears
 //! the slot and then checks those words. One of the two always sees the other.
+//!
+//! Behind the slots is the number of wait-then-sets that are waiting for this engine's words.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::OwnedFd;
@@ -24,6 +26,12 @@ use crate::{Error, MAX_REGIONS, Rank, Result};
 pub(crate) struct RegionId(pub u64);
 
 const GENERATIONS: u64 = (1 << 48) / MAX_REGIONS as u64 - 1;
+
+const PARKED: usize = MAX_REGIONS * 8;
+
+pub(super) fn parked_in(table: &Arc<Memory>) -> Option<Word> {
+    Word::new(table, PARKED)
+}
 
 impl RegionId {
     fn slot(self) -> usize {
@@ -116,7 +124,7 @@ impl Copier {
 
 impl RegionTable {
     pub(crate) fn new(is_shared: bool) -> Result<Self> {
-        let slots = is_shared.then(|| Memory::shared(MAX_REGIONS * 8, false)).transpose()?;
+        let slots = is_shared.then(|| Memory::shared(PARKED + 8, false)).transpose()?;
         Ok(Self { slots, state: Mutex::default(), directory: Mutex::new(Directory::EMPTY) })
     }
 
@@ -159,6 +167,11 @@ impl RegionTable {
     fn store(&self, id: RegionId, value: u64) {
         let slot = self.slots.as_ref().and_then(|slots| slots.bytes().word(id.slot() * 8));
         slot.inspect(|word| word.store(value, Relaxed));
+    }
+
+    pub(crate) fn set_parked(&self, count: usize) {
+        let word = self.slots.as_ref().and_then(|slots| slots.bytes().word(PARKED));
+        word.inspect(|word| word.store(count as u64, Release));
     }
 
     /// Lets go of deregistered memory that nobody copies any more.

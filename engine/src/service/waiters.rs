@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+
 use std::time::Duration;
 
 use crate::engine::Core;
@@ -110,7 +110,7 @@ impl Waiters {
         });
         self.by_word = by_word;
         self.count = self.by_word.values().map(VecDeque::len).sum();
-        core.parked.store(self.count, Release);
+        core.regions.set_parked(self.count);
         let decided = self.verdicts.len() - before;
         self.verdicts.retain(|&(inlet, number, verdict)| {
             inlets.find(inlet).is_some_and(|inlet| !inlet.decide(number, verdict.to_words()))

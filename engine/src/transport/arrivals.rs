@@ -1,15 +1,17 @@
 //! One receiver, an inbox or the service thread: what tells it where to look, and its sleep.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+
+use rustc_hash::FxHashMap;
 
 use super::door::{Change, Door};
 use super::doorbell::Doorbell;
 use super::ring::Delivery;
 use super::roster::Roster;
 use super::verbs::{Poller, RequestId};
-use super::{Inlet, Sender};
+use super::{Immediates, Inlet, Sender};
+use crate::Rank;
 use crate::sync::{fence, shrunk};
 
 /// The drains in a round of [`Roster::cool`].
@@ -23,7 +25,7 @@ pub(crate) struct Arrivals {
     drains: u32,
     poller: Poller,
     /// The indices of verbs inlets, by what their completions carry.
-    by_owner: BTreeMap<u32, usize>,
+    by_owner: FxHashMap<u32, usize>,
     /// The owners whose senders are done, but whose completions may still be queued.
     closing: Vec<u32>,
 }
@@ -36,11 +38,30 @@ impl Arrivals {
 
     /// Offers what has arrived to `take`, which may decline a record to hold up its sender.
     #[inline]
-    pub(crate) fn drain(&mut self, mut take: impl FnMut(Sender, &Delivery<'_>) -> bool) -> usize {
+    pub(crate) fn drain(&mut self, take: impl FnMut(Sender, &Delivery<'_>) -> bool) -> usize {
+        self.poll(|_, _| {});
+        self.deliver(take)
+    }
+
+    /// The first half of a drain. Returns how many immediates `take` read; the rest go to their rings.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, take: impl FnMut(Rank, &mut Immediates<'_>)) -> usize {
         self.admit();
-        if self.poller.is_in_use() {
-            self.poll_device();
+        if !self.poller.is_in_use() {
+            return 0;
         }
+        let closing_before = self.closing.len();
+        let count = self.poller.poll();
+        let taken = if count > 0 { self.complete(count, take) } else { 0 };
+        if closing_before > 0 && !self.poller.has_more() {
+            self.close_first(closing_before);
+        }
+        taken
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub(crate) fn deliver(&mut self, mut take: impl FnMut(Sender, &Delivery<'_>) -> bool) -> usize {
         if let Some(doorbell) = &self.doorbell {
             self.drains = self.drains.wrapping_add(1);
             if self.drains.is_multiple_of(ROUND) {
@@ -58,22 +79,34 @@ impl Arrivals {
         self.doorbell.iter().flat_map(Doorbell::answer).for_each(|bit| self.roster.answer(bit));
     }
 
-    fn poll_device(&mut self) {
-        let closing_before = self.closing.len();
-        let count = self.poller.poll();
+    #[inline(never)]
+    fn complete(&mut self, count: usize, mut take: impl FnMut(Rank, &mut Immediates<'_>)) -> usize {
         // A completion may be for an inlet that came through the door during the poll.
         self.admit();
-        for completion in &self.poller.polled()[..count] {
-            let index = self.by_owner.get(&RequestId(completion.id).owner());
-            if let Some(inlet) = index.and_then(|&index| self.roster.watch(index)) {
-                inlet.complete(completion);
+        let (mut left, mut taken) = (&self.poller.polled()[..count], 0);
+        while let [first, rest @ ..] = left {
+            let index = self.by_owner.get(&RequestId(first.id).owner()).copied();
+            let has_turn = index.is_some_and(|index| !self.roster.waits_its_turn(index));
+            let Some(inlet) = index.and_then(|index| self.roster.watch(index)) else {
+                left = rest;
+                continue;
+            };
+            while let Some(next) = left.first().filter(|next| next.id == first.id) {
+                let run = if has_turn { inlet.deliver_immediates(left, &mut take) } else { 0 };
+                if run == 0 {
+                    inlet.complete(next);
+                }
+                (left, taken) = (&left[run.max(1)..], taken + run);
             }
         }
-        if closing_before > 0 && !self.poller.has_more() {
-            for owner in self.closing.drain(..closing_before) {
-                let inlet = self.by_owner.remove(&owner).and_then(|index| self.roster.close(index));
-                self.poller.release_later(inlet.and_then(|inlet| inlet.disconnect()));
-            }
+        taken
+    }
+
+    #[cold]
+    fn close_first(&mut self, count: usize) {
+        for owner in self.closing.drain(..count) {
+            let inlet = self.by_owner.remove(&owner).and_then(|index| self.roster.close(index));
+            self.poller.release_later(inlet.and_then(|inlet| inlet.disconnect()));
         }
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Immediate;
 use super::ring::{self, Delivery};
 use super::verbs::{Pinned, RemoteAddress, RequestId, Reservation, SendQueue, Verb, Work};
+use super::{Immediate, Immediates};
 use crate::device::work::{Completion, status};
 use crate::memory::Memory;
 use crate::{Error, Rank, Result};
@@ -87,6 +87,25 @@ impl Inlet {
         self.wire.take().map(|wire| wire.queue.destroy())
     }
 
+    /// Lets `take` read the leading notifications, if no record is ahead of them, and returns how many
+    /// it did. The first completion is one of this inlet's.
+    #[inline(always)]
+    pub(super) fn deliver_immediates(
+        &mut self,
+        completions: &[Completion],
+        take: &mut impl FnMut(Rank, &mut Immediates<'_>),
+    ) -> usize {
+        let wire = self.wire.as_mut().filter(|_| self.ring.position == self.ring.arrived);
+        let (Some(wire), Some(mut run)) = (wire, Immediates::leading(completions)) else {
+            return 0;
+        };
+        take(self.origin.rank, &mut run);
+        let count = completions.len() - run.left.len();
+        wire.receives_used += count;
+        self.ring.pass(count);
+        count
+    }
+
     #[inline]
     pub(super) fn complete(&mut self, completion: &Completion) {
         let Some(wire) = &mut self.wire else { return };
@@ -97,7 +116,7 @@ impl Inlet {
             return wire.queue.retire(completion);
         }
         wire.receives_used += 1;
-        self.ring.arrive(Immediate(u32::from_be(completion.immediate)), completion.length);
+        self.ring.arrive(Immediate::of(completion), completion.length);
     }
 
     /// Offers records to `take` until it declines one, and returns how many it took.
@@ -106,10 +125,8 @@ impl Inlet {
         &mut self,
         take: &mut impl FnMut(Sender, &Delivery<'_>) -> bool,
     ) -> usize {
-        let (mut count, sender) = (
-            0,
-            Sender { rank: self.origin.rank, context: self.origin.context, serial: self.serial },
-        );
+        let Origin { rank, context } = self.origin;
+        let (mut count, sender) = (0, Sender { rank, context, serial: self.serial });
         // Bounded, so that credit flows and other senders get their turn.
         while count < CREDIT_STEP as usize
             && let Some(delivery) = self.ring.next()

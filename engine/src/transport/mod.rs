@@ -10,6 +10,7 @@ mod door;
 pub(crate) mod doorbell;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod immediates;
 mod inlet;
 #[cfg(tagwire_loom)]
 mod models;
@@ -22,6 +23,7 @@ pub(crate) mod verbs;
 
 pub(crate) use arrivals::Arrivals;
 pub(crate) use door::Door;
+pub(crate) use immediates::Immediates;
 pub(crate) use inlet::{Inlet, Origin, Sender};
 pub(crate) use outlet::Outlet;
 pub(crate) use record::{Immediate, Record, RecordKind};

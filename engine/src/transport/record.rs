@@ -1,5 +1,6 @@
 //! The two encodings of a notification: a record's header, and 32 bits of immediate data.
 
+use crate::device::work::Completion;
 use crate::{MAX_IMMEDIATE_TAG, TARGETS, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,12 +32,22 @@ impl RecordKind {
         matches!(self, Self::Tag | Self::SlotSet | Self::SlotAdd)
     }
 
-    #[inline]
+    /// Not a table, which would hide from the compiler that this changes nothing.
+    #[inline(always)]
     fn from_number(number: u8) -> Option<Self> {
-        use RecordKind::*;
-        [Tag, SlotSet, SlotAdd, Got, Message, Write, Read, Word, Park, Withdraw]
-            .get(usize::from(number))
-            .copied()
+        Some(match number {
+            0 => Self::Tag,
+            1 => Self::SlotSet,
+            2 => Self::SlotAdd,
+            3 => Self::Got,
+            4 => Self::Message,
+            5 => Self::Write,
+            6 => Self::Read,
+            7 => Self::Word,
+            8 => Self::Park,
+            9 => Self::Withdraw,
+            _ => return None,
+        })
     }
 }
 
@@ -94,6 +105,18 @@ const _: () = assert!(KIND_SHIFT == 30);
 impl Immediate {
     /// Says that the write was a record.
     pub(super) const RECORD: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub(super) fn of(completion: &Completion) -> Self {
+        Self(u32::from_be(completion.immediate))
+    }
+
+    /// Its tag, if it has the kind and the target of `other`.
+    #[inline(always)]
+    pub(super) fn tag_if_like(self, other: Self) -> Option<u64> {
+        let tag = u64::from(self.0 ^ (other.0 >> TARGET_SHIFT << TARGET_SHIFT));
+        (tag <= MAX_IMMEDIATE_TAG).then_some(tag)
+    }
 
     #[inline(always)]
     pub(super) fn to_notification(self, length: u32) -> Option<Record> {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Immediate, Record};
-use crate::memory::{Exposed, Memory, Readable, View, Word, Words, load_words, store_words};
-use crate::sync::{AtomicU64, shrunk};
+use crate::memory::{Exposed, Memory, Readable, Word, Words, load_words, store_words};
+use crate::sync::{AtomicBool, AtomicU64, shrunk};
 
 pub(crate) const UNITS: u64 = shrunk(512, 4);
 /// Those that a writer may fill.
@@ -19,6 +19,8 @@ pub(crate) const CREDITS: u64 = UNITS - 1;
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
 pub(super) const UNIT: usize = 64;
 const HEADER: usize = 32;
+/// Of a lent payload. Beyond this the processor has taken over.
+const PREFETCHED: usize = 1024;
 
 /// The reader's position.
 pub(super) const CREDIT: usize = 0;
@@ -36,8 +38,6 @@ pub(crate) const BYTES: usize = BODY + UNITS as usize * UNIT + MAX_PAYLOAD + UNI
 
 /// In a record's second word: the request named a region that is gone.
 const REFUSED: u64 = 1 << 8;
-/// In the same word: the payload was lent, and is no longer in use.
-const RETURNED: u64 = 1 << 9;
 
 /// The units that a record with this payload takes.
 #[inline(always)]
@@ -152,13 +152,14 @@ impl Writer {
         if length > 0 {
             self.ring.payload(start, length).copy_from(payload);
         }
-        // A payload within the first unit covers no stamp. Clearing one would cost a short message a
-        // second transfer of the cache line that the reader is polling.
+        // A payload within the first unit covers no stamp.
         if units(length) > 1 {
             self.dirty_until = self.position + UNITS;
         }
-        if self.position < self.dirty_until {
-            self.ring.header(self.position)[0].store(0, Relaxed);
+        // Only a true lookalike is cleared: a store would take the next cache line from the reader.
+        let [next_stamp, ..] = self.ring.header(self.position);
+        if self.position < self.dirty_until && next_stamp.load(Relaxed) == self.position + 1 {
+            next_stamp.store(0, Relaxed);
         }
         self.ring.publish(start, record);
         (offset(start), HEADER + length)
@@ -206,6 +207,21 @@ pub(super) struct Reader {
     pub arrived: u64,
     /// The records whose credit is held back, oldest first.
     lent: VecDeque<u64>,
+    lender: Arc<Lender>,
+}
+
+/// What a reader shares with its loans.
+struct Lender {
+    ring: Ring,
+    /// By unit. Not in the ring, where marking it would have to fetch the line from the writer.
+    is_returned: [AtomicBool; UNITS as usize],
+}
+
+impl Lender {
+    #[inline(always)]
+    fn is_returned(&self, position: u64) -> &AtomicBool {
+        &self.is_returned[(position % UNITS) as usize]
+    }
 }
 
 /// A record that is lent to its consumer.
@@ -240,10 +256,17 @@ impl Delivery<'_> {
     }
 
     /// Keeps the payload in place for as long as the loan lasts. Only for a record that is then taken.
+    #[inline(always)]
     pub(crate) fn lend(&self) -> Loan {
         self.is_lent.set(true);
-        let (offset, length) = (offset(self.reader.position), self.payload().len());
-        Loan { record: self.reader.ring.0.view(offset, HEADER + length) }
+        let Reader { lender, position, .. } = self.reader;
+        // Its reader takes locks first, which would keep these misses from overlapping.
+        self.reader
+            .ring
+            .payload(*position, (self.record.payload as usize).min(PREFETCHED))
+            .prefetch();
+        lender.is_returned(*position).store(false, Relaxed);
+        Loan { lender: lender.clone(), position: *position, length: self.record.payload as usize }
     }
 
     pub(crate) fn refuse(&self) {
@@ -253,26 +276,31 @@ impl Delivery<'_> {
 
 /// A payload that stays in its ring. Its credit returns once this is dropped.
 pub(crate) struct Loan {
-    record: View,
+    lender: Arc<Lender>,
+    position: u64,
+    length: usize,
 }
 
 impl Loan {
+    #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        let record = self.record.bytes();
-        lend(record.part(HEADER, record.len() - HEADER))
+        lend(self.lender.ring.payload(self.position, self.length))
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
         // Pairs with the load in `Reader::released`: our reads come before the units' reuse.
-        self.record.bytes().word(8).inspect(|word| _ = word.fetch_or(RETURNED, Release));
+        self.lender.is_returned(self.position).store(true, Release);
     }
 }
 
 impl Reader {
     pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
-        Self { ring: Ring(Words::of(memory)), position: 0, arrived, lent: VecDeque::new() }
+        let ring = || Ring(Words::of(memory));
+        let is_returned = std::array::from_fn(|_| AtomicBool::new(false));
+        let lender = Arc::new(Lender { ring: ring(), is_returned });
+        Self { ring: ring(), position: 0, arrived, lent: VecDeque::new(), lender }
     }
 
     #[inline(always)]
@@ -283,6 +311,13 @@ impl Reader {
         }
         let record = Record::from_words(load_words(words))?;
         Some(Delivery { record, reader: self, is_lent: Cell::new(false) })
+    }
+
+    /// Counts immediates that have been delivered without being kept.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, count: usize) {
+        self.position += count as u64;
+        self.arrived += count as u64;
     }
 
     #[inline(always)]
@@ -305,7 +340,7 @@ impl Reader {
     #[inline(always)]
     pub(super) fn released(&mut self) -> u64 {
         while let Some(&first) = self.lent.front() {
-            if self.ring.header(first)[1].load(Acquire) & RETURNED == 0 {
+            if !self.lender.is_returned(first).load(Acquire) {
                 return first;
             }
             self.lent.pop_front();

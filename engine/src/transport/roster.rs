@@ -79,6 +79,11 @@ impl Roster {
         Some(&mut entry.inlet)
     }
 
+    #[inline(always)]
+    pub(super) fn waits_its_turn(&self, index: usize) -> bool {
+        matches!(self.entries.get(index), Some(Some(Entry { waits_its_turn: true, .. })))
+    }
+
     /// None once its sender is done.
     pub(super) fn find(&mut self, serial: u64) -> Option<&mut Inlet> {
         Some(&mut self.entries[*self.by_serial.get(&serial)?].as_mut()?.inlet)

@@ -90,6 +90,12 @@ impl<'a> Wait<'a> {
         self.first.iter_mut().chain(&mut self.others).map(|context| &mut **context)
     }
 
+    #[inline(never)]
+    fn drive(&mut self) -> usize {
+        let first = self.first.as_deref_mut().map_or(0, Context::drive);
+        self.others.iter_mut().fold(first, |count, context| count + context.drive())
+    }
+
     #[inline]
     pub(crate) fn until<T>(
         &mut self,
@@ -103,7 +109,7 @@ impl<'a> Wait<'a> {
         loop {
             // Read first: what arrived before the bad news still ends the wait well.
             let is_alarmed = core.job.is_alarmed();
-            let drove = self.contexts().map(Context::drive).sum::<usize>() > 0;
+            let drove = self.first.is_some() && self.drive() > 0;
             let worked = match look()? {
                 Poll::Ready(value) => return Ok(value),
                 Poll::Advanced => true,

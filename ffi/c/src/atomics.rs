@@ -2,13 +2,13 @@
 
 use std::mem::MaybeUninit;
 
-use tagwire::abi::{give, guard, invalid, required, tw_error_t};
+use tagwire::abi::{Out, give, guard, invalid, required, tw_error_t};
 use tagwire::{Atomic, AtomicPlace, Context, Integer, Region, Remote, Result};
 
 use crate::arguments::unbatched;
 use crate::descriptor::tw_action_t::{self, *};
 use crate::post::post;
-use crate::transfers::{at_once, require, rung};
+use crate::shortcut::{at_once, require, rung, try_mapped, twin};
 use crate::wait::tw_type_t::*;
 use crate::wait::{comparison, word_type};
 
@@ -22,6 +22,12 @@ pub(crate) fn is_wide(r#type: u32) -> Result<bool> {
     }
 }
 
+/// The usual case of a call that waits for its result, and so may not be made in a batch.
+#[inline(always)]
+fn fetch_mapped(context: &mut Context, atomic: Atomic<'_>) -> Option<u64> {
+    context.open_batch().is_none().then(|| context.fetch_at_once(atomic))?
+}
+
 /// Adds to the aligned `uint64_t` at `offset`, atomically. It fetches nothing and does not wait.
 /// Threads: one per context.
 #[unsafe(no_mangle)]
@@ -31,7 +37,14 @@ pub extern "C" fn tw_add(
     offset: usize,
     value: u64,
 ) -> tw_error_t {
-    guard(|| post(context, Atomic::fetch_add(required(remote, "remote")?.at(offset), value)))
+    require!(remote, context);
+    try_mapped!(
+        remote,
+        context.fetch_at_once(Atomic::fetch_add(remote.at(offset), value)).is_some()
+    );
+    twin!(|context: &mut Context, remote: &Remote, offset: usize, value: u64| {
+        post(Some(context), Atomic::fetch_add(remote.at(offset), value))
+    })
 }
 
 /// As `tw_add`, and waits for the word's old value. `old` is optional. Threads: one per context.
@@ -43,9 +56,13 @@ pub extern "C" fn tw_fetch_add(
     value: u64,
     old: Option<&mut MaybeUninit<u64>>,
 ) -> tw_error_t {
-    guard(|| {
-        let word = required(remote, "remote")?.at(offset);
-        unbatched(context)?.fetch_add(word, value).map(|value| give(old, value))
+    require!(remote, context);
+    if let Some(value) = fetch_mapped(context, Atomic::fetch_add(remote.at(offset), value)) {
+        give(old, value);
+        return tw_error_t::TW_OK;
+    }
+    twin!(|context: &mut Context, remote: &Remote, offset: usize, value: u64, old: Out<'_, u64>| {
+        unbatched(Some(context))?.fetch_add(remote.at(offset), value).map(|value| give(old, value))
     })
 }
 
@@ -61,6 +78,8 @@ pub extern "C" fn tw_fetch_add_region(
     region_offset: usize,
 ) -> tw_error_t {
     require!(remote, region, context);
+    let add = Atomic::fetch_add(remote.at(offset), value).result_to(region, region_offset);
+    try_mapped!(remote, context.fetch_at_once(add).is_some());
     at_once(
         context,
         #[inline(always)]
@@ -69,24 +88,16 @@ pub extern "C" fn tw_fetch_add_region(
                 context.ring_fetch_add(remote.at(offset), value, region, region_offset)?;
             Some(rung(context, remote, is_posted))
         },
-        |context| fetch_add_region(context, remote, offset, value, region, region_offset),
-    )
-}
-
-#[inline(never)]
-extern "C" fn fetch_add_region(
-    context: &mut Context,
-    remote: &Remote,
-    offset: usize,
-    value: u64,
-    region: &Region,
-    region_offset: usize,
-) -> tw_error_t {
-    guard(
-        #[inline(always)]
-        || {
-            let add = Atomic::fetch_add(remote.at(offset), value);
-            post(Some(context), add.result_to(region, region_offset))
+        |context| {
+            twin!(|context: &mut Context,
+                   remote: &Remote,
+                   offset: usize,
+                   value: u64,
+                   region: &Region,
+                   region_offset: usize| {
+                let add = Atomic::fetch_add(remote.at(offset), value);
+                post(Some(context), add.result_to(region, region_offset))
+            })
         },
     )
 }
@@ -102,9 +113,21 @@ pub extern "C" fn tw_compare_swap(
     value: u64,
     old: Option<&mut MaybeUninit<u64>>,
 ) -> tw_error_t {
-    guard(|| {
-        let word = required(remote, "remote")?.at(offset);
-        unbatched(context)?.compare_swap(word, expected, value).map(|value| give(old, value))
+    require!(remote, context);
+    if let Some(value) =
+        fetch_mapped(context, Atomic::compare_swap(remote.at(offset), expected, value))
+    {
+        give(old, value);
+        return tw_error_t::TW_OK;
+    }
+    twin!(|context: &mut Context,
+           remote: &Remote,
+           offset: usize,
+           expected: u64,
+           value: u64,
+           old: Out<'_, u64>| {
+        let word = remote.at(offset);
+        unbatched(Some(context))?.compare_swap(word, expected, value).map(|value| give(old, value))
     })
 }
 

@@ -137,8 +137,8 @@ pub unsafe extern "C" fn tw_queue_wait(
     })
 }
 
-/// Gives up the last event's payload before the next call would. One of more than 64 bytes lies in its
-/// sender's ring, and holds that up. Threads: one per queue.
+/// Gives up the last event's payload before the next call would. One of more than 64 bytes may lie in
+/// its sender's ring, and hold that up. Threads: one per queue.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_queue_release(queue: Option<&mut Queue>) -> tw_error_t {
     guard(|| required(queue, "queue").map(Queue::release))

@@ -26,6 +26,7 @@ mod request_sets;
 mod requests;
 mod settings;
 mod shared;
+mod shortcut;
 mod start;
 mod targets;
 mod tool;

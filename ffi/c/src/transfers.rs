@@ -1,64 +1,34 @@
 //! The short forms of put, get and message.
-//!
-//! Each first tries its usual case, and leaves the rest to a twin. The twin is `extern "C"` so that the
-//! call is a jump, and the usual case pays for none of its stack frame.
 
 use std::ffi::c_void;
 use std::hint::assert_unchecked;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use tagwire::abi::{array, array_mut, guard, guard_or, invalid, required, tw_error_t};
+use tagwire::abi::{array, array_mut, guard, invalid, required, tw_error_t};
 use tagwire::{Context, Get, Message, Put, Region, Remote, Result, Signal, Stride};
 
 use crate::arguments::unbatched;
 use crate::descriptor::{tw_signal_t, tw_stride_t};
 use crate::post::post;
-
-/// Runs `post`, and then `twin` if that has done nothing. The operation must be built inside `post`,
-/// or the guard would take it through memory and know none of its constants.
-#[inline(always)]
-pub(crate) fn at_once(
-    context: &mut Context,
-    post: impl FnOnce(&mut Context) -> Option<tw_error_t>,
-    twin: impl FnOnce(&mut Context) -> tw_error_t,
-) -> tw_error_t {
-    let done = guard_or(
-        Some(tw_error_t::TW_PANICKED),
-        #[inline(always)]
-        || post(context),
-    );
-    done.unwrap_or_else(|| twin(context))
-}
-
-/// The result of a fetch that has been handed to the device.
-#[inline(always)]
-pub(crate) fn rung(context: &mut Context, remote: &Remote, is_posted: bool) -> tw_error_t {
-    if is_posted { tw_error_t::TW_OK } else { report_refusal(context, remote) }
-}
-
-#[cold]
-#[inline(never)]
-extern "C" fn report_refusal(context: &mut Context, remote: &Remote) -> tw_error_t {
-    guard(|| context.report_refusal(remote.rank()))
-}
-
-/// Unwraps each argument, or returns the error for the first that is null. One test at a time
-/// compiles to fewer instructions than their conjunction.
-macro_rules! require {
-    ($($name:ident),+) => {$(
-        let Some($name) = $name else { return $crate::transfers::refuse_null(&stringify!($name)) };
-    )+};
-}
-pub(crate) use require;
-
-#[cold]
-#[inline(never)]
-#[allow(improper_ctypes_definitions)]
-pub(crate) extern "C" fn refuse_null(name: &&'static str) -> tw_error_t {
-    guard(|| required(None, name))
-}
+use crate::shortcut::{at_once, require, rung, try_mapped, twin};
 
 /// Eight bytes have paths of their own: a constant length spares most checks and the copy's dispatch.
 type Word = [u8; 8];
+
+const SET: u32 = tw_signal_t::TW_SIGNAL_SET as u32;
+const ADD: u32 = tw_signal_t::TW_SIGNAL_ADD as u32;
+
+/// Whether a buffer needs no further check.
+#[inline(always)]
+fn is_plain(start: *const c_void, length: usize) -> bool {
+    !start.is_null() && length as isize > 0
+}
+
+#[inline(always)]
+unsafe fn plain<'a>(bytes: *const c_void, length: usize) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for `length` bytes.
+    is_plain(bytes, length).then(|| unsafe { from_raw_parts(bytes.cast(), length) })
+}
 
 #[inline(always)]
 unsafe fn any_put(
@@ -87,10 +57,11 @@ pub unsafe extern "C" fn tw_put(
     // SAFETY: the header's contract, and each half gets the state that it is for.
     unsafe {
         if length != 8 {
-            return put(context, remote, offset, bytes, length);
+            return put_bytes(context, remote, offset, bytes, length);
         }
         let bytes = bytes.cast::<Word>().as_ref();
         require!(remote, bytes, context);
+        try_mapped!(remote, context.store_at_once(remote.at(offset), bytes));
         match context.open_batch() {
             None => put_word::<false>(context, remote, offset, bytes),
             Some(_) => put_word::<true>(context, remote, offset, bytes),
@@ -117,6 +88,24 @@ unsafe extern "C" fn put_word<const BATCH: bool>(
         // SAFETY: the word is 8 bytes.
         |context| unsafe { put(Some(context), Some(remote), offset, word.as_ptr().cast(), 8) },
     )
+}
+
+#[inline(never)]
+unsafe extern "C" fn put_bytes(
+    context: Option<&mut Context>,
+    remote: Option<&Remote>,
+    offset: usize,
+    bytes: *const c_void,
+    length: usize,
+) -> tw_error_t {
+    // SAFETY: the header's contract.
+    unsafe {
+        if let (Some(context), Some(remote), Some(bytes)) = (&context, remote, plain(bytes, length))
+        {
+            try_mapped!(remote, context.store_at_once(remote.at(offset), bytes));
+        }
+        put(context, remote, offset, bytes, length)
+    }
 }
 
 #[inline(never)]
@@ -217,6 +206,12 @@ pub unsafe extern "C" fn tw_put_signal(
         put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
     };
     let Some(context) = context else { return twin(None) };
+    if let Some(remote) = remote.filter(|remote| remote.is_mapped()) {
+        // SAFETY: the header's contract.
+        return unsafe {
+            store_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
+        };
+    }
     at_once(
         context,
         #[inline(always)]
@@ -224,13 +219,41 @@ pub unsafe extern "C" fn tw_put_signal(
             // SAFETY: the header's contract.
             let word = (length == 8).then(|| unsafe { bytes.cast::<Word>().as_ref() })??;
             let add = Signal::add(remote?.at(signal_offset), value);
-            let is_done = signal == tw_signal_t::TW_SIGNAL_ADD as u32
+            let is_done = signal == ADD
                 && context.open_batch().is_none()
                 && context.put_at_once(Put::new(remote?.at(offset), word).signal(add));
             is_done.then_some(tw_error_t::TW_OK)
         },
         |context| twin(Some(context)),
     )
+}
+
+#[inline(never)]
+unsafe extern "C" fn store_signal(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    bytes: *const c_void,
+    length: usize,
+    signal: u32,
+    signal_offset: usize,
+    value: u64,
+) -> tw_error_t {
+    let (to, word) = (remote.at(offset), remote.at(signal_offset));
+    // SAFETY: the header's contract.
+    unsafe {
+        try_mapped!(
+            remote,
+            match (plain(bytes, length), signal) {
+                (Some(from), SET) =>
+                    context.store_signal_at_once(to, from, Signal::set(word, value)),
+                (Some(from), ADD) =>
+                    context.store_signal_at_once(to, from, Signal::add(word, value)),
+                _ => false,
+            }
+        );
+        put_signal(Some(context), Some(remote), offset, bytes, length, signal, signal_offset, value)
+    }
 }
 
 #[inline(never)]
@@ -267,9 +290,18 @@ pub extern "C" fn tw_put_region(
     region_offset: usize,
     length: usize,
 ) -> tw_error_t {
-    guard(|| {
-        let from = required(region, "region")?.slice(region_offset, length);
-        post(context, Put::new(required(remote, "remote")?.at(offset), from))
+    require!(region, remote, context);
+    try_mapped!(
+        remote,
+        context.store_region_at_once(remote.at(offset), region.slice(region_offset, length))
+    );
+    twin!(|context: &mut Context,
+           remote: &Remote,
+           offset: usize,
+           region: &Region,
+           region_offset: usize,
+           length: usize| {
+        post(Some(context), Put::new(remote.at(offset), region.slice(region_offset, length)))
     })
 }
 
@@ -283,10 +315,20 @@ pub unsafe extern "C" fn tw_get(
     buffer: *mut c_void,
     length: usize,
 ) -> tw_error_t {
-    guard(|| {
+    require!(remote, context);
+    if is_plain(buffer, length) && context.open_batch().is_none() {
+        // SAFETY: the header's contract.
+        let into = unsafe { from_raw_parts_mut(buffer.cast(), length) };
+        try_mapped!(remote, context.get_at_once(remote.at(offset), into));
+    }
+    twin!(|context: &mut Context,
+           remote: &Remote,
+           offset: usize,
+           buffer: *mut c_void,
+           length: usize| {
         // SAFETY: the header's contract.
         let buffer = unsafe { array_mut(buffer.cast(), length, "buffer") }?;
-        unbatched(context)?.get(required(remote, "remote")?.at(offset), buffer)
+        unbatched(Some(context))?.get(remote.at(offset), buffer)
     })
 }
 
@@ -322,30 +364,25 @@ pub extern "C" fn tw_get_region(
     length: usize,
 ) -> tw_error_t {
     require!(region, remote, context);
+    let (from, into) = (remote.at(offset), region.slice(region_offset, length));
+    try_mapped!(remote, context.get_region_at_once(from, into));
     at_once(
         context,
         #[inline(always)]
+        |context| context.ring_get(from, into).map(|is_posted| rung(context, remote, is_posted)),
         |context| {
-            let into = region.slice(region_offset, length);
-            let is_posted = context.ring_get(remote.at(offset), into)?;
-            Some(rung(context, remote, is_posted))
+            twin!(|context: &mut Context,
+                   remote: &Remote,
+                   offset: usize,
+                   region: &Region,
+                   region_offset: usize,
+                   length: usize| {
+                post(
+                    Some(context),
+                    Get::new(remote.at(offset), region.slice(region_offset, length)),
+                )
+            })
         },
-        |context| get_region(context, remote, offset, region, region_offset, length),
-    )
-}
-
-#[inline(never)]
-extern "C" fn get_region(
-    context: &mut Context,
-    remote: &Remote,
-    offset: usize,
-    region: &Region,
-    region_offset: usize,
-    length: usize,
-) -> tw_error_t {
-    guard(
-        #[inline(always)]
-        || post(Some(context), Get::new(remote.at(offset), region.slice(region_offset, length))),
     )
 }
 

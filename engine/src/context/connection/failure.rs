@@ -1,8 +1,9 @@
 //! Failures: ending what is under way, and telling the caller before anything else goes out.
 
 use super::Connection;
+use super::Pending;
 use super::backlog::Queued;
-use super::lane::{Lane, Pending};
+use super::lane::Lane;
 use super::order::FlushState;
 use crate::context::resources::Resources;
 use crate::operation::plan::Plan;
@@ -179,7 +180,7 @@ impl Connection {
         self.close(resources);
         for mut pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
             if is_loss {
-                resources.fail(pending, &error);
+                resources.fail(&mut pending, &error);
             } else {
                 resources.finish(&mut pending, || [][..].into());
             }

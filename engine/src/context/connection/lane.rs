@@ -3,44 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::Pending;
 use crate::completion::TargetSet;
 use crate::context::resources::Resources;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Message, Question};
-use crate::operation::plan::{Ending, Landing};
+
 use crate::process::lock;
 use crate::service::Ticket;
 use crate::tool::Share;
-use crate::transport::verbs::{Pinned, Role, SendQueue, Slot, Unconnected};
+use crate::transport::verbs::{Pinned, Role, SendQueue, Unconnected};
 use crate::transport::{Outlet, Sleeper, doorbell, ring};
 use crate::{Error, Rank, Result, Transport};
-
-/// A request whose end needs something done.
-pub(in crate::context) struct Pending {
-    /// Its number in the send queue, or on the service lane its position in the ring.
-    pub number: u64,
-    pub slot: Option<Slot>,
-    pub landing: Option<Landing<'static>>,
-    pub completion: Option<Ending>,
-    /// Whether it is an atomic, whose event carries the reply.
-    pub has_value: bool,
-    /// Whether it is a compare-swap of a loop.
-    pub is_trial: bool,
-}
-
-impl Pending {
-    #[inline]
-    pub(in crate::context) fn new(number: u64) -> Self {
-        Self {
-            number,
-            slot: None,
-            landing: None,
-            completion: None,
-            has_value: false,
-            is_trial: false,
-        }
-    }
-}
 
 /// A new queue pair's first request is a read that proves the route before anything relies on it.
 pub(super) const PROBE: u64 = 1;

@@ -1,7 +1,7 @@
 //! Ending requests, when the device completes them or the service thread answers.
 
-use super::Connection;
 use super::lane::Lane;
+use super::{Connection, InPlace};
 use crate::context::resources::Resources;
 use crate::device::work::{Completion, status};
 use crate::operation::plan::{Landing, Marks};
@@ -52,7 +52,7 @@ impl Connection {
                 if pending.is_trial {
                     self.trials.note(number, queue.result(number));
                 }
-                lane.pending.pop_front();
+                lane.pending.remove_oldest();
             }
             if self.is_listed_active {
                 queue.open();
@@ -65,13 +65,14 @@ impl Connection {
         let Lane { outlet: Some(outlet), pending, .. } = &mut self.service else { return 0 };
         let (credit, before) = (outlet.ring.credit(), pending.len());
         let (stale, mut is_refused) = (Error::StaleHandle { rank: self.rank }, false);
-        while let Some(mut request) = pending.pop_front_if(|request| request.number < credit) {
+        while let Some(request) = pending.front_mut().filter(|request| request.number < credit) {
             let reply = outlet.ring.reply(request.number);
             is_refused |= reply.is_none();
             match reply {
-                Some(reply) => resources.finish(&mut request, || reply),
+                Some(reply) => resources.finish(request, || reply),
                 None => resources.fail(request, &stale),
             }
+            pending.remove_oldest();
         }
         // Only now: the replies lie in these units.
         outlet.ring.reclaim(credit);

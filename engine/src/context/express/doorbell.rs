@@ -5,8 +5,7 @@
 
 use super::require;
 use crate::clock::turn;
-use crate::context::connection::Connection;
-use crate::operation::SignalKind;
+
 use crate::transport::verbs::{RemoteAddress, Verb, Work};
 use crate::{Context, Place, Put, Rank, Region, Result, Slice, Target};
 
@@ -24,23 +23,10 @@ impl Context {
         require(!self.is_batching)?;
         require(self.gate.load() == to.remote.by_nic.write)?;
         let put = Put::new(to, word).tagged(target, tag);
-        let Some(SignalKind::Notice(record)) = put.extras.resolved(put.labels).signal else {
-            return None;
-        };
-        let Connection { main, targets, .. } =
-            self.connections.get_mut(to.remote.rank)?.as_deref_mut()?;
+        let connection = self.connections.get_mut(to.remote.rank)?.as_deref_mut()?;
         // Next to the test of the gate, the compiler would merge the two into flag arithmetic.
         let remote = to.registered_eight()?;
-        let queue = main.queue.as_mut()?;
-        // Asking for a completion, or looking for more credit, would take more registers.
-        require(queue.is_open(1))?;
-        require(queue.inline_limit() >= word.len())?;
-        let (outlet, immediate) = (main.outlet.as_mut()?, record.to_immediate()?);
-        require(targets.accepts(record))?;
-        require(outlet.ring.room() > 0)?;
-        outlet.ring.skip();
-        queue.send_notice(word, remote, immediate);
-        Some(())
+        connection.write_word(remote, *word, put.extras.resolved(put.labels).signal).map(drop)
     }
 
     /// A plain get. After `Some(false)`, call [`Self::report_refusal`].

@@ -9,13 +9,12 @@ mod mapped;
 mod nic;
 mod persistent;
 
-use std::sync::atomic::Ordering::Relaxed;
-
-pub(super) use mapped::target as mapped_target;
+use mapped::Near;
+pub(super) use mapped::{give_result, target as mapped_target};
 pub(super) use persistent::Route;
 
 use super::Context;
-use super::connection::{Connection, Pending};
+use super::connection::{Connection, InPlace, Pending};
 use crate::clock::turn;
 use crate::memory::Readable;
 use crate::operation::plan::Ending;
@@ -49,17 +48,26 @@ impl Context {
     ) -> Option<()> {
         turn::offer();
         let (gate, extras) = (self.gate.load(), put.extras.resolved(put.labels));
-        require(extras.is_simple())?;
+        require(extras.is_valid())?;
         let from: Readable<'_> = match put.from {
             Bytes::Borrowed(bytes) => bytes.into(),
             Bytes::Region(slice) => slice.of_engine(gate)?.into(),
         };
+        if let Some(layout) = extras.layout {
+            return self.copy_pieces(put.to, Near::From(from), (layout, &extras), put.labels);
+        }
         let ending = self.ending(put.labels, put.to.remote.rank, from.len())?;
         if gate == put.to.remote.by_nic.write {
             return self.put_by_nic::<BATCH, LEAN>(put, from, extras.signal, gate, ending);
         }
         let to = mapped::target(put.to, from.len(), gate)?;
-        self.copy_mapped(put.to, (to, from), &extras, gate)?;
+        self.copy_mapped(
+            (put.to, from.len()),
+            &extras,
+            gate,
+            #[inline(always)]
+            || to.copy_from(from),
+        )?;
         self.end_now(ending, 0)
     }
 
@@ -67,14 +75,24 @@ impl Context {
     pub(crate) fn express_get<const BATCH: bool>(&mut self, get: &Get<'_>) -> Option<()> {
         turn::offer();
         let (gate, extras, from) = (self.gate.load(), get.extras.resolved(get.labels), get.from);
-        require(extras.is_simple())?;
+        require(extras.is_valid())?;
         let into = get.into.of_engine(gate)?;
+        if let Some(layout) = extras.layout {
+            return self.copy_pieces(from, Near::Into(into), (layout, &extras), get.labels);
+        }
         let ending = self.ending(get.labels, from.remote.rank, into.len())?;
         if gate == from.remote.by_nic.read {
             require(extras.signal.is_none())?;
             return self.get_by_nic::<BATCH>(from, get.into, ending);
         }
-        self.copy_mapped(from, (into, mapped::source(from, into.len(), gate)?), &extras, gate)?;
+        let source = mapped::source(from, into.len(), gate)?;
+        self.copy_mapped(
+            (from, into.len()),
+            &extras,
+            gate,
+            #[inline(always)]
+            || into.copy_from(source),
+        )?;
         self.end_now(ending, 0)
     }
 
@@ -82,22 +100,13 @@ impl Context {
     pub(crate) fn express_atomic<const BATCH: bool>(&mut self, atomic: &Atomic<'_>) -> Option<()> {
         turn::offer();
         let (gate, Atomic { word, op, width, result, labels }) = (self.gate.load(), *atomic);
-        let old = match result {
-            Some(slice) => Some(
-                slice.of_engine(gate).filter(|old| old.address().is_multiple_of(width as u64))?,
-            ),
-            None => None,
-        };
+        let old = atomic.result_bytes(gate)?;
         let ending = self.ending(labels, word.remote.rank, width as usize)?;
         if width == Width::Wide && gate == word.remote.by_nic.atomic {
             return self.atomic_by_nic::<BATCH>(word, op, result, ending);
         }
         let value = self.atomic_mapped(word, op, width)?;
-        match old.map(|old| (old, old.word(0))) {
-            Some((_, Some(old))) => old.store(value, Relaxed),
-            Some((old, None)) => old.copy_from(value.to_ne_bytes()[..].into()),
-            None => {}
-        }
+        give_result(old, value);
         self.end_now(ending, value)
     }
 
@@ -131,7 +140,7 @@ impl Context {
             },
         )?;
         if ending.is_some() {
-            main.pending.push_back(Pending { completion: ending, ..Pending::new(queue.posted()) });
+            main.pending.add(|| Pending { completion: ending, ..Pending::new(queue.posted()) });
         }
         Some(())
     }
@@ -151,7 +160,7 @@ impl Context {
         turn::note_work();
         if let Some(mut ending) = ending {
             ending.event.value = value;
-            self.resources.local.deliver(ending);
+            self.resources.local.deliver(&ending);
         }
         Some(())
     }

@@ -3,7 +3,7 @@
 //! If the device refuses the post, they return `None` too: the general path then reports that.
 
 use super::{may_signal, require};
-use crate::context::connection::{Connection, Pending};
+use crate::context::connection::{Connection, InPlace, Pending};
 use crate::memory::{Readable, View};
 use crate::operation::plan::{Ending, Landing};
 use crate::operation::{Bytes, SignalKind, Width, WordOp};
@@ -31,8 +31,14 @@ impl Context {
         } else {
             put.to.registered(length)
         }?;
-        let Connection { main, targets, holds, .. } =
-            self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
+        let connection = self.connections.get_mut(put.to.remote.rank)?.as_deref_mut()?;
+        if let (false, None, Bytes::Borrowed(bytes)) = (BATCH, ending, put.from)
+            && let Ok(word) = bytes.try_into()
+            && let Some(is_posted) = connection.write_word(remote, word, signal)
+        {
+            return require(is_posted || LEAN);
+        }
+        let Connection { main, targets, holds, .. } = connection;
         let queue = main.queue.as_mut()?;
         let has_word = matches!(signal, Some(SignalKind::Word(..)));
         require(length > 0 || has_word)?;
@@ -123,11 +129,8 @@ impl Context {
                 let is_pending = slot.is_some() || ending.is_some();
                 if is_pending {
                     let completion = ending.filter(|_| is_posted);
-                    main.pending.push_back(Pending {
-                        slot,
-                        completion,
-                        ..Pending::new(queue.posted())
-                    });
+                    let number = queue.posted();
+                    main.pending.add(|| Pending { slot, completion, ..Pending::new(number) });
                 }
                 // The queue remembers a refusal, and the next post or flush reports it.
                 require(is_posted || LEAN && !is_pending)
@@ -218,6 +221,33 @@ impl Context {
 }
 
 impl Connection {
+    /// The usual put: a word and at most an immediate, while no completion or credit is due. Says
+    /// whether the device took it.
+    #[inline(always)]
+    pub(super) fn write_word(
+        &mut self,
+        to: RemoteAddress,
+        word: [u8; 8],
+        signal: Option<SignalKind<'_>>,
+    ) -> Option<bool> {
+        let notice = match signal {
+            Some(SignalKind::Word(..)) => return None,
+            Some(SignalKind::Notice(record)) => Some(record),
+            None => None,
+        };
+        let queue = self.main.queue.as_mut()?;
+        require(queue.admits_word())?;
+        let mut immediate = None;
+        if let Some(record) = notice {
+            let ring = &mut self.main.outlet.as_mut()?.ring;
+            immediate = Some(record.to_immediate()?);
+            require(self.targets.accepts(record))?;
+            require(ring.room() > 0)?;
+            ring.skip();
+        }
+        Some(queue.send_word(word, to, immediate))
+    }
+
     /// An atomic whose result goes into its event.
     #[inline(always)]
     pub(super) fn fetch_value<const BATCH: bool>(
@@ -260,11 +290,7 @@ impl Connection {
         let is_posted = queue.send::<BATCH>(None, work, true);
         if let Some(pending) = pending {
             let completion = pending.completion.filter(|_| is_posted);
-            self.main.pending.push_back(Pending {
-                number: self.last_result,
-                completion,
-                ..pending
-            });
+            self.main.pending.add(|| Pending { number: self.last_result, completion, ..pending });
         }
         require(is_posted)
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::require;
 use crate::clock::turn;
-use crate::context::connection::{Connection, Pending};
+use crate::context::connection::{Connection, InPlace, Pending};
 use crate::device::work::Segment;
 use crate::engine::Core;
 use crate::memory::{Memory, View, Word};
@@ -306,8 +306,9 @@ impl Connection {
             None => queue.send::<BATCH>(None, data, true),
             Some(word) => queue.send::<BATCH>(Some(data), word, true),
         })?;
-        let pending = Pending { completion: Some(write.ending), ..Pending::new(queue.posted()) };
-        self.main.pending.push_back(pending);
+        self.main
+            .pending
+            .add(|| Pending { completion: Some(write.ending), ..Pending::new(queue.posted()) });
         Some(())
     }
 }

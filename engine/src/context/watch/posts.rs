@@ -31,10 +31,11 @@ impl Context {
             self.watch_accepted(&span, way, true);
             return Ok(());
         }
-        let plan = self.plan(description, manner)?;
+        let mut plan = Plan::empty(subject.rank);
+        self.plan(&mut plan, description, manner)?;
         let way = self.way(&plan)?;
         self.watch_post((span, way), manner, request, |context, _| {
-            context.take(plan, manner).map(|()| false)
+            context.take(&mut plan, manner).map(|()| false)
         })
     }
 

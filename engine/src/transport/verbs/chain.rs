@@ -106,6 +106,8 @@ struct Slot {
     segment: Segment,
     /// Its part of the chain's copies.
     copy: *mut u8,
+    /// What [`WORD`] and [`NOTICE`] send.
+    word: [u8; 8],
 }
 
 /// The most requests under one doorbell.
@@ -115,15 +117,17 @@ const LONGEST_EXTENDED: u32 = 16 << 10;
 /// The next two slots are a chain of their own, for one or two requests that are posted at once.
 const FIRST_DIRECT: usize = LENGTH;
 const LAST_DIRECT: usize = LENGTH + 1;
-/// Always an unsignalled, inline word with an immediate, so less of it is patched.
-const NOTICE: usize = LENGTH + 2;
+/// These always write their own word, inline and unsignalled, so less of them is patched.
+const WORD: usize = LENGTH + 2;
+/// It has an immediate too.
+const NOTICE: usize = LENGTH + 3;
 type Slots = [Slot; NOTICE + 1];
 
 pub(crate) struct Chain {
     /// Not a `Box`, which would claim that nothing else points into it.
     slots: NonNull<Slots>,
-    /// The slot at [`NOTICE`].
-    notice: *mut Slot,
+    /// The slots at [`WORD`] and [`NOTICE`].
+    words: [*mut Slot; 2],
     staged: usize,
     /// Where bytes must go to join the last staged request. Zero if none may.
     open_end: u64,
@@ -142,10 +146,11 @@ impl Chain {
             request: SendRequest::new(id),
             segment: Segment::default(),
             copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
+            word: [0; 8],
         });
         let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
         let mut chain =
-            Self { slots, notice: null_mut(), staged: 0, open_end: 0, inline_limit, copies };
+            Self { slots, words: [null_mut(); 2], staged: 0, open_end: 0, inline_limit, copies };
         for index in 0..=NOTICE {
             let slot = chain.slot(index);
             let is_last = index + 1 == LENGTH || index >= LAST_DIRECT;
@@ -155,9 +160,19 @@ impl Chain {
                 (*slot).request.next = if is_last { null_mut() } else { chain.request(index + 1) };
             }
         }
-        let (verb, local) = (Verb::Notify(Immediate(0)), Local::Inline([0; 8][..].into()));
-        chain.fill(NOTICE, Work { verb, local, remote: RemoteAddress::default() }, 0);
-        chain.notice = chain.slot(NOTICE);
+        chain.words =
+            [(WORD, Verb::Write), (NOTICE, Verb::Notify(Immediate(0)))].map(|(index, verb)| {
+                let slot = chain.slot(index);
+                // SAFETY: the slot is live.
+                let address = unsafe { &raw mut (*slot).word }.expose_provenance() as u64;
+                let local = Local::Registered(Segment { address, length: 8, key: 0 });
+                chain.fill(
+                    index,
+                    Work { verb, local, remote: RemoteAddress::default() },
+                    flag::INLINE,
+                );
+                slot
+            });
         chain
     }
 
@@ -209,20 +224,22 @@ impl Chain {
     }
 
     #[inline(always)]
-    pub(super) fn post_notice(
+    pub(super) fn post_word(
         &mut self,
         queue_pair: &mut QueuePair,
-        word: &[u8; 8],
+        word: [u8; 8],
         remote: RemoteAddress,
-        immediate: Immediate,
+        immediate: Option<Immediate>,
     ) -> i32 {
-        let slot = self.notice;
-        // SAFETY: the slot is ours, `new` filled in the rest, and the word is still borrowed.
+        let slot = self.words[usize::from(immediate.is_some())];
+        // SAFETY: the slot is ours, and `new` filled in the rest.
         unsafe {
-            (*slot).segment.address = Readable::from(&word[..]).address();
+            (*slot).word = word;
             (*slot).request.remote_address = remote.address;
             (*slot).request.operands.remote_key = remote.key;
-            (*slot).request.immediate = immediate.0.to_be();
+            if let Some(immediate) = immediate {
+                (*slot).request.immediate = immediate.0.to_be();
+            }
             queue_pair.post_send(&raw mut (*slot).request)
         }
     }

@@ -34,6 +34,8 @@ pub(crate) struct SendQueue {
     posted: u64,
     /// Requests up to this number need no signal, fence or room check. Zero while it is closed.
     open_until: u64,
+    /// The same for [`Self::send_word`]: always zero unless a word goes inline.
+    words_until: u64,
     retired: u64,
     last_signalled: u64,
     last_with_reply: u64,
@@ -77,6 +79,7 @@ impl SendQueue {
             chain: Chain::new(id, shape.inline),
             posted: 0,
             open_until: 0,
+            words_until: 0,
             retired: 0,
             last_signalled: 0,
             last_with_reply: 0,
@@ -127,7 +130,7 @@ impl SendQueue {
     }
 
     #[inline(always)]
-    pub(crate) fn is_open(&self, requests: u64) -> bool {
+    fn is_open(&self, requests: u64) -> bool {
         self.posted + (requests - 1) < self.open_until
     }
 
@@ -142,10 +145,12 @@ impl SendQueue {
         let is_blocked = self.fence_next || self.failure != 0;
         self.open_until =
             if is_blocked { 0 } else { before_next_signal.min(self.retired + self.depth) };
+        self.words_until = if self.inline_limit() >= 8 { self.open_until } else { 0 };
     }
 
+    #[inline(always)]
     pub(crate) fn close(&mut self) {
-        self.open_until = 0;
+        (self.open_until, self.words_until) = (0, 0);
     }
 
     /// The short way to post one request or two, once they are admitted. In a batch it only stages.
@@ -176,12 +181,22 @@ impl SendQueue {
         self.note(errno)
     }
 
-    /// As [`Self::send`], unsignalled and not in a batch, for an inline word with an immediate.
     #[inline(always)]
-    pub(crate) fn send_notice(&mut self, word: &[u8; 8], to: RemoteAddress, immediate: Immediate) {
+    pub(crate) fn admits_word(&self) -> bool {
+        self.posted < self.words_until
+    }
+
+    /// As [`Self::send`], unsignalled and not in a batch, for a word that has been admitted.
+    #[inline(always)]
+    pub(crate) fn send_word(
+        &mut self,
+        word: [u8; 8],
+        to: RemoteAddress,
+        immediate: Option<Immediate>,
+    ) -> bool {
         self.posted += 1;
-        let errno = self.chain.post_notice(&mut self.queue_pair, word, to, immediate);
-        self.note(errno);
+        let errno = self.chain.post_word(&mut self.queue_pair, word, to, immediate);
+        self.note(errno)
     }
 
     /// For merging into the last staged request, while the queue is open.
@@ -191,7 +206,7 @@ impl SendQueue {
     }
 
     /// Adds a request, for which there is room, to those that [`Self::ring`] will post.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stage(&mut self, work: Work<'_>) {
         let flags = if std::mem::take(&mut self.fence_next) { flag::FENCE } else { 0 };
         self.append(work, flags);
@@ -271,7 +286,8 @@ impl SendQueue {
     fn note(&mut self, errno: i32) -> bool {
         if errno != 0 {
             std::hint::cold_path();
-            (self.failure, self.open_until) = (errno, 0);
+            self.failure = errno;
+            self.close();
         }
         errno == 0
     }

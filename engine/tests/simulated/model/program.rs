@@ -232,7 +232,7 @@ impl Program {
                 announce: announcement(rng, Home::Allocated).unwrap_or(Announce::AddToWord),
             },
             214..232 => Action::Send {
-                length: pick(rng, &[0, 8, 32, 33, 64, 65, 200, MAX_MESSAGE]),
+                length: pick(rng, &[0, 8, 32, 33, 64, 65, 513, MAX_MESSAGE]),
                 to_handler: rng.bool(),
             },
             232..239 => Action::Lock(Duration::from_nanos(1 << rng.u32(10..24))),

@@ -76,6 +76,8 @@ impl Connection {
                 let is_get = transfer.is_get();
                 (plan.transfer, last_path) = (None, Some(path));
                 plan.progress.signal_after = self.order_for_signal(path, is_get, plan);
+            } else if path == Path::Nic {
+                self.post_middle_pieces(transfer);
             }
         }
         if let Some(step) = &plan.word {
@@ -288,7 +290,7 @@ impl Connection {
         };
         match (pending, plan.completion) {
             (Some(pending), completion) => pending.completion = completion,
-            (None, Some(ending)) => resources.local.deliver(ending),
+            (None, Some(ending)) => resources.local.deliver(&ending),
             (None, None) => {}
         }
     }

@@ -1,11 +1,12 @@
 //! Steps that are work requests. They are staged here, and posted when the connection rings.
 
 use super::{Connection, Pending, Resources};
-use crate::operation::WordOp;
+use crate::device::work::Segment;
 use crate::operation::plan::{Landing, Near, Transfer, WordStep};
+use crate::operation::{Pieces, WordOp};
 use crate::transport::Record;
-use crate::transport::verbs::{Local, Verb, Work};
-use crate::{MAX_COPIED, Result};
+use crate::transport::verbs::{Local, RemoteAddress, SendQueue, Verb, Work};
+use crate::{MAX_COPIED, Piece, Result};
 
 impl Connection {
     /// A transfer that is one request takes a small notice along as its immediate.
@@ -71,6 +72,43 @@ impl Connection {
         Ok(Some(length))
     }
 
+    /// After a transfer's first request: stages the pieces before the last, for as long as each is one
+    /// request that needs no pool. The last one's completion covers them.
+    #[inline(never)]
+    pub(super) fn post_middle_pieces(&mut self, transfer: &mut Transfer<'_>) {
+        let Some(queue) = &mut self.main.queue else { return };
+        let (is_get, Transfer { far, near, piece, later, .. }) = (transfer.is_get(), transfer);
+        let (start, inline_limit, longest) =
+            (far.address(), queue.inline_limit(), queue.max_chunk());
+        let mut pieces = (piece, later);
+        match near {
+            Near::FromBytes(bytes) => {
+                stage_each(queue, &mut pieces, (Verb::Write, start), inline_limit, |piece| {
+                    Local::Inline(bytes[piece.local..][..piece.length].into())
+                })
+            }
+            Near::FromRegion(held) | Near::Into(Landing::Region(held)) => {
+                let all = held.pinned.segment(held.offset, 0);
+                let local = |Piece { local, length, .. }| {
+                    Local::Registered(Segment {
+                        address: all.address + local as u64,
+                        length: length as u32,
+                        ..all
+                    })
+                };
+                let before = queue.posted();
+                match is_get {
+                    true => stage_each(queue, &mut pieces, (Verb::Read, start), longest, local),
+                    false => stage_each(queue, &mut pieces, (Verb::Write, start), longest, local),
+                }
+                if queue.posted() > before {
+                    self.holds.keep(&held.pinned, queue.posted());
+                }
+            }
+            Near::Into(Landing::Caller(_)) => {}
+        }
+    }
+
     #[inline]
     pub(super) fn post_word(&mut self, step: &WordStep<'_>, has_value: bool) -> bool {
         let queue = self.main.queue.as_mut().filter(|queue| queue.room() > 0);
@@ -91,4 +129,21 @@ impl Connection {
         }
         true
     }
+}
+
+#[inline(always)]
+fn stage_each<'a>(
+    queue: &mut SendQueue,
+    (current, later): &mut (&mut Piece, &mut Pieces<'_>),
+    (verb, start): (Verb, RemoteAddress),
+    longest: usize,
+    local: impl Fn(Piece) -> Local<'a>,
+) {
+    let mut piece = **current;
+    for _ in 0..queue.room() {
+        let Some(next) = (piece.length <= longest).then(|| later.next()).flatten() else { break };
+        queue.stage(Work { verb, local: local(piece), remote: start.offset(piece.remote) });
+        piece = next;
+    }
+    **current = piece;
 }

@@ -1,9 +1,10 @@
 //! The two ranks behind `scripts/instructions`. Rank 0 runs under callgrind, and dumps one profile
 //! for each operation, labelled with its name and the number of operations counted.
 //!
-//! Alone, without a launcher, it counts only requests, on shared memory.
+//! Alone, without a launcher, it counts only a rank's operations on itself, on shared memory.
 
 mod callgrind;
+mod receiving;
 mod requests;
 
 use std::ffi::CString;
@@ -23,13 +24,20 @@ const BLOCKING: [Op; 3] = [Op::Swap, Op::TaggedGet, Op::WaitThenSet];
 /// Counts this thread's instructions, except while it waits for the device.
 struct Counter;
 
+impl Counter {
+    /// Adds the instructions of `work` to the count.
+    fn add<T>(work: impl FnOnce() -> T) -> T {
+        callgrind::toggle_collection();
+        let outcome = work();
+        callgrind::toggle_collection();
+        outcome
+    }
+}
+
 impl Meter for Counter {
     fn measure<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         callgrind::zero();
-        callgrind::toggle_collection();
-        let outcome = work(self);
-        callgrind::toggle_collection();
-        outcome
+        Self::add(|| work(self))
     }
 
     fn flush(&mut self, context: &mut Context) -> tagwire::Result<()> {
@@ -56,12 +64,17 @@ fn give_way() -> std::io::Result<()> {
     }
 }
 
+fn count_alone(engine: &Engine) -> Result<()> {
+    receiving::count(engine)?;
+    requests::count(engine)
+}
+
 fn main() -> Result<()> {
     let (mut settings, shape) = (Settings::from_env()?, Shape::default());
     shape.fit(&mut settings);
     let engine = Engine::start_with(settings)?;
     if engine.size() == 1 {
-        return requests::count(&engine);
+        return count_alone(&engine);
     }
     let mut team = Team::new(engine, 0, shape)?;
     if team.engine().rank() != 0 {
@@ -82,6 +95,6 @@ fn main() -> Result<()> {
         callgrind::dump(&CString::new(format!("{op} {COUNTED}"))?);
         ensure!(bench.finish()?, "{op}: the wrong data arrived");
     }
-    requests::count(team.engine())?;
+    count_alone(team.engine())?;
     team.finish()
 }

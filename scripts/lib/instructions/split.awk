@@ -10,8 +10,8 @@
 /^calls=/ { getline; next }
 
 /^[0-9]/ {
-    total += $2
-    if (is_own) own += $2
+    total += $NF
+    if (is_own) own += $NF
 }
 
 END {

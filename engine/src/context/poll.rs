@@ -131,10 +131,10 @@ impl Context {
 
     fn poll_device(&mut self) -> usize {
         let count = self.resources.poller.poll();
-        for index in 0..count {
-            let Some(completion) = self.resources.poller.unless_superseded(index, count) else {
-                continue;
-            };
+        let mut index = 0;
+        while index < count {
+            index = self.resources.poller.last_of_run(index, count) + 1;
+            let completion = self.resources.poller.polled()[index - 1];
             let rank = RequestId(completion.id).owner() as Rank / 2;
             let Some(Some(connection)) = self.connections.get_mut(rank) else { continue };
             if !connection.complete(&completion, &mut self.resources) {

@@ -44,8 +44,10 @@ pub(crate) struct SendRequest {
     pub immediate: u32,
     pub remote_address: u64,
     pub operands: Operands,
-    unused: [u64; 6],
-    /// No opcode of ours uses this word, so a post may name its refused request here, off the stack.
+    unused: [u64; 5],
+    /// No opcode of ours uses the last two words. An inline write may keep its bytes in this one.
+    pub word: [u8; 8],
+    /// A post names its refused request here, off the stack.
     pub(super) refused: *mut SendRequest,
 }
 
@@ -78,7 +80,8 @@ impl SendRequest {
             operands: Operands {
                 atomic: AtomicOperands { compare_or_add: 0, swap: 0, remote_key: 0 },
             },
-            unused: [0; 6],
+            unused: [0; 5],
+            word: [0; 8],
             refused: std::ptr::null_mut(),
         }
     }

@@ -131,6 +131,8 @@ struct Drainer {
     context: Option<Context>,
     /// A running count, by which a listener learns of other threads' drains.
     delivered: usize,
+    /// That count when the service thread last looked.
+    delivered_before: usize,
 }
 
 impl InboxState {
@@ -142,6 +144,7 @@ impl InboxState {
             targets: Targets::default(),
             context: None,
             delivered: 0,
+            delivered_before: 0,
         };
         Self {
             door,
@@ -195,6 +198,14 @@ impl InboxState {
     /// Lets go of closed connections without delivering anything, for an inbox that nobody drains.
     pub(crate) fn tidy(&self) {
         self.with_drainer(|drainer| drainer.arrivals.drain(|_, _| false));
+    }
+
+    /// Whether anything has been delivered since the last call, or a drain is running.
+    pub(crate) fn is_being_drained(&self) -> bool {
+        let has_moved = |it: &mut Drainer| {
+            std::mem::replace(&mut it.delivered_before, it.delivered) != it.delivered
+        };
+        self.with_drainer(has_moved).unwrap_or(true)
     }
 
     #[inline]

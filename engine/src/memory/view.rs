@@ -45,6 +45,7 @@ impl View {
 }
 
 /// The first `N` words of a memory. Their number is a constant, so indexing needs no check.
+#[derive(Clone)]
 pub(crate) struct Words<const N: usize>(View);
 
 impl<const N: usize> Words<N> {

@@ -19,6 +19,7 @@ use waiters::Waiters;
 
 use crate::collective::SharedCollectives;
 use crate::engine::Core;
+use crate::inbox::InboxState;
 use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
 use crate::process::{lock, try_lock};
@@ -247,7 +248,7 @@ impl Service {
             }
             Message::Close { number } => {
                 self.far_ends.close(&self.core, from, number);
-                self.tidy_inboxes();
+                self.unthreaded_inboxes().for_each(InboxState::tidy);
             }
             Message::Broken { number } => {
                 lock(&self.core.far_queues).entry(number).and_modify(|is_broken| *is_broken = true);
@@ -294,7 +295,9 @@ impl Service {
         if let Some(Some(collectives)) = try_lock(&self.collectives).as_deref_mut() {
             collectives.tend();
         }
-        self.tidy_inboxes();
+        self.unthreaded_inboxes()
+            .filter(|inbox| !inbox.is_being_drained())
+            .for_each(InboxState::tidy);
         for (rank, number) in self.far_ends.take_broken() {
             self.send(rank, Message::Broken { number }, Vec::new(), now);
         }
@@ -305,11 +308,10 @@ impl Service {
         }
     }
 
-    fn tidy_inboxes(&self) {
+    /// Those that no progress thread drains.
+    fn unthreaded_inboxes(&self) -> impl Iterator<Item = &InboxState> {
         let has_thread = self.core.settings.progress != Progress::Caller;
-        let undrained =
-            self.core.inboxes.iter().filter(|inbox| !(has_thread && inbox.has_targets()));
-        undrained.for_each(|inbox| inbox.tidy());
+        self.core.inboxes.iter().filter(move |inbox| !(has_thread && inbox.has_targets()))
     }
 
     fn depart(&mut self, fate: Fate, now: Duration) {

@@ -4,7 +4,7 @@
 //! one, which is stored last. A record that starts near the end runs on into slack instead of
 //! wrapping. The reader's position is the writer's credit. A reply overwrites its request's payload.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,7 +17,7 @@ pub(crate) const UNITS: u64 = shrunk(512, 4);
 /// Those that a writer may fill.
 pub(crate) const CREDITS: u64 = UNITS - 1;
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
-pub(super) const UNIT: usize = 64;
+pub(crate) const UNIT: usize = 64;
 const HEADER: usize = 32;
 /// Of a lent payload. Beyond this the processor has taken over.
 const PREFETCHED: usize = 1024;
@@ -69,6 +69,7 @@ pub(crate) fn copying_word(memory: &Arc<Memory>) -> Word {
     Word::new(memory, COPYING).expect("a ring has its header")
 }
 
+#[derive(Clone)]
 struct Ring(Words<{ BYTES / 8 }>);
 
 impl Ring {
@@ -207,7 +208,8 @@ pub(super) struct Reader {
     pub arrived: u64,
     /// The records whose credit is held back, oldest first.
     lent: VecDeque<u64>,
-    lender: Arc<Lender>,
+    /// Made for the first loan.
+    lender: OnceCell<Arc<Lender>>,
 }
 
 /// What a reader shares with its loans.
@@ -259,14 +261,14 @@ impl Delivery<'_> {
     #[inline(always)]
     pub(crate) fn lend(&self) -> Loan {
         self.is_lent.set(true);
-        let Reader { lender, position, .. } = self.reader;
+        let (lender, position) = (self.reader.lender(), self.reader.position);
         // Its reader takes locks first, which would keep these misses from overlapping.
         self.reader
             .ring
-            .payload(*position, (self.record.payload as usize).min(PREFETCHED))
+            .payload(position, (self.record.payload as usize).min(PREFETCHED))
             .prefetch();
-        lender.is_returned(*position).store(false, Relaxed);
-        Loan { lender: lender.clone(), position: *position, length: self.record.payload as usize }
+        lender.is_returned(position).store(false, Relaxed);
+        Loan { lender: lender.clone(), position, length: self.record.payload as usize }
     }
 
     pub(crate) fn refuse(&self) {
@@ -297,10 +299,16 @@ impl Drop for Loan {
 
 impl Reader {
     pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
-        let ring = || Ring(Words::of(memory));
-        let is_returned = std::array::from_fn(|_| AtomicBool::new(false));
-        let lender = Arc::new(Lender { ring: ring(), is_returned });
-        Self { ring: ring(), position: 0, arrived, lent: VecDeque::new(), lender }
+        let (lent, lender) = Default::default();
+        Self { ring: Ring(Words::of(memory)), position: 0, arrived, lent, lender }
+    }
+
+    #[inline]
+    fn lender(&self) -> &Arc<Lender> {
+        self.lender.get_or_init(|| {
+            let is_returned = std::array::from_fn(|_| AtomicBool::new(false));
+            Arc::new(Lender { ring: self.ring.clone(), is_returned })
+        })
     }
 
     #[inline(always)]
@@ -340,7 +348,7 @@ impl Reader {
     #[inline(always)]
     pub(super) fn released(&mut self) -> u64 {
         while let Some(&first) = self.lent.front() {
-            if !self.lender.is_returned(first).load(Acquire) {
+            if !self.lender().is_returned(first).load(Acquire) {
                 return first;
             }
             self.lent.pop_front();

@@ -202,29 +202,55 @@ pub unsafe extern "C" fn tw_put_signal(
     value: u64,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    let twin = |context: Option<&mut Context>| unsafe {
-        put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
-    };
-    let Some(context) = context else { return twin(None) };
-    if let Some(remote) = remote.filter(|remote| remote.is_mapped()) {
-        // SAFETY: the header's contract.
-        return unsafe {
-            store_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
-        };
+    unsafe {
+        match (context, remote) {
+            (Some(context), Some(remote)) if remote.is_mapped() => {
+                store_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
+            }
+            (Some(context), Some(remote)) if length == 8 => put_word_signal(
+                context,
+                remote,
+                offset,
+                bytes,
+                length,
+                signal,
+                signal_offset,
+                value,
+            ),
+            (context, remote) => {
+                put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
+            }
+        }
     }
+}
+
+#[inline(never)]
+unsafe extern "C" fn put_word_signal(
+    context: &mut Context,
+    remote: &Remote,
+    offset: usize,
+    bytes: *const c_void,
+    _length: usize,
+    signal: u32,
+    signal_offset: usize,
+    value: u64,
+) -> tw_error_t {
     at_once(
         context,
         #[inline(always)]
         |context| {
-            // SAFETY: the header's contract.
-            let word = (length == 8).then(|| unsafe { bytes.cast::<Word>().as_ref() })??;
-            let add = Signal::add(remote?.at(signal_offset), value);
+            // SAFETY: the caller vouches for 8 bytes.
+            let put = Put::new(remote.at(offset), unsafe { bytes.cast::<Word>().as_ref() }?);
+            let add = Signal::add(remote.at(signal_offset), value);
             let is_done = signal == ADD
                 && context.open_batch().is_none()
-                && context.put_at_once(Put::new(remote?.at(offset), word).signal(add));
+                && context.put_at_once(put.signal(add));
             is_done.then_some(tw_error_t::TW_OK)
         },
-        |context| twin(Some(context)),
+        // SAFETY: as above.
+        |context| unsafe {
+            put_signal(Some(context), Some(remote), offset, bytes, 8, signal, signal_offset, value)
+        },
     )
 }
 

@@ -93,6 +93,12 @@ impl RequestId {
         (self.0 >> Self::OWNER_SHIFT) as u32
     }
 
+    /// Of two sends: whether this later one has the same owner, and proves a flush if that one does.
+    #[inline(always)]
+    pub(super) fn covers(self, earlier: Self) -> bool {
+        ((self.0 >> 32) as u32).wrapping_sub((earlier.0 >> 32) as u32) <= 1
+    }
+
     #[inline(always)]
     pub(crate) fn is_receive(self) -> bool {
         self.0 & Self::RECEIVE != 0
@@ -106,8 +112,6 @@ struct Slot {
     segment: Segment,
     /// Its part of the chain's copies.
     copy: *mut u8,
-    /// What [`WORD`] and [`NOTICE`] send.
-    word: [u8; 8],
 }
 
 /// The most requests under one doorbell.
@@ -146,7 +150,6 @@ impl Chain {
             request: SendRequest::new(id),
             segment: Segment::default(),
             copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
-            word: [0; 8],
         });
         let slots = NonNull::from(Box::<Slots>::leak(Box::new(slots)));
         let mut chain =
@@ -164,7 +167,7 @@ impl Chain {
             [(WORD, Verb::Write), (NOTICE, Verb::Notify(Immediate(0)))].map(|(index, verb)| {
                 let slot = chain.slot(index);
                 // SAFETY: the slot is live.
-                let address = unsafe { &raw mut (*slot).word }.expose_provenance() as u64;
+                let address = unsafe { &raw mut (*slot).request.word }.expose_provenance() as u64;
                 let local = Local::Registered(Segment { address, length: 8, key: 0 });
                 chain.fill(
                     index,
@@ -234,7 +237,7 @@ impl Chain {
         let slot = self.words[usize::from(immediate.is_some())];
         // SAFETY: the slot is ours, and `new` filled in the rest.
         unsafe {
-            (*slot).word = word;
+            (*slot).request.word = word;
             (*slot).request.remote_address = remote.address;
             (*slot).request.operands.remote_key = remote.key;
             if let Some(immediate) = immediate {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::Nic;
+use super::{Nic, RequestId};
 use crate::Result;
 use crate::device::work::{Completion, status};
 use crate::device::{Channel, CompletionQueue};
@@ -98,7 +98,7 @@ impl Poller {
     }
 
     /// Returns how many of [`Self::polled`] are new.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&mut self) -> usize {
         let mut count = 0;
         for queue in &self.queues {
@@ -123,16 +123,19 @@ impl Poller {
         &self.polled
     }
 
-    /// One of `count` polled send completions, unless the next one retires it too.
+    /// Of the first `count` polled send completions, the first from `index` on that the next one does
+    /// not retire too.
     #[inline(always)]
-    pub(crate) fn unless_superseded(&self, index: usize, count: usize) -> Option<Completion> {
-        let (this, later) = self.polled[index..count].split_first()?;
+    pub(crate) fn last_of_run(&self, mut index: usize, count: usize) -> usize {
         // A success never follows its own queue pair's error.
-        let is_like = |next: &Completion| {
-            let owners = ((next.id ^ this.id) >> 32) as u32;
-            owners | (next.status ^ status::SUCCESS) | (next.queue_pair ^ this.queue_pair) == 0
-        };
-        if later.first().is_some_and(is_like) { None } else { Some(*this) }
+        while let [this, next, ..] = &self.polled[index..count]
+            && RequestId(next.id).covers(RequestId(this.id))
+            && next.status == status::SUCCESS
+            && next.queue_pair == this.queue_pair
+        {
+            index += 1;
+        }
+        index
     }
 
     /// Whether the last poll may have left completions behind.

@@ -138,7 +138,12 @@ impl Nic {
                 inline,
             },
             Role::Requester => Shape { sends: SHALLOW, receives: 1, inline },
-            Role::Responder => Shape { sends: SHALLOW, receives: ring::UNITS as usize, inline },
+            // Nearly all that it sends is a credit, or the one unit of a reply.
+            Role::Responder => Shape {
+                sends: SHALLOW,
+                receives: ring::UNITS as usize,
+                inline: inline.min(ring::UNIT),
+            },
         }
     }
 

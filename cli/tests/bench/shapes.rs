@@ -46,6 +46,12 @@ fn each_completion_kind_runs_alone_and_in_batches() {
 }
 
 #[test]
+fn a_sliding_window_of_one_burst_still_has_a_sample() {
+    let rows = rows("put --mode rate --sizes 8 --iterations 64 --warm-up 640 --completion queue");
+    assert!(rows[0]["iterations"] == 64 && rows[0]["samples"] == 1, "{}", rows[0]);
+}
+
+#[test]
 fn both_sides_send_from_several_threads() {
     run_all("-b --threads 2", json!({ "both_ways": true, "threads": 2 }));
 }

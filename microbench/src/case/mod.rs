@@ -38,6 +38,8 @@ pub enum Trip {
     OneWay,
     /// From the post until the initiator knows that it is done.
     RoundTrip,
+    /// From the post until its local completion, which does not prove that anything has arrived.
+    Local,
 }
 
 /// One row of a benchmark.
@@ -123,17 +125,21 @@ impl Case {
 
     /// What the latency covers. None for a rate, and for a call that sends nothing.
     pub fn trip(self) -> Option<Trip> {
-        let Shape { senders, verify, .. } = self.shape;
+        let Shape { senders, verify, relaxed_ordering, .. } = self.shape;
+        let is_flushed = self.shape.completion == Completion::Flush || verify;
+        let fetches = self.op.kind() == Kind::Get || self.op.fetches();
         let can_be_answered = match self.op {
-            // An empty put leaves nothing that a peer could watch for.
-            Op::Put => self.size > 0,
+            // An empty put leaves nothing that a peer could watch for, and in a relaxed region the last
+            // byte may land first.
+            Op::Put => self.size > 0 && !relaxed_ordering,
             op => op.notice().is_some() && op.kind() != Kind::Get,
         };
         match self.op {
             _ if self.mode == Mode::Rate => None,
             Op::Register | Op::Allocate | Op::EmptyPoll => None,
             _ if can_be_answered && self.blocks() && senders == 1 && !verify => Some(Trip::OneWay),
-            _ => Some(Trip::RoundTrip),
+            _ if is_flushed || fetches => Some(Trip::RoundTrip),
+            _ => Some(Trip::Local),
         }
     }
 
@@ -143,6 +149,12 @@ impl Case {
 
     pub(crate) fn depth(self) -> usize {
         if self.mode == Mode::Latency { 1 } else { self.shape.depth.unwrap_or(BURST) }
+    }
+
+    /// The operations that fill a sliding window, and so wait for nothing. They make no sample.
+    pub(crate) fn lead_in(self) -> u64 {
+        let slides = self.shape.completion != Completion::Flush && !self.shape.verify;
+        if slides && self.depth() > 1 { self.depth() as u64 } else { 0 }
     }
 
     pub(crate) fn batch(self) -> usize {
@@ -188,3 +200,26 @@ macro_rules! display_as_on_the_command_line {
 }
 
 display_as_on_the_command_line!(Op, Mode, Completion, Buffers);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trip_claims_only_what_its_wait_proves() {
+        let counted = Shape { completion: Completion::Counter, ..Shape::default() };
+        for (op, shape, trip) in [
+            (Op::Put, Shape::default(), Trip::OneWay),
+            (Op::Put, Shape { relaxed_ordering: true, ..Shape::default() }, Trip::RoundTrip),
+            (Op::Put, counted, Trip::Local),
+            (Op::Message, counted, Trip::Local),
+            (Op::Add, counted, Trip::Local),
+            (Op::Get, counted, Trip::RoundTrip),
+            (Op::FetchAdd, counted, Trip::RoundTrip),
+            (Op::Put, Shape { verify: true, ..counted }, Trip::RoundTrip),
+        ] {
+            let case = Case::new(op, Mode::Latency, 8).shaped(shape);
+            assert_eq!(case.trip(), Some(trip), "{case:?}");
+        }
+    }
+}

@@ -130,6 +130,7 @@ impl<'a> Bench<'a> {
         is_sampled: bool,
         meter: &mut impl Meter,
     ) -> Result<Duration> {
+        let iterations = iterations + if is_sampled { self.case.lead_in() } else { 0 };
         self.cast.release(&mut self.team.wire, &Order::Trial { iterations }, Duration::ZERO)?;
         self.trial(iterations, is_sampled, meter)
     }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, Samples};
+use super::Bench;
 use crate::machine::pin;
 use crate::memory::Findings;
 use crate::team::Team;
-use crate::work::{Pace, Unmetered, Work};
+use crate::work::{Pace, Sampling, Unmetered, Work};
 use crate::{Meter, Op};
 
 /// How long a rank that is done sleeps between looks at whether the others are.
@@ -36,9 +36,9 @@ impl Bench<'_> {
         for (station, lane) in self.stations.iter_mut().zip(&self.team.lanes) {
             station.reset(lane)?;
         }
-        let samples = || is_sampled.then(|| (Samples::default(), self.case.depth()));
+        let samples = || is_sampled.then(|| Sampling::of(self.case));
         let run =
-            |_| (Pace { samples: samples(), ..Pace::whole(0..iterations) }, Findings::default());
+            |_| (Pace { sampling: samples(), ..Pace::whole(0..iterations) }, Findings::default());
         let mut runs: Vec<_> = self.stations.iter().map(run).collect();
         self.run_threads(&mut runs, meter)?;
         self.cast.gather::<()>(&mut self.team.wire, &(), NAP)?;
@@ -52,7 +52,7 @@ impl Bench<'_> {
         };
         let threads = self.stations.iter_mut().zip(&mut self.team.lanes).zip(runs);
         for ((station, lane), (pace, mut findings)) in threads {
-            pace.samples.inspect(|(samples, _)| self.samples.merge(samples));
+            pace.sampling.inspect(|sampling| self.samples.merge(&sampling.samples));
             station.check(lane, iterations, &mut findings)?;
             let (rank, thread) = (self.team.engine.rank(), lane.thread);
             let failure = findings.0.map(|it| format!("rank {rank}, thread {thread}, {it}"));

@@ -19,7 +19,7 @@ use tagwire::{Engine, Remote, Result, Target};
 
 pub use meter::Meter;
 pub(crate) use meter::Unmetered;
-pub(crate) use pace::Pace;
+pub(crate) use pace::{Pace, Sampling};
 pub(crate) use receiver::Receiver;
 pub(crate) use window::Window;
 

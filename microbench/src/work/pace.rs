@@ -5,36 +5,54 @@ use std::time::Instant;
 
 use tagwire::Result;
 
-use crate::Meter;
 use crate::row::Samples;
+use crate::{Case, Meter};
 
 /// Does the operations with these numbers. The first is the first of a burst.
 pub(super) type Loop<'a, M> = &'a mut dyn FnMut(Range<u64>, &mut M) -> Result<()>;
 
 pub(crate) struct Pace {
     pub numbers: Range<u64>,
-    /// If they are wanted, with the operations that make one.
-    pub samples: Option<(Samples, usize)>,
+    pub sampling: Option<Sampling>,
     /// When the loop ran.
     pub span: Option<Range<Instant>>,
 }
 
+pub(crate) struct Sampling {
+    pub samples: Samples,
+    /// The operations that make one.
+    step: usize,
+    /// The operations before the first.
+    lead_in: u64,
+}
+
+impl Sampling {
+    pub fn of(case: Case) -> Self {
+        Self { samples: Samples::default(), step: case.depth(), lead_in: case.lead_in() }
+    }
+}
+
 impl Pace {
     pub fn whole(numbers: Range<u64>) -> Self {
-        Self { numbers, samples: None, span: None }
+        Self { numbers, sampling: None, span: None }
     }
 
     #[inline(never)]
     pub(super) fn run<M: Meter>(&mut self, meter: &mut M, work: Loop<'_, M>) -> Result<()> {
         let (numbers, start) = (self.numbers.clone(), Instant::now());
-        meter.measure(|meter| match &mut self.samples {
+        meter.measure(|meter| match &mut self.sampling {
             None => work(numbers, meter),
-            Some((samples, step)) => bursts(numbers, *step).try_for_each(|(first, count)| {
-                let start = Instant::now();
-                work(first..first + count as u64, meter)?;
-                samples.add(start.elapsed());
-                Ok(())
-            }),
+            Some(Sampling { samples, step, lead_in }) => {
+                bursts(numbers, *step).try_for_each(|(first, count)| {
+                    let start = Instant::now();
+                    work(first..first + count as u64, meter)?;
+                    let time = start.elapsed();
+                    if first >= *lead_in {
+                        samples.add(time);
+                    }
+                    Ok(())
+                })
+            }
         })?;
         self.span = Some(start..Instant::now());
         Ok(())
@@ -50,4 +68,22 @@ pub(super) fn bursts(numbers: Range<u64>, depth: usize) -> impl Iterator<Item = 
         start += count;
         (count > 0).then_some((first, count as usize))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::work::Unmetered;
+    use crate::{Completion, Mode, Op, Shape};
+
+    #[test]
+    fn the_burst_that_fills_a_window_is_no_sample() {
+        for (completion, samples) in [(Completion::Flush, 3), (Completion::Counter, 2)] {
+            let case =
+                Case::new(Op::Put, Mode::Rate, 8).shaped(Shape { completion, ..Shape::default() });
+            let mut pace = Pace { sampling: Some(Sampling::of(case)), ..Pace::whole(0..3 * 64) };
+            pace.run(&mut Unmetered, &mut |_, _| Ok(())).unwrap();
+            assert_eq!(pace.sampling.unwrap().samples.count(), samples);
+        }
+    }
 }

@@ -16,7 +16,7 @@ use super::{Link, Pace, Station, Work, rate};
 use crate::case::Kind;
 use crate::memory::{COUNTER, Findings};
 use crate::team::Lane;
-use crate::{Case, Completion, Meter, Op};
+use crate::{Case, Completion, Meter, Op, Trip};
 
 struct Sender<'a, M> {
     case: Case,
@@ -139,9 +139,14 @@ impl<M: Meter> Sender<'_, M> {
 
     fn in_window(self, make: Make<'_>) -> Result<()> {
         let Self { case, context, window, pace, meter, .. } = self;
-        let end = pace.numbers.end;
+        // A mean covers the arrival of all its operations, unless it claims to be local. No sample does.
+        let is_drain_timed = pace.sampling.is_none() && case.trip() != Some(Trip::Local);
         window.prepare(context, case, make)?;
-        pace.run(meter, &mut |numbers, _| window.send(context, case, make, numbers, end))
+        pace.run(meter, &mut |numbers, _| {
+            window.send(context, case, make, numbers)?;
+            if is_drain_timed { window.drain(context, case.depth()) } else { Ok(()) }
+        })?;
+        if is_drain_timed { Ok(()) } else { window.drain(context, case.depth()) }
     }
 
     /// Times a call that waits for its own end, and says whether it fetched the right value.

@@ -98,7 +98,7 @@ impl Window {
         (0..count).try_for_each(|index| issuer.make(make, Turn::in_burst(0, index)))
     }
 
-    /// Leaves the window full, unless `numbers` are the last before `end`.
+    /// Leaves the window full.
     #[inline(never)]
     pub(super) fn send(
         &mut self,
@@ -106,11 +106,10 @@ impl Window {
         case: Case,
         make: Make<'_>,
         numbers: Range<u64>,
-        end: u64,
     ) -> Result<()> {
         let (depth, batch) = (case.depth(), case.batch());
         let is_flushed = matches!(self.endings, Endings::Flush);
-        for (first, count) in bursts(numbers.clone(), depth) {
+        for (first, count) in bursts(numbers, depth) {
             for indices in (0..count).step_by(batch).map(|start| start..count.min(start + batch)) {
                 self.make_room(context, indices.clone(), depth)?;
                 self.posted += indices.len() as u64;
@@ -126,10 +125,13 @@ impl Window {
             }
         }
         // With one at a time, an operation's end belongs to its own sample.
-        if numbers.end == end || depth == 1 {
-            self.make_room(context, 0..depth, depth)?;
-        }
-        if numbers.end == end && !is_flushed { context.flush() } else { Ok(()) }
+        if depth == 1 { self.make_room(context, 0..1, 1) } else { Ok(()) }
+    }
+
+    /// Waits until all that was sent has ended and arrived.
+    pub(super) fn drain(&mut self, context: &mut Context, depth: usize) -> Result<()> {
+        self.make_room(context, 0..depth, depth)?;
+        context.flush()
     }
 
     /// Waits until these places in the window are free.

@@ -44,7 +44,7 @@ impl Compare {
         self.plot.draw(&runs)?;
         ensure!(
             matches.iter().any(|pair| pair.speed().is_some()),
-            "nothing to compare: no row has one counterpart of its operation, mode and size"
+            "nothing to compare: no row has one counterpart of its operation, mode, size and trip"
         );
         let mut verdict = Verdict::on(&runs);
         if let Some(limit) = self.max_slowdown {
@@ -56,6 +56,12 @@ impl Compare {
 }
 
 fn judge(pair: &Match, limit: f64, verdict: &mut Verdict) {
+    if let Some((old, new)) = pair.unlike_trips() {
+        let name = name(pair.new);
+        verdict.cannot_judge(format!(
+            "--max-slowdown cannot judge {name}: it was {old}, and is {new}"
+        ));
+    }
     let slowdown = pair.speed().map(|speed| (1.0 / speed - 1.0) * 100.0);
     // Exactly the limit passes, however the division rounds.
     if let Some(slowdown) = slowdown.filter(|&slowdown| slowdown > limit + 1e-9) {

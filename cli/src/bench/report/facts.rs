@@ -124,6 +124,7 @@ pub fn trip(row: &Measurement) -> Option<&'static str> {
     row.trip.map(|trip| match trip {
         Trip::OneWay => "one way",
         Trip::RoundTrip => "round trip",
+        Trip::Local => "local",
     })
 }
 

@@ -42,10 +42,13 @@ impl Match<'_> {
     /// As in `depth 64 -> depth 16`.
     pub fn differences(&self) -> Vec<String> {
         let mut differences = facts::differences(&facts::all(self.old), &facts::all(self.new));
-        let trips =
-            facts::trip(self.old).zip(facts::trip(self.new)).filter(|(old, new)| old != new);
-        differences.extend(trips.map(|(old, new)| (old.into(), new.into())));
+        differences.extend(self.unlike_trips().map(|(old, new)| (old.into(), new.into())));
         differences.iter().map(|(old, new)| format!("{old} -> {new}")).collect()
+    }
+
+    /// The two trips, if the latencies cover different things and so have no ratio.
+    pub fn unlike_trips(&self) -> Option<(&'static str, &'static str)> {
+        facts::trip(self.old).zip(facts::trip(self.new)).filter(|(old, new)| old != new)
     }
 
     /// The name of the figure that is compared, and its old and new values.
@@ -63,6 +66,7 @@ impl Match<'_> {
     /// Above 1 if the new one is faster.
     pub fn speed(&self) -> Option<f64> {
         self.figure()
+            .filter(|_| self.unlike_trips().is_none())
             .map(|(_, old, new)| if self.old.mode == Mode::Rate { new / old } else { old / new })
     }
 }

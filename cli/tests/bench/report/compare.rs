@@ -74,3 +74,13 @@ fn an_interrupted_run_never_passes() {
     let folder = pair(&[put(1, 9.0)], &[with(put(1, 9.0), json!({"interrupted": true}))]);
     folder.bench("compare old new --max-slowdown 5%").assert_failed(3, "new was interrupted");
 }
+
+#[test]
+fn latencies_of_different_trips_have_no_ratio_and_are_not_judged() {
+    let old = row("put", "latency", 8, 1000.0);
+    let local = with(row("put", "latency", 8, 100.0), json!({"trip": "local"}));
+    let folder = pair(&[old, put(1, 9.0)], &[local, put(1, 9.0)]);
+    assert_has(&folder.text("compare old new"), &[" - one way -> local\n", "mean is 1.00x"]);
+    let outcome = folder.bench("compare old new --max-slowdown 5%");
+    outcome.assert_failed(2, "it was one way, and is local");
+}

@@ -58,6 +58,7 @@ fn require_memory(args: &Args, ends: usize) -> Result<()> {
 
 /// A flag for the device must not pass unheeded.
 fn require_device(args: &Args, transport: Transport) -> Result<()> {
+    args.report.check_transport(transport);
     let mut flags = args.hardware.device_flags().map(|(flag, ..)| flag);
     match flags.next().or(args.shape.relaxed_ordering.then_some("--relaxed-ordering")) {
         Some(flag) if transport != Transport::Verbs => {

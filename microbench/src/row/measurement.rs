@@ -42,6 +42,10 @@ pub struct Measurement {
     pub verified: bool,
     /// If not, the first thing that was wrong, and where.
     pub failure: Option<String>,
+    /// The row's place in its run, from 1.
+    pub row: Option<usize>,
+    /// The rows that the run was to have.
+    pub rows: Option<usize>,
 
     /// The least sample. A sample is one operation in latency mode (half a round of a ping-pong),
     /// and one whole burst of `depth` operations in rate mode. Each includes `clock_ns`.

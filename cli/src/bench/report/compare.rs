@@ -123,7 +123,9 @@ fn table(matches: &[Match]) -> String {
 fn notes(pair: &Match, section: &[&Match], everywhere: &[String]) -> String {
     let mut notes = Vec::new();
     for other in section.iter().filter(|other| other.old.op == pair.old.op) {
-        for (own, _) in facts::differences(&facts::shape(pair.old), &facts::shape(other.old)) {
+        // Pages change with the size, which tells rows apart already.
+        let list = if other.old.size == pair.old.size { facts::all } else { facts::shape };
+        for (own, _) in facts::differences(&list(pair.old), &list(other.old)) {
             if !notes.contains(&own) {
                 notes.push(own);
             }

@@ -46,6 +46,17 @@ pub fn counter_changes<'a>(rows: impl IntoIterator<Item = &'a Measurement>) -> S
     super::facts::printable(&grown.collect::<Vec<_>>().join(", "))
 }
 
+/// The growth of all counters.
+pub fn port_events(row: &Measurement) -> u64 {
+    growth(row, |_| true)
+}
+
+/// Without congestion notices, which are how a healthy RoCE fabric shares a link.
 pub fn port_errors(row: &Measurement) -> u64 {
-    row.port_counters.values().fold(0, |sum, &change| sum.saturating_add(change))
+    growth(row, |name| !name.ends_with("port_congestion_notices"))
+}
+
+fn growth(row: &Measurement, counts: fn(&str) -> bool) -> u64 {
+    let changes = row.port_counters.iter().filter(|(name, _)| counts(name));
+    changes.fold(0, |sum, (_, &change)| sum.saturating_add(change))
 }

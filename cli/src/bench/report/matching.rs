@@ -19,7 +19,7 @@ impl<'a> Side<'a> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for row in run::rows_of(runs) {
             let work = (row.op.to_string(), row.mode == Mode::Rate, row.size);
-            groups.entry((work, facts::shape(row), facts::setup(row))).or_default().push(row);
+            groups.entry((work, facts::all(row))).or_default().push(row);
         }
         let repeats = groups.values().map(Vec::len).max().unwrap_or(0);
         let middle = |mut rows: Vec<&'a Measurement>| {
@@ -71,8 +71,8 @@ impl Match<'_> {
     }
 }
 
-/// Takes out the rows of the same work that are each other's nearest, in shape first and then in
-/// set-up. A row with two equally near is left: either choice would be a guess.
+/// Takes out the rows of the same work that are each other's nearest, in shape, then set-up, then
+/// placement. A row with two equally near is left: either choice would be a guess.
 pub fn take_matches<'a>(old: &mut Side<'a>, new: &mut Side<'a>) -> Vec<Match<'a>> {
     let mut matches = Vec::new();
     loop {
@@ -93,7 +93,8 @@ pub fn take_matches<'a>(old: &mut Side<'a>, new: &mut Side<'a>) -> Vec<Match<'a>
 
 fn nearest(row: &Measurement, others: &[&Measurement]) -> Option<usize> {
     let distance = |other| {
-        [facts::shape, facts::setup].map(|list| facts::differences(&list(row), &list(other)).len())
+        [facts::shape, facts::setup, facts::placement]
+            .map(|list| facts::differences(&list(row), &list(other)).len())
     };
     let same_work = others.iter().enumerate().filter(|(_, other)| run::is_same_work(row, other));
     let mut ranked: Vec<_> = same_work.map(|(index, other)| (distance(other), index)).collect();

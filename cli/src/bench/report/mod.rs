@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ArgGroup;
 use clap::error::ErrorKind;
-use tagwire::Engine;
+use tagwire::{Engine, Transport};
 use tagwire_microbench::{Case, Measurement, Team};
 
 use outputs::{OutputFlags, Outputs};
@@ -61,15 +61,26 @@ pub struct Args {
 }
 
 impl Args {
+    /// Refuses a threshold that needs a port, as soon as the transport is known.
+    pub fn check_transport(&self, transport: Transport) {
+        if self.thresholds.need_a_port() && transport != Transport::Verbs {
+            refuse("--max-port-errors applies to no row on shared memory; add --transport verbs");
+        }
+    }
+
     /// Refuses now what would otherwise fail after the run.
     pub fn check(&self, cases: &[Case]) -> Result<()> {
         if let Some(complaint) =
             self.thresholds.unused(cases.iter().map(|case| (case.op, case.mode)))
         {
-            clap::Error::raw(ErrorKind::ArgumentConflict, complaint + "\n").exit();
+            refuse(&complaint);
         }
         self.output.check()
     }
+}
+
+fn refuse(complaint: &str) -> ! {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{complaint}\n")).exit()
 }
 
 #[derive(clap::Subcommand)]
@@ -117,6 +128,7 @@ impl<'a> Report<'a> {
     pub fn add(&mut self, mut row: Measurement) -> Result<ControlFlow<()>> {
         // A run ends early only on a row that says so, or its file would look whole.
         row.interrupted |= self.stop.is_requested();
+        (row.row, row.rows) = (Some(self.run.rows.len() + 1), Some(self.planned));
         let interrupted = row.interrupted;
         self.run.rows.push(row);
         self.progress.show(self.run.rows.len(), 0.0);

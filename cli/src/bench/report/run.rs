@@ -32,18 +32,28 @@ impl Run {
     }
 
     fn can_go_on_with(&self, row: &Measurement) -> bool {
-        let repeats = |old| is_same_work(old, row) && facts::shape(old) == facts::shape(row);
+        let repeats = |old: &Measurement| {
+            row.row.is_some() && old.row == row.row
+                || is_same_work(old, row) && facts::shape(old) == facts::shape(row)
+        };
         let last = self.rows.last();
-        last.is_some_and(|last| !last.interrupted && facts::setup(last) == facts::setup(row))
-            && !self.rows.iter().any(repeats)
+        last.is_some_and(|last| {
+            !last.interrupted && last.rows == row.rows && facts::setup(last) == facts::setup(row)
+        }) && !self.rows.iter().any(repeats)
     }
 
     /// Why it cannot pass a threshold, whatever its figures.
     pub fn shortfall(&self) -> Option<String> {
         let name = if self.name.is_empty() { "the run" } else { &self.name };
-        let interrupted = self.rows.iter().any(|row| row.interrupted);
-        let why = if self.has_gaps { "could not be read whole" } else { "was interrupted" };
-        (interrupted || self.has_gaps).then(|| format!("{name} {why}, so it cannot pass"))
+        let why = match self.rows.first().and_then(|row| row.rows) {
+            _ if self.has_gaps => "could not be read whole".into(),
+            _ if self.rows.iter().any(|row| row.interrupted) => "was interrupted".into(),
+            Some(planned) if self.rows.len() < planned => {
+                format!("has {} of its {planned} rows", self.rows.len())
+            }
+            _ => return None,
+        };
+        Some(format!("{name} {why}, so it cannot pass"))
     }
 }
 

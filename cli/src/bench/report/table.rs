@@ -118,8 +118,8 @@ fn notes(row: &Measurement, first: &Measurement, section: &Measurement) -> Vec<S
     };
     let mut notes: Vec<_> =
         own(facts::shape, section).chain(own(facts::placement, first)).collect();
-    if let errors @ 1.. = figures::port_errors(row) {
-        notes.push(format!("port counters +{errors}"));
+    if let events @ 1.. = figures::port_events(row) {
+        notes.push(format!("port counters +{events}"));
     }
     notes.extend(row.interrupted.then(|| "INTERRUPTED".into()));
     notes

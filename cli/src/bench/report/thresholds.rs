@@ -25,7 +25,7 @@ pub struct Thresholds {
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     max_p99: Option<f64>,
 
-    /// How much the ports' error and retransmit counters may grow over the run, in all
+    /// How much the ports' error and retransmit counters may grow over the run, in all. Congestion notices do not count
     #[arg(long, value_name = "N")]
     max_port_errors: Option<u64>,
 }
@@ -69,7 +69,11 @@ const P99: Figure = Figure { flag: "--max-p99", of: |row| row.p99_ns, ..MEDIAN }
 
 impl Thresholds {
     pub fn are_set(&self) -> bool {
-        self.limits().next().is_some() || self.max_port_errors.is_some()
+        self.limits().next().is_some() || self.need_a_port()
+    }
+
+    pub fn need_a_port(&self) -> bool {
+        self.max_port_errors.is_some()
     }
 
     /// The complaint about a threshold that would apply to none of this work.

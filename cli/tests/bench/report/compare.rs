@@ -84,3 +84,10 @@ fn latencies_of_different_trips_have_no_ratio_and_are_not_judged() {
     let outcome = folder.bench("compare old new --max-slowdown 5%");
     outcome.assert_failed(2, "it was one way, and is local");
 }
+
+#[test]
+fn rows_that_were_placed_differently_are_no_repeats() {
+    let on = |cores, ns| with(put(1, ns), json!({"cores": cores}));
+    let folder = pair(&[on("1", 100.0), on("2", 10.0)], &[on("2", 10.0), on("1", 50.0)]);
+    assert_has(&folder.text("compare old new"), &[" 2.00x cores 1 and 3", " 1.00x cores 2 and 3"]);
+}

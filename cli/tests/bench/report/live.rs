@@ -59,3 +59,15 @@ fn a_closed_pipe_does_not_cut_short_a_run_that_is_saved() {
     finish(Command::new("sh").args(["-c", &script, TAGWIRE]).current_dir(&folder.0));
     assert_eq!(folder.rows("a.jsonl").len(), 4);
 }
+
+#[test]
+fn a_file_that_lacks_rows_passes_nothing_even_once_converted() {
+    let folder = Folder::new();
+    folder.text(&format!("{WORK} --save whole.jsonl"));
+    folder.save("cut.jsonl", &folder.rows("whole.jsonl")[..1]);
+    folder.text("show cut.jsonl --save cut.csv");
+    for judge in ["show cut.csv --max-latency 1s", "compare whole.jsonl cut.csv --max-slowdown 5%"]
+    {
+        folder.bench(judge).assert_failed(3, "cut.csv has 1 of its 4 rows");
+    }
+}

@@ -21,7 +21,7 @@ fn a_file_of_the_first_release_opens_whole_and_keeps_its_values_through_csv() {
 
 #[test]
 fn names_stay_text_in_csv_and_read_back_the_same() {
-    let names = ["=1+1", "-x", "@a,\"b\"", "'=c", "'d", "TRUE", "007", "1e5", "nœud\n2"];
+    let names = ["=1+1", "-x", "@a,\"b\"", "'=c", "'d", "TRUE", "007", "1e5", "nan", "nœud\n2"];
     let rows = names.map(|host| with(row("put", "rate", 8, 9.0), json!({"host": host})));
     let folder = Folder::with("a.jsonl", &rows);
     folder.text("show a.jsonl --save a.csv");
@@ -103,6 +103,8 @@ fn other_files_are_refused_with_the_cause() {
         ("Transport: shm\n", "expected what `tagwire bench` writes"),
         ("format_version;op\n1;put\n", "comma-separated"),
         ("format_version,size\n1,4k\n", "line 2: size is \"4k\""),
+        ("format_version,ns_per_op\n1,NaN\n", "line 2: ns_per_op is NaN"),
+        ("format_version,ops_per_s\n1,inf\n", "line 2: ops_per_s is inf"),
         (&RELEASED.replacen("4096", "\"4k\"", 1), "line 2: size: invalid type"),
         (&RELEASED.replacen("}\n", "\n", 1), "not valid JSON: expected `,` or `}` at line 2"),
     ] {

@@ -57,6 +57,14 @@ fn port_errors_are_summed_over_the_run() {
 }
 
 #[test]
+fn congestion_notices_are_shown_and_not_judged() {
+    let notices = json!({"port_congestion_notices": 5, "peer_port_congestion_notices": 2});
+    let rows = [with(row("put", "rate", 8, 9.0), json!({"port_counters": notices}))];
+    let text = Folder::with("a.jsonl", &rows).text("show a.jsonl --max-port-errors 0");
+    assert_has(&text, &["port counters +7", " port_congestion_notices +5"]);
+}
+
+#[test]
 fn an_interrupted_run_never_passes() {
     let mut rows = sweep();
     rows[7]["interrupted"] = true.into();
@@ -74,6 +82,7 @@ fn a_threshold_that_is_unclear_or_applies_to_nothing_is_an_error() {
         ("--max-p99 3", "with its unit"),
         ("put --mode rate --max-p99 3us", "--max-p99 applies to no row"),
         ("fetch-add --min-bandwidth 1Gb/s", "--min-bandwidth applies to no row"),
+        ("put --max-port-errors 0", "on shared memory; add --transport verbs"),
         ("--listen @unused --min-rate 1", "cannot be used with"),
         ("show atomic.jsonl --min-bandwidth 1b/s", "applies to no row"),
         ("show old.jsonl --max-latency 1s", "cannot judge put 8 B"),

@@ -72,6 +72,9 @@ fn decode(header: &StringRecord, record: &StringRecord) -> Result<Measurement> {
     ensure!(cells == columns, "it has {cells} cells, and the header has {columns}");
     let (mut names, mut plain) = (StringRecord::new(), StringRecord::new());
     for (name, cell) in header.iter().zip(record).filter(|&(name, _)| name != COUNTERS) {
+        // JSON has no such numbers, and NaN would pass every comparison with a limit.
+        let is_finite = cell.parse().ok().is_none_or(f64::is_finite);
+        ensure!(is_finite || NAMES.contains(&name), "{name} is {cell}");
         names.push_field(name);
         // Spreadsheets and pandas write their own capitals.
         let truth = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(cell));

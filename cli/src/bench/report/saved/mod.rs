@@ -76,10 +76,7 @@ impl Reading {
              open it with a newer one"
         );
         match row {
-            Ok(row) => {
-                ensure!(row.ns_per_op.is_finite(), "{place}: ns_per_op is {}", row.ns_per_op);
-                self.0.rows.push(row);
-            }
+            Ok(row) => self.0.rows.push(row),
             // Operations and the like are added without a new version. Serde has no kind for this.
             Err(error) => match error.to_string().split_once("unknown variant ") {
                 Some((_, rest)) => {

@@ -75,6 +75,7 @@ fn mistaken_listener(address: &str, mistake: fn(Case) -> Case) -> anyhow::Result
     rendezvous.allgather(&serde_json::to_vec(&(shape, None::<String>))?)?;
     rendezvous.allgather(settings.transport.to_string().as_bytes())?;
     let mut team = Team::new(Engine::join(&mut rendezvous, settings)?, 1, shape)?;
+    team.engine().barrier(())?;
     while let Some(case) = team.next_case()? {
         Bench::set_up(&mut team, mistake(case).shaped(case.shape))?.follow()?;
     }

@@ -11,6 +11,8 @@ use crate::BURST;
 const MOST_GROWTH: f64 = 100.0;
 /// A row can be stopped between trials, so none aims at more than this.
 const LONGEST_TRIAL: Duration = Duration::from_millis(200);
+/// A fresh process copies slowly for about this long.
+const SHORTEST_WARM_UP: Duration = Duration::from_millis(20);
 const LONGEST_WARM_UP: Duration = Duration::from_secs(1);
 /// Samples get as much time as the mean, and at least this.
 const SAMPLING: Duration = Duration::from_millis(5);
@@ -67,7 +69,9 @@ impl Planner {
             (_, Length::Iterations(count)) => {
                 Length::Iterations(count.min(self.depth.max(BURST as u64)).max(count / 10))
             }
-            (_, Length::Time(time)) => Length::Time((time / 10).min(LONGEST_WARM_UP)),
+            (_, Length::Time(time)) => {
+                Length::Time((time / 10).clamp(SHORTEST_WARM_UP, LONGEST_WARM_UP))
+            }
         };
         let mut spent = Duration::ZERO;
         while warm_up.fraction(totals.warm_up, spent) < 1.0 && !totals.is_cut_short {
@@ -196,6 +200,12 @@ mod tests {
             assert!((goal..goal * 11 / 10).contains(&spent), "{nanoseconds} ns: {spent:?}");
             assert!(trials.iter().all(|trial| trial.1 <= LONGEST_TRIAL));
         }
+    }
+
+    #[test]
+    fn a_short_row_gets_a_whole_warm_up() {
+        let (totals, _) = row(Length::Time(Duration::from_millis(5)), None, 1000, GO_ON);
+        assert!(Duration::from_micros(totals.warm_up) >= SHORTEST_WARM_UP);
     }
 
     #[test]

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
 
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Signals, SignalsInfo};
-use tagwire::{Counter, Engine, Error, Rank, Target};
+use tagwire::{Counter, Engine, Rank, Target};
 use tagwire_microbench::Team;
 
 use super::verdict::INTERRUPTED;
@@ -19,7 +18,6 @@ const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 
 /// Counts the followers' requests, in the leader's inbox for what the ranks tell each other.
 const REQUESTS: Target = 1;
-const RETRY: Duration = Duration::from_millis(50);
 
 /// The leader's view of whether any rank has been asked to stop.
 pub struct Stop {
@@ -35,7 +33,10 @@ impl Stop {
             signal_hook::flag::register(signal, own.clone())?;
         }
         exit_on_a_second_signal()?;
-        Ok(Self { own, others: engine.inbox(untimed_inbox(engine))?.counter(REQUESTS)? })
+        let others = engine.inbox(untimed_inbox(engine))?.counter(REQUESTS)?;
+        // Pairs with that in `follow`: now every rank has its handlers, and the counter exists.
+        engine.barrier(())?;
+        Ok(Self { own, others })
     }
 
     pub fn is_requested(&self) -> bool {
@@ -55,13 +56,12 @@ pub fn follow(team: Team, leader: Rank) -> Result<Followed> {
     let mut signals = Signals::new(SIGNALS)?;
     exit_on_a_second_signal()?;
     let (engine, handle) = (team.engine().clone(), signals.handle());
+    engine.barrier(())?;
     let messenger = thread::Builder::new().spawn(move || {
         let interrupted = signals.forever().next().is_some();
-        // The leader may not have its counter yet. Any other failure, the team finds too.
-        while !signals.is_closed()
-            && matches!(ask_to_stop(&engine, leader), Err(Error::UnknownTarget { .. }))
-        {
-            thread::sleep(RETRY);
+        if interrupted {
+            // Any failure, the team finds too.
+            let _ = ask_to_stop(&engine, leader);
         }
         interrupted
     })?;

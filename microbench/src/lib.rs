@@ -14,6 +14,6 @@ mod work;
 
 pub use case::{BURST, Buffers, Case, Completion, Mode, Op, Shape, Size, Sizes, Trip};
 pub use memory::Layout;
-pub use row::{Bench, Length, Measurement, Schedule};
+pub use row::{Bench, Broken, Length, Measurement, Schedule};
 pub use team::{Roles, Team};
 pub use work::Meter;

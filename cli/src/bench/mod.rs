@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use tagwire::Transport;
-use tagwire_microbench::{Schedule, Team, machine};
+use tagwire_microbench::{Broken, Schedule, Team, machine};
 
 pub use args::Args;
 use report::Report;
@@ -90,7 +90,11 @@ fn lead(mut team: Team, args: &Args) -> Result<ExitCode> {
     let mut report = Report::start(&args.report, team.engine(), cases.len())?;
     for (done, &case) in cases.iter().enumerate() {
         let length = args.length().unwrap_or(schedule.share(cases.len() - done));
-        let measurement = team.propose(case)?.measure(length, |done| report.watch(done))?;
+        let measurement = match team.propose(case)?.measure(length, |done| report.watch(done)) {
+            Ok(measurement) => measurement,
+            Err(Broken::Row(row)) => return report.abandon(*row),
+            Err(Broken::Other(error)) => return Err(error),
+        };
         if report.add(measurement)?.is_break() {
             break;
         }

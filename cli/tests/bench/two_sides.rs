@@ -67,15 +67,20 @@ fn the_listener_fails_when_the_connector_dies() {
     listener.finish().assert_failed(1, "rank 1");
 }
 
-/// A listener that takes each case for another, so that what arrives is not what it expects.
-fn mistaken_listener(address: &str, mistake: fn(Case) -> Case) -> anyhow::Result<()> {
+/// The listener's side, in this process.
+fn listen(address: &str) -> anyhow::Result<Team> {
     let (mut settings, shape) = (Settings::default(), Shape::default());
     shape.fit(&mut settings);
     let mut rendezvous = Rendezvous::new(0, 2, address, TOKEN, settings.start_timeout)?;
     rendezvous.allgather(&serde_json::to_vec(&(shape, None::<String>))?)?;
     rendezvous.allgather(settings.transport.to_string().as_bytes())?;
-    let mut team = Team::new(Engine::join(&mut rendezvous, settings)?, 1, shape)?;
+    let team = Team::new(Engine::join(&mut rendezvous, settings)?, 1, shape)?;
     team.engine().barrier(())?;
+    Ok(team)
+}
+
+/// Takes each case for another, so that what arrives is not what it expects.
+fn follow_mistaken(mut team: Team, mistake: impl Fn(Case) -> Case) -> anyhow::Result<()> {
     while let Some(case) = team.next_case()? {
         Bench::set_up(&mut team, mistake(case).shaped(case.shape))?.follow()?;
     }
@@ -98,7 +103,7 @@ fn wrong_data_is_not_verified_and_fails_the_command() {
         let address = local_address(name);
         let work = "--mode rate --sizes 63 --iterations 100 --json";
         let connector = start(&format!("{op} {work} --connect {address}"), TOKEN);
-        let listener = thread::spawn(move || mistaken_listener(&address, mistake));
+        let listener = thread::spawn(move || follow_mistaken(listen(&address)?, mistake));
         let outcome = connector.finish();
         outcome.assert_failed(1, "verification failed");
         assert_eq!(objects(&outcome)[0]["verified"], false);
@@ -110,4 +115,53 @@ fn wrong_data_is_not_verified_and_fails_the_command() {
         }
         listener.join().unwrap().unwrap();
     }
+}
+
+#[test]
+fn a_notification_that_never_comes_fails_the_row() {
+    let runs = [
+        ("put --mode rate", Op::TaggedPut, "notifications"),
+        ("put --mode rate", Op::PutSignalSlot, "notifications"),
+        ("put --mode rate", Op::MessageHandled, "notifications"),
+        ("put --mode rate --verify", Op::PutSignal, "signals"),
+        ("add --mode latency", Op::PutSignalSlot, "transfers"),
+        ("add --mode latency", Op::Put, "transfers"),
+    ]
+    .map(|(work, awaited, what)| {
+        let address = local_address(&format!("lost-{awaited}-{what}"));
+        let work = format!("{work} --sizes 8 --iterations 1 --json --connect {address}");
+        let listener = thread::spawn(move || {
+            let mut team = listen(&address)?;
+            team.set_patience(Duration::from_secs(2));
+            follow_mistaken(team, |case| Case::new(awaited, case.mode, case.size))
+        });
+        (start(&work, TOKEN), listener, what)
+    });
+    for (connector, listener, what) in runs {
+        let outcome = connector.finish();
+        outcome.assert_failed(1, &format!("0 of 1 {what} came"));
+        assert_eq!(objects(&outcome)[0]["verified"], false);
+        listener.join().unwrap().unwrap();
+    }
+}
+
+#[test]
+fn an_engine_error_keeps_the_running_row_as_a_failed_one() {
+    let address = local_address("broken");
+    let work = format!("get --mode rate --sizes 8 --duration 1h --json --connect {address}");
+    let connector = start(&work, TOKEN);
+    let listener = thread::spawn(move || {
+        let mut team = listen(&address)?;
+        let case = team.next_case()?.unwrap();
+        // Dropping the team then ends the job.
+        Bench::set_up(&mut team, case).map(drop)
+    });
+    let outcome = connector.finish();
+    outcome.assert_failed(1, "get of 8 bytes: ");
+    let [row] = &objects(&outcome)[..] else { panic!("not one row: {}", outcome.stderr) };
+    assert!(
+        row["verified"] == false && row["failure"].is_string() && row["ns_per_op"] == 0.0,
+        "{row}"
+    );
+    listener.join().unwrap().unwrap();
 }

@@ -176,6 +176,11 @@ impl Case {
         self.op.kind() == Kind::Message || self.shape.buffers == Some(Buffers::Unregistered)
     }
 
+    /// In a ping-pong or a barrier the others only keep in step with the leader.
+    pub(crate) fn has_several_senders(self) -> bool {
+        (self.shape.senders > 1 || self.shape.both_ways) && self.op != Op::Barrier
+    }
+
     pub(crate) fn keeps_target_busy(self) -> bool {
         let drains = matches!(self.op.notice(), Some(Notice::Event(_) | Notice::Slot));
         let Shape { both_ways, verify, .. } = self.shape;

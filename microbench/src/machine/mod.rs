@@ -1,5 +1,6 @@
 //! Facts about this machine that bear on a measurement.
 
+mod clock;
 mod cores;
 mod port;
 
@@ -8,6 +9,7 @@ use std::fs;
 use anyhow::ensure;
 use tagwire::Pages;
 
+pub(crate) use clock::{clock_name, now};
 pub use cores::Cores;
 pub(crate) use cores::{Core, Seating, pin};
 pub(crate) use port::{PortCounters, link};

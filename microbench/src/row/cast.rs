@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tagwire::Rank;
 
+use crate::machine;
 use crate::team::Wire;
 
 pub(super) enum Cast {
@@ -41,10 +42,12 @@ impl Cast {
         }
     }
 
-    /// A barrier that the leader leaves last, when no follower is asleep any more.
-    pub fn line_up(&self, wire: &mut Wire) -> Result<()> {
+    /// A barrier that the leader leaves last, when no follower is asleep any more. The leader gets
+    /// a time before any follower has left.
+    pub fn line_up(&self, wire: &mut Wire) -> Result<Duration> {
         self.gather::<()>(wire, &(), Duration::ZERO)?;
+        let released = machine::now();
         self.release(wire, &(), Duration::ZERO)?;
-        self.gather::<()>(wire, &(), Duration::ZERO).map(drop)
+        self.gather::<()>(wire, &(), Duration::ZERO).map(|_| released)
     }
 }

@@ -36,7 +36,7 @@ pub struct Measurement {
     pub size: usize,
     /// The timed operations, or rounds of a ping-pong, of each thread that sends.
     pub iterations: u64,
-    /// The mean, as one thread sees it. No clock is read between the operations.
+    /// The mean, as one thread sees it. No clock is read between the operations. 0 if none was timed.
     pub ns_per_op: f64,
     /// Whether every rank found exactly what should have arrived, in every trial.
     pub verified: bool,

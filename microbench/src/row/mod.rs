@@ -16,7 +16,7 @@ use anyhow::{Context as _, Result};
 use tagwire::{Handle, Rank};
 
 pub use calibration::{Length, Schedule};
-use calibration::{Planner, Purpose};
+use calibration::{Planner, Purpose, Totals};
 use cast::Cast;
 pub use measurement::Measurement;
 pub(crate) use samples::Samples;
@@ -35,6 +35,15 @@ enum Order {
 }
 
 type Counts = BTreeMap<String, u64>;
+
+/// An error in a row, after which the team can do no more.
+#[derive(Debug)]
+pub enum Broken {
+    /// What had been measured, with the error as its `failure`, and only the leader's port counters.
+    Row(Box<Measurement>),
+    /// Not even that could be had.
+    Other(anyhow::Error),
+}
 
 /// A case that is ready to run.
 pub struct Bench<'a> {
@@ -75,7 +84,7 @@ impl<'a> Bench<'a> {
         Ok(Self { team, case, cast, stations, samples, counters, failure: None })
     }
 
-    /// Leads: warms up, times the case and ends it. It ends early if wrong data arrives.
+    /// Leads: warms up, times the case and ends it. It ends early if data is wrong or lost.
     ///
     /// `watch` is called between trials, outside the timed part, with the fraction of the row that
     /// is done. If it breaks, the row ends with what it has, marked `interrupted`.
@@ -83,24 +92,39 @@ impl<'a> Bench<'a> {
         mut self,
         length: Length,
         mut watch: impl FnMut(f64) -> ControlFlow<()>,
-    ) -> Result<Measurement> {
+    ) -> Result<Measurement, Broken> {
         let (case, has_failed) = (self.case, Cell::new(false));
+        let (mut totals, mut outcome) = (Totals::default(), Ok(()));
         let mut trial = |purpose, iterations| {
             let elapsed = self.order(iterations, purpose == Purpose::Samples, &mut Unmetered);
             has_failed.set(self.failure.is_some());
-            elapsed
+            elapsed.map_err(|error| outcome = Err(error)).ok().flatten()
         };
         let mut watch = |done| if has_failed.get() { ControlFlow::Break(()) } else { watch(done) };
-        let totals =
-            Planner::new(case.depth()).run(length, case.shape.warm_up, &mut trial, &mut watch)?;
-        let (verified, port_counters) = self.end()?;
-        Ok(Measurement {
-            verified,
-            failure: self.failure.clone(),
-            interrupted: totals.is_cut_short && verified,
-            port_counters,
-            ..self.summary(&totals)?
-        })
+        Planner::new(case.depth()).run(
+            length,
+            case.shape.warm_up,
+            &mut trial,
+            &mut watch,
+            &mut totals,
+        );
+        let ending = outcome.and_then(|()| self.end());
+        let row =
+            self.summary(&totals).map(|row| Measurement { failure: self.failure.clone(), ..row });
+        match (ending, row) {
+            (Ok((verified, port_counters)), Ok(row)) => {
+                let interrupted = totals.is_cut_short && verified;
+                Ok(Measurement { verified, interrupted, port_counters, ..row })
+            }
+            (Err(cause), Ok(mut row)) => {
+                let earlier = row.failure.map_or(String::new(), |failure| failure + "; then ");
+                row.failure = Some(format!("{earlier}{cause:#}"));
+                // They may well say why. If they cannot be read, the cause still matters more.
+                row.port_counters = self.counters.changes().unwrap_or_default();
+                Err(Broken::Row(Box::new(row)))
+            }
+            (Err(cause), Err(_)) | (Ok(_), Err(cause)) => Err(Broken::Other(cause)),
+        }
     }
 
     /// Leads: runs one trial under `meter`.
@@ -129,7 +153,7 @@ impl<'a> Bench<'a> {
         iterations: u64,
         is_sampled: bool,
         meter: &mut impl Meter,
-    ) -> Result<Duration> {
+    ) -> Result<Option<Duration>> {
         let iterations = iterations + if is_sampled { self.case.lead_in() } else { 0 };
         self.cast.release(&mut self.team.wire, &Order::Trial { iterations }, Duration::ZERO)?;
         self.trial(iterations, is_sampled, meter)

@@ -20,7 +20,8 @@ impl Bench<'_> {
         let streams =
             if op == Op::Barrier { 1 } else { threads * senders * (1 + usize::from(both_ways)) };
         let (operations, seconds) = (totals.iterations as f64 * legs, totals.elapsed.as_secs_f64());
-        let ops_per_s = operations * streams as f64 / seconds;
+        // A row can break before anything is timed.
+        let ops_per_s = (operations > 0.0).then(|| operations * streams as f64 / seconds);
         let of_one = |nanoseconds: u64| nanoseconds as f64 / legs;
         let sample = |quantile| self.samples.quantile(quantile).map(of_one);
         let moves_bytes = !matches!(op, Op::Register | Op::Allocate);
@@ -31,7 +32,7 @@ impl Bench<'_> {
             trip: self.case.trip(),
             size,
             iterations: totals.iterations,
-            ns_per_op: seconds * 1e9 / operations,
+            ns_per_op: seconds * 1e9 / operations.max(1.0),
             min_ns: sample(0.0),
             median_ns: sample(0.5),
             p99_ns: sample(0.99),
@@ -39,8 +40,8 @@ impl Bench<'_> {
             max_ns: sample(1.0),
             samples: Some(self.samples.count()),
             clock_ns: Samples::clock_cost().map(of_one),
-            gbit_per_s: moves_bytes.then_some(ops_per_s * size as f64 * 8e-9),
-            ops_per_s: Some(ops_per_s),
+            gbit_per_s: ops_per_s.filter(|_| moves_bytes).map(|rate| rate * size as f64 * 8e-9),
+            ops_per_s,
             seconds: Some(seconds),
             warm_up: Some(totals.warm_up),
             depth: Some(self.case.depth()),
@@ -60,7 +61,7 @@ impl Bench<'_> {
         let (Team { engine, roles, sites, .. }, shape) = (&*self.team, self.case.shape);
         let (leader, transport) = (roles.leader(), self.team.transport()?);
         let nic = engine.nic().filter(|_| transport == Transport::Verbs);
-        let cores = |rank| Cores::from_iter(sites.cores(roles, rank, shape.threads)).to_string();
+        let cores = |rank| Cores::from_iter(sites.seats(roles, rank, shape.threads)).to_string();
         let pages = match self.case.op {
             Op::Allocate => engine.allocate(self.case.size)?.pages(),
             Op::Register => Pages::Plain,

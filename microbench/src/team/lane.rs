@@ -1,6 +1,6 @@
 //! What one thread of a rank keeps for the whole run.
 
-use tagwire::{Context, Counter, Engine, Inbox, Queue, Rank, Result, Target};
+use tagwire::{Context, Counter, Engine, Inbox, Queue, Rank, Result, Target, Wakeup};
 
 use crate::work::Window;
 use crate::{BURST, Shape};
@@ -21,6 +21,8 @@ pub(crate) struct Lane {
     pub inbox: Inbox,
     pub arrivals: Queue,
     pub slot: Counter,
+    /// The watchdog ends its waits for arrivals with this.
+    pub wakeup: Wakeup,
 }
 
 impl Lane {
@@ -36,6 +38,7 @@ impl Lane {
             arrivals: inbox.queue(ARRIVALS, 4 * depth.max(BURST))?,
             slot: inbox.counter(SLOT)?,
             inbox,
+            wakeup: Wakeup::new(),
         })
     }
 

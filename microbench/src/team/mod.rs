@@ -3,6 +3,7 @@
 mod lane;
 mod roles;
 mod site;
+mod watchdog;
 mod wire;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ pub(crate) use lane::{ARRIVALS, Lane, SLOT};
 pub(crate) use roles::Part;
 pub use roles::Roles;
 pub(crate) use site::Sites;
+pub(crate) use watchdog::{Patience, Watchdog};
 pub(crate) use wire::Wire;
 
 use crate::{Bench, Case, Shape, machine};
@@ -29,6 +31,7 @@ pub struct Team {
     pub(crate) engine: Engine,
     pub(crate) roles: Roles,
     pub(crate) sites: Sites,
+    pub(crate) watchdog: Watchdog,
     shape: Shape,
     /// Targets last as long as the engine, so each handler takes a new one.
     last_target: Target,
@@ -41,6 +44,7 @@ impl Team {
     pub const MAX_HANDLED: usize = (tagwire::TARGETS - SLOT - 1) as usize;
 
     /// All ranks call this, with settings that [fit](Shape::fit) the shape. See [`Roles`] for `leader`.
+    /// It pins the calling thread, unless this rank is idle.
     pub fn new(engine: Engine, leader: Rank, shape: Shape) -> Result<Self> {
         let (rank, roles) = (engine.rank(), Roles::new(engine.size(), leader, shape.senders)?);
         let lanes =
@@ -49,11 +53,10 @@ impl Team {
         let wire = Wire::new(&engine, shape.threads)?;
         // After this every rank's targets exist.
         let sites = Sites::gather(&engine, &roles)?;
-        if shape.threads > 1 {
-            let seats = sites.seats(&roles, rank, shape.threads);
-            lanes.iter_mut().zip(seats).for_each(|(lane, core)| lane.core = Some(core));
-            machine::pin(lanes[0].core)?;
-        }
+        let seats = sites.seats(&roles, rank, shape.threads);
+        lanes.iter_mut().zip(seats).for_each(|(lane, core)| lane.core = Some(core));
+        let watchdog = Watchdog::start(lanes.iter().map(|lane| lane.wakeup.clone()).collect())?;
+        machine::pin(lanes[0].core)?;
         let (last_target, has_greeted, is_finished) = (SLOT, false, false);
         let mut team = Self {
             lanes,
@@ -61,6 +64,7 @@ impl Team {
             engine,
             roles,
             sites,
+            watchdog,
             shape,
             last_target,
             has_greeted,
@@ -75,6 +79,11 @@ impl Team {
     /// The engine that is measured.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// Changes how long this rank waits for an arrival before it takes that for lost.
+    pub fn set_patience(&mut self, limit: Duration) {
+        self.watchdog.limit = limit;
     }
 
     /// What carries the leader's operations, as this rank sees it.
@@ -94,6 +103,7 @@ impl Team {
     /// Leads: has the ranks set up `case`, in the team's shape.
     pub fn propose(&mut self, case: Case) -> Result<Bench<'_>> {
         let case = case.shaped(self.shape);
+        self.sites.require_one_transport(&self.roles)?;
         case.objection().map_or(Ok(()), |objection| Err(anyhow::Error::msg(objection)))?;
         self.wire.tell(&self.roles.followers(Some(case)), &Some(case))?;
         Bench::set_up(self, case)

@@ -1,6 +1,6 @@
 //! The tags and messages that a thread expects: one for each operation of each sender, in order.
 
-use tagwire::{Arrival, Event, Queue, Rank, Result};
+use tagwire::{Arrival, Event, Queue, Rank, Result, Wakeup};
 
 use super::payload::Payload;
 use super::transfer::Turn;
@@ -56,6 +56,11 @@ impl Expected {
         self.streams.iter_mut().for_each(|(next, _)| *next = Next::default());
     }
 
+    /// The events that have been taken since then.
+    pub fn count(&self) -> u64 {
+        self.streams.iter().map(|(next, _)| next.number).sum()
+    }
+
     /// Checks one event, and reads every byte of a message.
     #[inline(always)]
     pub fn take(
@@ -77,22 +82,27 @@ impl Expected {
         }
     }
 
-    /// Takes `count` events of bursts from a queue.
+    /// Takes `count` events of bursts from a queue. If it is woken, it can go on where it was.
     pub fn drain(
         &mut self,
         queue: &mut Queue,
         count: u64,
+        wakeup: &Wakeup,
         payload: impl Payload,
         found: &mut Findings,
     ) -> Result<()> {
         match (self.streams.len(), self.rule.arrival) {
-            (1, Arrival::Put) => self.drain_one(queue, count, payload, || Arrival::Put, found),
-            (1, Arrival::Get) => self.drain_one(queue, count, payload, || Arrival::Get, found),
+            (1, Arrival::Put) => {
+                self.drain_one(queue, count, wakeup, payload, || Arrival::Put, found)
+            }
+            (1, Arrival::Get) => {
+                self.drain_one(queue, count, wakeup, payload, || Arrival::Get, found)
+            }
             (1, Arrival::Message) => {
-                self.drain_one(queue, count, payload, || Arrival::Message, found)
+                self.drain_one(queue, count, wakeup, payload, || Arrival::Message, found)
             }
             _ => (0..count).try_for_each(|_| {
-                queue.receive(()).map(|event| self.take(payload, &event, event.bytes(), found))
+                queue.receive(wakeup).map(|event| self.take(payload, &event, event.bytes(), found))
             }),
         }
     }
@@ -103,6 +113,7 @@ impl Expected {
         &mut self,
         queue: &mut Queue,
         count: u64,
+        wakeup: &Wakeup,
         payload: impl Payload,
         arrival: impl Fn() -> Arrival,
         found: &mut Findings,
@@ -110,7 +121,14 @@ impl Expected {
         let (mut next, letters, depth) =
             (self.streams[0].0, &self.streams[0].1[..], self.rule.depth);
         for _ in 0..count {
-            let (event, turn) = (queue.receive(())?, next.take(depth, 0));
+            let event = match queue.receive(wakeup) {
+                Ok(event) => event,
+                Err(error) => {
+                    self.streams[0].0 = next;
+                    return Err(error);
+                }
+            };
+            let turn = next.take(depth, 0);
             check_event(&event, arrival(), turn, payload.layout().size, found);
             if arrival() == Arrival::Message {
                 self.rule.check_message(

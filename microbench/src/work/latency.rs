@@ -3,14 +3,14 @@
 
 use std::ops::Range;
 
-use tagwire::{Compare, Context, Region, Result};
+use tagwire::{Compare, Context, Region, Result, Wakeup};
 
 use super::payload::{Ends, Payload, Slots, Word};
 use super::receiver::Sink;
 use super::transfer::{ADDING, Message, Put, SETTING, SILENT, TAGGED, TO_SLOT, Transfer, Turn};
 use super::{Pace, Station, Work};
 use crate::memory::{COUNTER, Findings, Pattern};
-use crate::team::Lane;
+use crate::team::{Lane, Patience};
 use crate::{Layout, Meter, Op};
 
 #[inline(never)]
@@ -31,6 +31,7 @@ struct Player<'a, M> {
     ends: Ends<'a>,
     context: &'a mut Context,
     findings: &'a mut Findings,
+    patience: &'a mut Patience,
     pace: &'a mut Pace,
     meter: &'a mut M,
 }
@@ -50,53 +51,59 @@ impl Work<'_> {
         meter: &mut impl Meter,
     ) -> Result<()> {
         let Station { case, links, receiver, target, .. } = &mut *self.station;
-        let Lane { context, arrivals, slot, serves, .. } = &mut *self.lane;
+        let Lane { context, arrivals, slot, serves, wakeup, .. } = &mut *self.lane;
+        let (wakeup, patience) = (&*wakeup, &mut *self.patience);
         let (ends, findings) = (links[0].ends(*target), &mut *self.findings);
-        let player = Player { serves: *serves, ends, context, findings, pace, meter };
+        let player = Player { serves: *serves, ends, context, findings, patience, pace, meter };
         let signalled = |round, found: &mut Findings| {
-            let word = ends.local.wait_until(COUNTER, Compare::Greater, round, ())?;
+            let word = ends.local.wait_until(COUNTER, Compare::Greater, round, wakeup)?;
             found.expect(word == round + 1, round, "the signal word ran ahead");
             Ok(())
         };
         match (case.op, &mut receiver.sink) {
             (Op::Message, Sink::Queue(expected)) => player.play(Message(payload), |_, found| {
                 arrivals
-                    .receive(())
+                    .receive(wakeup)
                     .map(|letter| expected.take(payload, &letter, letter.bytes(), found))
             }),
             (_, Sink::Queue(expected)) => player.play(Put::<_, TAGGED>(payload), |_, found| {
-                arrivals.wait(()).map(|event| expected.take(payload, &event, &[], found))
+                arrivals.wait(wakeup).map(|event| expected.take(payload, &event, &[], found))
             }),
             (_, &mut Sink::Slot(start)) => player.play(Put::<_, TO_SLOT>(payload), |round, _| {
-                slot.wait(start + round + 1, ()).map(|_| ())
+                slot.wait(start + round + 1, wakeup).map(|_| ())
             }),
             (Op::PutSignal, _) => player.play(Put::<_, ADDING>(payload), signalled),
             (Op::PutSignalSet, _) => player.play(Put::<_, SETTING>(payload), signalled),
             _ => {
                 let mut last_byte = LastByte::new(ends, payload.layout());
-                player.play(Put::<_, SILENT>(payload), |round, found| last_byte.wait(round, found))
+                player.play(Put::<_, SILENT>(payload), |round, found| {
+                    last_byte.wait(round, wakeup, found)
+                })
             }
         }
     }
 }
 
 impl<M: Meter> Player<'_, M> {
-    /// `arrival` waits for the peer's transfer of a round.
+    /// `arrival` waits for the peer's transfer of a round, and is called again if it was woken.
     #[inline(always)]
     fn play(
         self,
         transfer: impl Transfer,
         mut arrival: impl FnMut(u64, &mut Findings) -> Result<()>,
     ) -> Result<()> {
-        let Self { serves, ends, context, findings, pace, meter } = self;
+        let Self { serves, ends, context, findings, patience, pace, meter } = self;
+        let due = pace.numbers.end;
         pace.run(meter, &mut |rounds, _| {
             for round in rounds {
-                if !serves {
-                    arrival(round, findings)?;
-                }
-                transfer.post(context, ends, Turn::in_ping_pong(round))?;
                 if serves {
-                    arrival(round, findings)?;
+                    transfer.post(context, ends, Turn::in_ping_pong(round))?;
+                }
+                while let Err(error) = arrival(round, findings) {
+                    patience.endure(error, round, due, "transfers")?;
+                }
+                if !serves {
+                    transfer.post(context, ends, Turn::in_ping_pong(round))?;
                 }
             }
             Ok(())
@@ -128,13 +135,13 @@ impl<'a> LastByte<'a> {
     }
 
     #[inline(always)]
-    fn wait(&mut self, round: u64, found: &mut Findings) -> Result<()> {
+    fn wait(&mut self, round: u64, wakeup: &Wakeup, found: &mut Findings) -> Result<()> {
         let before = self.seen[self.byte];
         // The word's other bytes may change earlier or later.
         while self.seen[self.byte] == before {
             let seen = u64::from_ne_bytes(self.seen);
             self.seen =
-                self.region.wait_until(self.word, Compare::NotEqual, seen, ())?.to_ne_bytes();
+                self.region.wait_until(self.word, Compare::NotEqual, seen, wakeup)?.to_ne_bytes();
         }
         let is_right = self.seen[self.byte] == self.by_version[round as usize % 2];
         found.expect(is_right, round, "the last byte is wrong");

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tagwire::{Compare, Result};
+use tagwire::{Compare, Result, Wait};
 
 use super::pace::bursts;
 use super::{Pace, Station, Unmetered, Work};
@@ -41,7 +41,9 @@ impl Work<'_> {
             _ if !part.receives => {}
             None => self.wait_for(SENT, epoch.burst + 1)?,
             Some(Notice::Word) => self.wait_for(COUNTER, numbers.end)?,
-            Some(_) => self.station.receiver.take(self.lane, numbers.clone(), self.findings)?,
+            Some(_) => {
+                self.station.receiver.take(self.lane, numbers.end, self.patience, self.findings)?
+            }
         }
         self.station.links.iter().map(|link| &link.arena).try_for_each(|arena| {
             arena.check_burst(Pattern::fresh(arena.peer, epoch), numbers.clone(), self.findings)
@@ -57,13 +59,15 @@ impl Work<'_> {
 
     /// Waits until each peer has brought a word of ours to `count`.
     fn wait_for(&mut self, word: usize, count: u64) -> Result<()> {
-        for link in &self.station.links {
-            link.arena.region.wait_until(
-                word,
-                Compare::Greater,
-                count - 1,
-                &mut self.lane.context,
-            )?;
+        let what = if word == COUNTER { "signals" } else { "bursts" };
+        for region in self.station.links.iter().map(|link| &link.arena.region) {
+            loop {
+                let wait = Wait::from(&self.patience.wakeup).driving(&mut self.lane.context);
+                let Err(error) = region.wait_until(word, Compare::Greater, count - 1, wait) else {
+                    break;
+                };
+                self.patience.endure(error, region.load(word)?, count, what)?;
+            }
         }
         Ok(())
     }

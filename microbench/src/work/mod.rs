@@ -26,7 +26,7 @@ pub(crate) use window::Window;
 use crate::Case;
 use crate::case::Kind;
 use crate::memory::{Arena, Epoch, Findings};
-use crate::team::{Lane, Part};
+use crate::team::{Lane, Part, Patience};
 use payload::Ends;
 
 /// A thread's memory for one peer, and that peer's.
@@ -53,6 +53,7 @@ pub(crate) struct Work<'a> {
     pub lane: &'a mut Lane,
     pub station: &'a mut Station,
     pub findings: &'a mut Findings,
+    pub patience: &'a mut Patience,
 }
 
 impl Link {
@@ -78,7 +79,17 @@ impl Station {
 }
 
 impl Work<'_> {
+    /// A loss ends it early, as a finding.
     pub fn run(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+        let outcome = self.run_loops(pace, meter);
+        match &self.patience.loss {
+            Some(loss) => self.findings.note(loss),
+            None => outcome?,
+        }
+        self.lane.context.flush()
+    }
+
+    fn run_loops(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
         let Station { case, part, .. } = *self.station;
         if case.shape.verify {
             pace.run(meter, &mut |numbers, _| self.in_lockstep(numbers))?;
@@ -90,9 +101,14 @@ impl Work<'_> {
                 Kind::Chore => self.chore(pace, meter)?,
                 _ => self.send(pace, meter)?,
             }
-            self.station.receiver.take(self.lane, pace.numbers.clone(), self.findings)?;
+            self.station.receiver.take(
+                self.lane,
+                pace.numbers.end,
+                self.patience,
+                self.findings,
+            )?;
         }
-        self.lane.context.flush()
+        Ok(())
     }
 }
 

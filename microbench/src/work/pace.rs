@@ -1,12 +1,12 @@
 //! Times a loop: as a whole for the mean, or step by step for samples.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tagwire::Result;
 
 use crate::row::Samples;
-use crate::{Case, Meter};
+use crate::{Case, Meter, machine};
 
 /// Does the operations with these numbers. The first is the first of a burst.
 pub(super) type Loop<'a, M> = &'a mut dyn FnMut(Range<u64>, &mut M) -> Result<()>;
@@ -14,8 +14,8 @@ pub(super) type Loop<'a, M> = &'a mut dyn FnMut(Range<u64>, &mut M) -> Result<()
 pub(crate) struct Pace {
     pub numbers: Range<u64>,
     pub sampling: Option<Sampling>,
-    /// When the loop ran.
-    pub span: Option<Range<Instant>>,
+    /// When the loop ran, by the machine's clock.
+    pub span: Option<Range<Duration>>,
 }
 
 pub(crate) struct Sampling {
@@ -39,7 +39,7 @@ impl Pace {
 
     #[inline(never)]
     pub(super) fn run<M: Meter>(&mut self, meter: &mut M, work: Loop<'_, M>) -> Result<()> {
-        let (numbers, start) = (self.numbers.clone(), Instant::now());
+        let (numbers, start) = (self.numbers.clone(), machine::now());
         meter.measure(|meter| match &mut self.sampling {
             None => work(numbers, meter),
             Some(Sampling { samples, step, lead_in }) => {
@@ -54,7 +54,7 @@ impl Pace {
                 })
             }
         })?;
-        self.span = Some(start..Instant::now());
+        self.span = Some(start..machine::now());
         Ok(())
     }
 }

@@ -1,8 +1,6 @@
 //! The target's part in operations that come to its inbox.
 
-use std::ops::Range;
-
-use tagwire::{Rank, Result, Target};
+use tagwire::{Error, Rank, Result, Target};
 
 use super::expected::Expected;
 use super::payload::{Slots, Word};
@@ -11,7 +9,7 @@ use super::reader::Reader;
 use crate::Case;
 use crate::case::Notice;
 use crate::memory::Findings;
-use crate::team::Lane;
+use crate::team::{Lane, Patience};
 
 pub(crate) struct Receiver {
     case: Case,
@@ -60,25 +58,50 @@ impl Receiver {
         }
     }
 
-    /// Waits for these operations of every sender.
+    /// Waits for this many operations of every sender, counted from the start of the trial.
     pub(super) fn take(
         &mut self,
         lane: &mut Lane,
-        numbers: Range<u64>,
+        operations: u64,
+        patience: &mut Patience,
         found: &mut Findings,
     ) -> Result<()> {
-        let (before, total) = (numbers.start * self.senders, numbers.end * self.senders);
-        let Lane { arrivals, inbox, slot, .. } = lane;
+        let total = operations * self.senders;
+        while let Err(error) = self.wait(lane, total, found) {
+            patience.endure(error, self.taken(lane), total, "notifications")?;
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, lane: &mut Lane, total: u64, found: &mut Findings) -> Result<()> {
+        let left = total.saturating_sub(self.taken(lane));
+        let Lane { arrivals, inbox, slot, wakeup, .. } = lane;
         match &mut self.sink {
             Sink::None => Ok(()),
             Sink::Queue(expected) if self.case.is_of_words() => {
-                expected.drain(arrivals, total - before, Word::<false>, found)
+                expected.drain(arrivals, left, wakeup, Word::<false>, found)
             }
             Sink::Queue(expected) => {
-                expected.drain(arrivals, total - before, Slots::of(self.case), found)
+                expected.drain(arrivals, left, wakeup, Slots::of(self.case), found)
             }
-            Sink::Handler(reader) => poll_until(|| reader.count() >= total, || inbox.progress()),
-            Sink::Slot(start) => slot.wait(*start + total, ()).map(|_| ()),
+            Sink::Handler(reader) => poll_until(
+                || reader.count() >= total,
+                || match inbox.progress()? {
+                    0 if wakeup.take() => Err(Error::Woken),
+                    count => Ok(count),
+                },
+            ),
+            Sink::Slot(start) => slot.wait(*start + total, &*wakeup).map(|_| ()),
+        }
+    }
+
+    /// The notifications of this trial so far.
+    fn taken(&self, lane: &Lane) -> u64 {
+        match &self.sink {
+            Sink::None => 0,
+            Sink::Queue(expected) => expected.count(),
+            Sink::Handler(reader) => reader.count(),
+            Sink::Slot(start) => lane.slot.value() - start,
         }
     }
 
@@ -90,16 +113,11 @@ impl Receiver {
         found: &mut Findings,
     ) -> Result<()> {
         lane.context.progress()?;
-        let (sent, left) = (iterations * self.senders, std::iter::from_fn(|| lane.arrivals.pop()));
-        let arrived = left.count() as u64
-            + match &self.sink {
-                Sink::None | Sink::Queue(_) => sent,
-                Sink::Handler(reader) => {
-                    found.add(reader.findings());
-                    reader.count()
-                }
-                Sink::Slot(start) => lane.slot.value() - start,
-            };
+        if let Sink::Handler(reader) = &self.sink {
+            found.add(reader.findings());
+        }
+        let sent = if matches!(self.sink, Sink::None) { 0 } else { iterations * self.senders };
+        let arrived = self.taken(lane) + std::iter::from_fn(|| lane.arrivals.pop()).count() as u64;
         if arrived != sent {
             found.note(format_args!("{arrived} notifications came, not {sent}"));
         }

@@ -29,7 +29,7 @@ enum Endings {
     Flush,
     Counter(Counter),
     Queue {
-        events: Queue,
+        events: Box<Queue>,
         taken: u64,
     },
     Handler(Arc<AtomicU64>),
@@ -57,7 +57,7 @@ impl Window {
             Completion::Flush => Endings::Flush,
             Completion::Counter => Endings::Counter(context.counter(ENDINGS)?),
             Completion::Queue => {
-                Endings::Queue { events: context.queue(ENDINGS, depth)?, taken: 0 }
+                Endings::Queue { events: Box::new(context.queue(ENDINGS, depth)?), taken: 0 }
             }
             Completion::Handler => {
                 let count = Arc::<AtomicU64>::default();

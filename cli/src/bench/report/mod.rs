@@ -142,13 +142,23 @@ impl<'a> Report<'a> {
         })
     }
 
+    /// Ends the run with a row whose `failure` is an error of the engine.
+    pub fn abandon(mut self, row: Measurement) -> Result<ExitCode> {
+        let _ = self.add(row)?;
+        self.close().map(|_| verdict::FAILED.into())
+    }
+
+    fn close(self) -> Result<[Run; 1]> {
+        drop(self.progress);
+        self.outputs.remark(&table::footer(&self.run.rows))?;
+        let runs = [self.run];
+        self.args.output.plot.draw(&runs)?;
+        Ok(runs)
+    }
+
     pub fn finish(self) -> Result<ExitCode> {
-        let Self { args, outputs, progress, planned, run, .. } = self;
-        drop(progress);
-        let runs = [run];
+        let (args, planned, runs) = (self.args, self.planned, self.close()?);
         let rows = &runs[0].rows;
-        outputs.remark(&table::footer(rows))?;
-        args.output.plot.draw(&runs)?;
         let mut verdict = Verdict::on(&runs);
         if rows.iter().any(|row| row.interrupted) {
             let unjudged =

@@ -3,19 +3,22 @@
 use std::collections::HashMap;
 use std::ops::Index;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use tagwire::{Engine, Progress, Rank};
+use tagwire::{Engine, Progress, Rank, Transport};
 
 use super::{Roles, wire};
 use crate::Case;
 use crate::machine::{self, Core, Seating};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Site {
     pub host: Option<String>,
     /// Unlike its name, it is the same in all containers on a machine.
     machine: Option<String>,
+    clock: Option<String>,
+    /// Whether it reaches the target through shared memory.
+    is_near: bool,
     /// Those that it may use.
     cores: Vec<Core>,
     /// That of its progress thread, if that is busy.
@@ -27,22 +30,24 @@ pub(crate) struct Site {
 pub(crate) struct Sites(Vec<Site>);
 
 impl Site {
-    fn of(engine: &Engine, is_active: bool) -> Self {
+    fn of(engine: &Engine, roles: &Roles) -> Result<Self> {
         let (settings, cores) = (engine.settings(), Core::allowed());
         let is_busy = match settings.progress {
             Progress::Caller => false,
-            Progress::Sleep => is_active,
+            Progress::Sleep => roles.is_active(engine.rank()),
             Progress::Spin => true,
         };
         let progress = settings.progress_core.map(Core::numbered).or(cores.last().copied());
-        Self {
+        Ok(Self {
             host: machine::read("/proc/sys/kernel/hostname"),
             machine: machine::read("/proc/sys/kernel/random/boot_id"),
+            clock: machine::clock_name(),
+            is_near: engine.transport_to(roles.target)? == Transport::Shm,
             cores,
             progress: progress.filter(|_| is_busy),
             port: engine.nic().map(|nic| (nic.device.name.clone(), nic.port.number)),
             mtu: engine.nic().map(|nic| nic.mtu),
-        }
+        })
     }
 
     pub fn shares_port_with(&self, other: &Self) -> bool {
@@ -52,7 +57,7 @@ impl Site {
 
 impl Sites {
     pub fn gather(engine: &Engine, roles: &Roles) -> Result<Self> {
-        let mine = serde_json::to_vec(&Site::of(engine, roles.is_active(engine.rank())))?;
+        let mine = serde_json::to_vec(&Site::of(engine, roles)?)?;
         engine
             .allgather(&mine, ())?
             .iter()
@@ -61,45 +66,65 @@ impl Sites {
             .map(Self)
     }
 
+    /// A row names one transport, and must not count the bytes of another.
+    pub fn require_one_transport(&self, roles: &Roles) -> Result<()> {
+        let (near, all) =
+            (roles.senders.clone().filter(|&it| self[it].is_near).count(), roles.senders.len());
+        ensure!(
+            near == 0 || near == all,
+            "{near} of the {all} senders would reach the target through shared memory; add --transport verbs"
+        );
+        Ok(())
+    }
+
+    /// Whether the times of the active ranks can be compared.
+    pub fn share_a_clock(&self, roles: &Roles) -> bool {
+        let clock = &self[roles.leader()].clock;
+        clock.is_some() && roles.active().all(|rank| self[rank].clock == *clock)
+    }
+
     /// The active ranks on the machine of `rank`.
     pub fn beside(&self, roles: &Roles, rank: Rank) -> impl Iterator<Item = Rank> {
         roles.active().filter(move |&other| self[other].machine == self[rank].machine)
     }
 
-    /// The cores that the threads of `rank` are pinned to, if it has several.
+    /// The cores that the threads of `rank` are pinned to. An idle rank has none.
     pub fn seats(&self, roles: &Roles, rank: Rank, threads: usize) -> Vec<usize> {
-        let mut seating = self.seating(rank);
-        let seats = self.beside(roles, rank).map(|it| (it, seating.seat(&self[it].cores, threads)));
+        let (mut seating, ranks) = (self.seating(rank), self.by_choice(self.beside(roles, rank)));
+        let seats = ranks.into_iter().map(|it| (it, seating.seat(&self[it].cores, threads)));
         seats.filter(|&(it, _)| it == rank).flat_map(|(_, cores)| cores).collect()
     }
 
-    /// The cores that the measured threads of `rank` can run on.
-    pub fn cores(&self, roles: &Roles, rank: Rank, threads: usize) -> Vec<usize> {
-        match threads {
-            1 => self[rank].cores.iter().map(|core| core.number).collect(),
-            _ => self.seats(roles, rank, threads),
-        }
-    }
-
-    /// Whether the busy threads of some machine cannot each have a physical core.
+    /// Whether the busy threads of some machine do not each have a physical core.
     pub fn are_crowded(&self, roles: &Roles, case: Case) -> bool {
-        let mut cast = roles.followers(Some(case));
-        cast.push(roles.leader());
-        // Those with the least choice go first.
-        cast.sort_by_key(|&rank| self[rank].cores.len());
-        let are_crowded = |threads_of: &dyn Fn(Rank) -> usize| {
+        let cast = self.by_choice(roles.followers(Some(case)).into_iter().chain([roles.leader()]));
+        let are_crowded = |seat: &dyn Fn(&mut Seating, Rank)| {
             let mut machines = HashMap::new();
             cast.iter().any(|&rank| {
                 let seating =
                     machines.entry(&self[rank].machine).or_insert_with(|| self.seating(rank));
-                seating.seat(&self[rank].cores, threads_of(rank));
+                seat(seating, rank);
                 seating.is_crowded()
             })
         };
-        let sleeps = |rank| rank == roles.target && !case.keeps_target_busy();
+        let as_pinned = |seating: &mut Seating, rank| {
+            if rank != roles.target || case.keeps_target_busy() {
+                for number in self.seats(roles, rank, case.shape.threads) {
+                    let core = self[rank].cores.iter().find(|core| core.number == number);
+                    seating.seat(core.copied().as_slice(), 1);
+                }
+            }
+        };
         // Even a target that sleeps has a service thread, which does some operations.
-        are_crowded(&|rank| if sleeps(rank) { 0 } else { case.shape.threads })
-            || are_crowded(&|_| 1)
+        are_crowded(&as_pinned)
+            || are_crowded(&|seating, rank| drop(seating.seat(&self[rank].cores, 1)))
+    }
+
+    /// Those with the least choice of cores first.
+    fn by_choice(&self, ranks: impl Iterator<Item = Rank>) -> Vec<Rank> {
+        let mut ranks: Vec<_> = ranks.collect();
+        ranks.sort_by_key(|&rank| self[rank].cores.len());
+        ranks
     }
 
     /// The machine of `rank`, with only its progress threads seated.
@@ -119,3 +144,6 @@ impl Index<Rank> for Sites {
         &self.0[rank]
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -148,20 +148,18 @@ fn a_notification_that_never_comes_fails_the_row() {
 #[test]
 fn an_engine_error_keeps_the_running_row_as_a_failed_one() {
     let address = local_address("broken");
-    let work = format!("get --mode rate --sizes 8 --duration 1h --json --connect {address}");
-    let connector = start(&work, TOKEN);
-    let listener = thread::spawn(move || {
-        let mut team = listen(&address)?;
-        let case = team.next_case()?.unwrap();
-        // Dropping the team then ends the job.
-        Bench::set_up(&mut team, case).map(drop)
-    });
+    let connector =
+        start(&format!("put -b --sizes 8 --duration 1h --json --connect {address}"), TOKEN);
+    // Its first put overruns the connector's region, so it ends the job in the middle of a trial.
+    let too_large = |case: Case| Case::new(case.op, case.mode, 4 << 20);
+    let listener = thread::spawn(move || follow_mistaken(listen(&address)?, too_large));
     let outcome = connector.finish();
-    outcome.assert_failed(1, "get of 8 bytes: ");
+    // The connector finds either the job ended or the region gone.
+    outcome.assert_failed(1, "put of 8 bytes: rank 0 ");
     let [row] = &objects(&outcome)[..] else { panic!("not one row: {}", outcome.stderr) };
     assert!(
         row["verified"] == false && row["failure"].is_string() && row["ns_per_op"] == 0.0,
         "{row}"
     );
-    listener.join().unwrap().unwrap();
+    listener.join().unwrap().unwrap_err();
 }

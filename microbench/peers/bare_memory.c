@@ -22,7 +22,11 @@ static struct cursors {
     uint64_t written, limit, read, told;
 } ring;
 
-void start(const char *, const char *) {}
+/* Which is faster depends on the processor and on the work. */
+static bool pauses;
+#define SPIN_WHILE(condition) while (condition) pauses ? pause_core() : (void)0
+
+void start(const char *variant, const char *) { pauses = !strcmp(variant, "pause"); }
 void stop(void) {}
 void settle(void) { link_meet(NULL); }
 bool offers_row(void) { return true; }
@@ -83,7 +87,7 @@ INLINE void write_record(const void *bytes, size_t size) {
 INLINE void await_arrivals(enum op op, uint64_t count) {
     while (arrivals.count < count) {
         uint64_t *record = (uint64_t *)(inward->records + ring.read_at);
-        while (__atomic_load_n(record, __ATOMIC_ACQUIRE) != ring.read + 1) {}
+        SPIN_WHILE(__atomic_load_n(record, __ATOMIC_ACQUIRE) != ring.read + 1);
         if (op == MESSAGE) message_arrived(record + 1, layout.size);
         else tag_arrived(record[1]);
         ring.read_at = after(ring.read_at);
@@ -113,14 +117,14 @@ INLINE void complete(enum op op) {
 
 INLINE uint64_t await_change(size_t offset, uint64_t seen) {
     uint64_t word;
-    while ((word = load_word(offset)) == seen) {}
+    SPIN_WHILE((word = load_word(offset)) == seen);
     return word;
 }
 
 static void barrier(uint64_t count) {
     for (; count; count--) {
         __atomic_store_n(&outward->arrived_at_barrier, ++ring.written, __ATOMIC_RELEASE);
-        while (__atomic_load_n(&inward->arrived_at_barrier, __ATOMIC_ACQUIRE) < ring.written) {}
+        SPIN_WHILE(__atomic_load_n(&inward->arrived_at_barrier, __ATOMIC_ACQUIRE) < ring.written);
     }
 }
 

@@ -57,21 +57,20 @@ void withdraw(void) {
 }
 
 INLINE uint32_t action(enum op op) {
-    return op == SWAP ? TW_SWAP : op == COMPARE_SWAP ? TW_COMPARE_SWAP : is_atomic(op) ? TW_ADD : TW_PUT;
+    return op == SWAP ? TW_SWAP : op == COMPARE_SWAP ? TW_COMPARE_SWAP : TW_ADD;
 }
 
-/* For what has no function of its own. */
+INLINE uint32_t type(enum op op) { return op == FETCH_ADD_32 ? TW_U32 : TW_U64; }
+
+/* A put from a region with a tag or a signal has no function of its own. */
 INLINE void post_described(enum op op, struct turn turn) {
     tw_op_t described = {.size = sizeof described,
-                         .action = action(op),
                          .remote = peer,
                          .offset = turn.remote,
                          .region = memory,
                          .region_offset = turn.local - region,
-                         .value = operand(op, turn)};
-    if (op == FETCH_ADD_32) described.type = TW_U32;
-    if (op == COMPARE_SWAP) described.expected = turn.number;
-    if (!is_atomic(op)) described.length = turn.size;
+                         .length = turn.size,
+                         .value = 1};
     if (op == PUT_SIGNAL) described.signal = TW_SIGNAL_ADD, described.signal_offset = COUNTER;
     if (op == TAGGED_PUT) described.signal = TW_SIGNAL_TAG, described.target = ARRIVALS, described.tag = turn.index;
     OK(tw_post(context, &described));
@@ -81,7 +80,7 @@ INLINE void fetch_now(enum op op, struct turn turn) {
     uint64_t *old = (uint64_t *)turn.local, value = operand(op, turn);
     if (op == FETCH_ADD) OK(tw_fetch_add(context, peer, COUNTER, 1, old));
     else if (op == COMPARE_SWAP) OK(tw_compare_swap(context, peer, COUNTER, turn.number, value, old));
-    else OK(tw_atomic(context, peer, COUNTER, action(op), op == SWAP ? TW_U64 : TW_U32, 0, value, old));
+    else OK(tw_atomic(context, peer, COUNTER, action(op), type(op), 0, value, old));
 }
 
 /* Whether the post waits for its own end. */
@@ -104,6 +103,8 @@ INLINE void post(enum op op, struct turn turn) {
     else if (op == MESSAGE) OK(tw_send(context, leads, ARRIVALS, turn.index, turn.local, size));
     else if (op == ADD) OK(tw_add(context, peer, COUNTER, 1));
     else if (op == FETCH_ADD) OK(tw_fetch_add_region(context, peer, COUNTER, 1, memory, local));
+    else if (is_atomic(op))
+        OK(tw_atomic_region(context, peer, COUNTER, action(op), type(op), turn.number, operand(op, turn), memory, local));
     else post_described(op, turn);
 }
 

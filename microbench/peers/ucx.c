@@ -177,7 +177,7 @@ INLINE void await_arrivals(enum op, uint64_t count) {
 INLINE uint64_t await_change(size_t offset, uint64_t seen) {
     uint64_t word;
     for (unsigned look = 1; (word = load_word(offset)) == seen; look++)
-        if (look % 64 == 0) progress();
+        look % 64 ? pause_core() : progress();
     return word;
 }
 

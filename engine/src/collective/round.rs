@@ -232,7 +232,7 @@ impl Rounds {
     #[inline]
     pub(super) fn drive(&mut self, collective: u64, drains: bool) -> Result<bool> {
         self.context.core().job.require_all_for(collective)?;
-        Ok(self.step()? | (drains && self.context.core().drain_for_caller(0) > 0))
+        Ok(self.step()? | (drains && self.context.drain_inbox() > 0))
     }
 
     /// Sees what was said through. It runs none of the user's handlers.

@@ -48,6 +48,16 @@ fn outcome_code(error: &Error) -> u32 {
     }
 }
 
+#[cold]
+fn failure(code: u32, rank: Rank) -> Error {
+    match code {
+        STALE_HANDLE => Error::StaleHandle { rank },
+        PEER_DEAD => Error::PeerDead { rank },
+        PEER_LEFT => Error::PeerLeft { rank },
+        _ => Error::ConnectionFailed { rank, reason: "the next flush gives the cause".into() },
+    }
+}
+
 impl Event {
     #[inline(always)]
     pub(crate) fn new(rank: Rank, tag: u64, length: usize) -> Self {
@@ -72,8 +82,12 @@ impl Event {
     /// What a notification is about. None for the end of an operation of this rank.
     #[inline]
     pub fn arrival(&self) -> Option<Arrival> {
-        [None, Some(Arrival::Put), Some(Arrival::Get), Some(Arrival::Message)]
-            [(self.details >> 8) as usize % 4]
+        match (self.details >> 8) % 4 {
+            0 => None,
+            1 => Some(Arrival::Put),
+            2 => Some(Arrival::Get),
+            _ => Some(Arrival::Message),
+        }
     }
 
     /// [`Self::value`] as the type of the atomic's word.
@@ -90,16 +104,9 @@ impl Event {
     /// Whether the operation succeeded. A notification always has.
     #[inline]
     pub fn result(&self) -> Result<()> {
-        let rank = self.rank;
         match self.details & 0xff {
             SUCCESS => Ok(()),
-            STALE_HANDLE => Err(Error::StaleHandle { rank }),
-            PEER_DEAD => Err(Error::PeerDead { rank }),
-            PEER_LEFT => Err(Error::PeerLeft { rank }),
-            _ => Err(Error::ConnectionFailed {
-                rank,
-                reason: "the next flush gives the cause".into(),
-            }),
+            code => Err(failure(code, self.rank)),
         }
     }
 

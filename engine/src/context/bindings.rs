@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 
 use super::express::{give_result, mapped_target};
 use super::{Batch, Context};
-use crate::memory::Exposed;
+
 use crate::{Atomic, Operation, Place, Put, Signal, Slice};
 
 impl Context {
@@ -77,17 +77,15 @@ impl Context {
     #[inline(always)]
     pub fn store_signal_at_once(&mut self, to: Place<'_>, from: &[u8], signal: Signal<'_>) -> bool {
         let (gate, extras) = (self.gate.load(), Put::new(to, from).signal(signal).extras);
-        let target = mapped_target(to, from.len(), gate);
-        let copy = |target: Exposed<'_>| {
-            self.copy_mapped(
-                (to, from.len()),
-                &extras,
-                gate,
-                #[inline(always)]
-                || target.copy_from(from.into()),
-            )
-        };
-        target.and_then(copy).is_some()
+        let Some(target) = mapped_target(to, from.len(), gate) else { return false };
+        self.copy_mapped(
+            (to, from.len()),
+            &extras,
+            gate,
+            #[inline(always)]
+            || target.copy_from(from.into()),
+        )
+        .is_some()
     }
 
     /// As [`Self::get_at_once`], into a region.

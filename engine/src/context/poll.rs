@@ -1,7 +1,7 @@
 //! A context's progress: completions, held work, news of other ranks, and local handlers.
 
-use super::Context;
 use super::gate::{COUNTED, HELD, NEWS, WATCHED};
+use super::{Context, Resources};
 use crate::clock::turn;
 use crate::completion::refuse_in_handler;
 use crate::transport::verbs::RequestId;
@@ -14,8 +14,34 @@ impl Context {
     /// It fails while a rank's death has not been
     /// [acknowledged](crate::Engine::acknowledge_deaths), once the job has been ended, and once for
     /// each handler that panicked. It does its work all the same.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&mut self) -> Result<usize> {
+        if self.finds_nothing() {
+            turn::after_poll(false);
+            return Ok(0);
+        }
+        self.progress_fully()
+    }
+
+    /// Whether [`Self::progress`] would return zero. It says so only where that is quick to tell, as
+    /// on an idle context that uses no device.
+    #[inline(always)]
+    pub fn finds_nothing(&mut self) -> bool {
+        let Resources { core, poller, local, inbox, key, .. } = &self.resources;
+        !poller.is_in_use()
+            && self.gate.load() == *key
+            && self.busy.is_empty()
+            && !(self.is_batching || self.flushes.is_pending() || local.has_work())
+            && core
+                .inboxes
+                .get(*inbox)
+                .is_some_and(|inbox| self.lull.lasts(inbox) || !inbox.has_targets())
+            && !core.job.is_alarmed()
+            && refuse_in_handler().is_ok()
+    }
+
+    #[inline(never)]
+    fn progress_fully(&mut self) -> Result<usize> {
         self.core().require_unforked()?;
         refuse_in_handler()?;
         let count = self.drive();
@@ -25,7 +51,19 @@ impl Context {
 
     #[inline]
     pub(crate) fn drive(&mut self) -> usize {
-        self.step() + self.core().drain_for_caller(self.resources.inbox)
+        self.step() + self.drain_inbox()
+    }
+
+    /// Unless that is the progress thread's job.
+    #[inline(always)]
+    pub(crate) fn drain_inbox(&mut self) -> usize {
+        let (core, is_quiet) = (&*self.resources.core, self.is_quiet());
+        let inbox = &core.inboxes[self.resources.inbox];
+        // Tools count every drain.
+        if is_quiet && self.lull.lasts(inbox) || !inbox.has_targets() || !core.callers_drain() {
+            return 0;
+        }
+        inbox.drain_into_lull(core, &mut self.lull)
     }
 
     /// This context's own work.

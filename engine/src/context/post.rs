@@ -319,7 +319,7 @@ impl Context {
             if is_done(self)? {
                 return Ok(());
             }
-            let arrived = self.core().drain_for_caller(self.resources.inbox);
+            let arrived = self.drain_inbox();
             backoff.pause_unless(self.wakeup.as_ref(), &*self.core().clock, own + arrived > 0)?;
         }
     }

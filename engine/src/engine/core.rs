@@ -138,8 +138,12 @@ impl Core {
     /// Drains an inbox as part of another call, unless that is the progress thread's job.
     #[inline]
     pub(crate) fn drain_for_caller(&self, inbox: usize) -> usize {
-        let is_ours = self.settings.progress == Progress::Caller && self.require_unforked().is_ok();
-        if is_ours { self.inboxes[inbox].drain(self) } else { 0 }
+        if self.callers_drain() { self.inboxes[inbox].drain(self) } else { 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn callers_drain(&self) -> bool {
+        self.settings.progress == Progress::Caller && self.require_unforked().is_ok()
     }
 
     pub(crate) fn peer_timeout(&self) -> Duration {

@@ -14,7 +14,6 @@ use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, 
 use super::{Drainer, Inbox, InboxState};
 use crate::completion::refuse_in_handler;
 use crate::engine::Core;
-use crate::process::lock;
 use crate::{Context, Error, Progress, Result};
 
 /// A sender has no fence, so it can miss a request that is made while its record is in its store
@@ -105,7 +104,7 @@ impl Listener {
         core.require_unforked()?;
         refuse_in_handler()?;
         let state = &core.inboxes[number];
-        let mut drainer = lock(&state.drainer);
+        let mut drainer = state.lock_drainer();
         let drainer = drainer.as_mut().ok_or(Core::CLOSED)?;
         // Under traffic this is all, with no system call and no request to the senders.
         drainer.drain(&core);

@@ -2,13 +2,16 @@
 
 mod delivery;
 mod listener;
+mod lull;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use delivery::{deliver, deliver_run};
 pub use listener::Listener;
+pub(crate) use lull::Lull;
+use lull::{NO_TICKET, Tickets};
 
 use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
@@ -100,7 +103,7 @@ impl Inbox {
         self.core.require_unforked()?;
         refuse_in_handler()?;
         let state = self.state();
-        let mut drainer = lock(&state.drainer);
+        let mut drainer = state.lock_drainer();
         let drainer = drainer.as_mut().ok_or(Core::CLOSED)?;
         if matches!(sink, Sink::Handler(_)) && drainer.context.is_none() {
             drainer.context = Some(Context::for_user(&self.core, self.number)?);
@@ -119,6 +122,8 @@ pub(crate) struct InboxState {
     /// Until then nothing can arrive, and draining needs no lock.
     has_targets: AtomicBool,
     has_listener: AtomicBool,
+    /// That of the lull which holds. Written under the drainer's lock.
+    ticket: AtomicU64,
     /// None once the engine is closed.
     drainer: Mutex<Option<Drainer>>,
 }
@@ -133,6 +138,7 @@ struct Drainer {
     delivered: usize,
     /// That count when the service thread last looked.
     delivered_before: usize,
+    tickets: Tickets,
 }
 
 impl InboxState {
@@ -145,12 +151,14 @@ impl InboxState {
             context: None,
             delivered: 0,
             delivered_before: 0,
+            tickets: Tickets::default(),
         };
         Self {
             door,
             published: Mutex::default(),
             has_targets: AtomicBool::new(false),
             has_listener: AtomicBool::new(false),
+            ticket: AtomicU64::new(NO_TICKET),
             drainer: Mutex::new(Some(drainer)),
         }
     }
@@ -210,18 +218,26 @@ impl InboxState {
 
     #[inline]
     fn with_drainer<T>(&self, work: impl FnOnce(&mut Drainer) -> T) -> Option<T> {
-        try_lock(&self.drainer)?.as_mut().map(work)
+        let mut drainer = try_lock(&self.drainer)?;
+        self.ticket.store(NO_TICKET, Relaxed);
+        drainer.as_mut().map(work)
+    }
+
+    fn lock_drainer(&self) -> MutexGuard<'_, Option<Drainer>> {
+        let drainer = lock(&self.drainer);
+        self.ticket.store(NO_TICKET, Relaxed);
+        drainer
     }
 
     /// Finishes what handlers have posted.
     pub(crate) fn stop_handlers(&self) {
-        let context = lock(&self.drainer).as_mut().and_then(|drainer| drainer.context.take());
+        let context = self.lock_drainer().as_mut().and_then(|drainer| drainer.context.take());
         drop(context);
     }
 
     /// Drops the handlers, and with them whatever of the engine they own.
     pub(crate) fn close(&self) {
-        let drainer = lock(&self.drainer).take();
+        let drainer = self.lock_drainer().take();
         drop(drainer);
         self.door.shut();
     }

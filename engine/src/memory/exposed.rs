@@ -100,10 +100,8 @@ impl<'a> Exposed<'a> {
     #[inline(always)]
     pub(crate) fn copy_from(self, source: Readable<'_>) {
         let length = self.length.min(source.len());
-        if length > 0 {
-            // SAFETY: both ranges are valid for this length.
-            unsafe { copy(self.start.as_ptr(), source.0.start.as_ptr(), length) }
-        }
+        // SAFETY: both ranges are valid for this length.
+        unsafe { copy(self.start.as_ptr(), source.0.start.as_ptr(), length) }
     }
 
     /// Starts to fetch the bytes into the cache.
@@ -249,30 +247,37 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
         if length == 8 {
             through_register!("mov {word}, qword ptr [{from}]", "mov [{to}], {word}");
         }
-        if length <= 32 {
-            match length {
-                17.. => from_both_ends!(
-                    xmm_reg,
-                    16,
-                    "movups {head}, [{from}]",
-                    "movups {tail}, [{from} + {last}]",
-                    "movups [{to}], {head}",
-                    "movups [{to} + {last}], {tail}"
-                ),
-                9.. => from_both_ends!(
+        if length < 8 {
+            if length == 1 {
+                through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}");
+            } else if length == 4 {
+                through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}");
+            } else if length == 2 {
+                through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}");
+            }
+        } else if length <= 32 {
+            if length <= 16 {
+                from_both_ends!(
                     reg,
                     8,
                     "mov {head}, [{from}]",
                     "mov {tail}, [{from} + {last}]",
                     "mov [{to}], {head}",
                     "mov [{to} + {last}], {tail}"
-                ),
-                4 => through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}"),
-                2 => through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}"),
-                1 => through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}"),
-                _ => {}
+                );
             }
+            from_both_ends!(
+                xmm_reg,
+                16,
+                "movups {head}, [{from}]",
+                "movups {tail}, [{from} + {last}]",
+                "movups [{to}], {head}",
+                "movups [{to} + {last}], {tail}"
+            );
         }
+    }
+    if length == 0 {
+        return;
     }
     // SAFETY: the static always holds `memmove`, and the caller vouches for the ranges.
     unsafe { (&raw const MEMMOVE).read_volatile()(to.cast(), from.cast(), length) };

@@ -55,6 +55,10 @@ impl<const N: usize> Words<N> {
         Self(View::of(memory))
     }
 
+    pub(crate) fn word(&self, index: usize) -> Word {
+        Word { word: NonNull::from(&self[index]), _owner: self.0.owner.clone() }
+    }
+
     #[inline(always)]
     pub(crate) fn bytes(&self) -> Exposed<'_> {
         self.0.bytes()

@@ -12,6 +12,7 @@ use super::roster::Roster;
 use super::verbs::{Poller, RequestId};
 use super::{Immediates, Inlet, Sender};
 use crate::Rank;
+use crate::memory::Word;
 use crate::sync::{fence, shrunk};
 
 /// The drains in a round of [`Roster::cool`].
@@ -28,6 +29,14 @@ pub(crate) struct Arrivals {
     by_owner: FxHashMap<u32, usize>,
     /// The owners whose senders are done, but whose completions may still be queued.
     closing: Vec<u32>,
+}
+
+/// A state in which nothing is due until one of [`Arrivals::heralds`] changes, or the door's word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Calm {
+    has_doorbell: bool,
+    /// The serial and the position of the ring that is watched.
+    ring: Option<(u64, u64)>,
 }
 
 impl Arrivals {
@@ -144,6 +153,21 @@ impl Arrivals {
     /// None once its sender is done.
     pub(crate) fn find(&mut self, serial: u64) -> Option<&mut Inlet> {
         self.roster.find(serial)
+    }
+
+    #[inline(always)]
+    pub(crate) fn calm(&self) -> Option<Calm> {
+        if self.poller.is_in_use() {
+            return None;
+        }
+        let ring = self.roster.lone_idle_ring()?.map(|inlet| (inlet.serial, inlet.position()));
+        Some(Calm { has_doorbell: self.doorbell.is_some(), ring })
+    }
+
+    /// In a [`Calm`]: the doorbell's word, and the watched ring's next stamp with the value that it will get.
+    pub(crate) fn heralds(&self) -> (Option<Word>, Option<(Word, u64)>) {
+        let ring = self.roster.lone_idle_ring().flatten();
+        (self.doorbell.as_ref().map(Doorbell::summary), ring.map(Inlet::next_stamp))
     }
 
     /// Whether something can arrive, or become deliverable, with no wake-up.

@@ -74,7 +74,7 @@ impl Door {
     }
 
     #[inline(always)]
-    pub(super) fn has_changes(&self) -> bool {
+    pub(crate) fn has_changes(&self) -> bool {
         self.changed.load(Relaxed)
     }
 

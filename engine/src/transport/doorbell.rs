@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::memory::{Memory, Words};
+use crate::memory::{Memory, Word, Words};
 
 const GROUPS: usize = 64;
 /// Further rings share bits.
@@ -31,6 +31,11 @@ impl Doorbell {
     #[inline(always)]
     pub(super) fn has_rung(&self) -> bool {
         self.0[0].load(Relaxed) != 0
+    }
+
+    /// Zero unless it has rung.
+    pub(super) fn summary(&self) -> Word {
+        self.0.word(0)
     }
 
     /// Clears the bits that have been rung, and returns their numbers.

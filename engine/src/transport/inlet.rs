@@ -8,7 +8,7 @@ use super::ring::{self, Delivery};
 use super::verbs::{Pinned, RemoteAddress, RequestId, Reservation, SendQueue, Verb, Work};
 use super::{Immediate, Immediates};
 use crate::device::work::{Completion, status};
-use crate::memory::Memory;
+use crate::memory::{Memory, Word};
 use crate::{Error, Rank, Result};
 
 /// Notifications' credit returns in steps of this many units, one work request for each.
@@ -191,6 +191,10 @@ impl Inlet {
 
     pub(super) fn position(&self) -> u64 {
         self.ring.position
+    }
+
+    pub(super) fn next_stamp(&self) -> (Word, u64) {
+        self.ring.next_stamp()
     }
 
     /// Has the sender ring this bit of the doorbell after its next record.

@@ -21,7 +21,7 @@ mod roster;
 mod sleeper;
 pub(crate) mod verbs;
 
-pub(crate) use arrivals::Arrivals;
+pub(crate) use arrivals::{Arrivals, Calm};
 pub(crate) use door::Door;
 pub(crate) use immediates::Immediates;
 pub(crate) use inlet::{Inlet, Origin, Sender};

@@ -150,13 +150,16 @@ impl Writer {
     pub(super) fn write(&mut self, record: Record, payload: Readable<'_>) -> (usize, usize) {
         let (start, length) = (self.position, record.payload as usize);
         self.position += units(length);
-        if length > 0 {
-            self.ring.payload(start, length).copy_from(payload);
-        }
-        // A payload within the first unit covers no stamp.
+        let (to, mut head) = (self.ring.payload(start, length), payload);
         if units(length) > 1 {
+            // Such a payload covers stamps.
             self.dirty_until = self.position + UNITS;
+            // The reader polls the first unit, so that is written last, and changes hands only once.
+            let split = payload.len().min(UNIT - HEADER);
+            head = payload.part(0, split);
+            to.part(split, to.len() - split).copy_from(payload.part(split, payload.len() - split));
         }
+        to.copy_from(head);
         // Only a true lookalike is cleared: a store would take the next cache line from the reader.
         let [next_stamp, ..] = self.ring.header(self.position);
         if self.position < self.dirty_until && next_stamp.load(Relaxed) == self.position + 1 {
@@ -319,6 +322,11 @@ impl Reader {
         }
         let record = Record::from_words(load_words(words))?;
         Some(Delivery { record, reader: self, is_lent: Cell::new(false) })
+    }
+
+    /// Where the next record's stamp will be, and its value.
+    pub(super) fn next_stamp(&self) -> (Word, u64) {
+        (self.ring.0.word(offset(self.position) / 8), self.position + 1)
     }
 
     /// Counts immediates that have been delivered without being kept.

@@ -200,6 +200,15 @@ impl Roster {
             .any(|Entry { inlet, .. }| !inlet.is_mapped() || !inlet.is_empty() || inlet.has_loans())
     }
 
+    /// None unless all that is watched is at most one mapped ring, to which nothing is due.
+    #[inline(always)]
+    pub(super) fn lone_idle_ring(&self) -> Option<Option<&Inlet>> {
+        let &[index] = &self.watched[..] else { return self.watched.is_empty().then_some(None) };
+        let Entry { inlet, is_closed, waits_its_turn, .. } = self.entries[index].as_ref()?;
+        let is_idle = inlet.is_mapped() && inlet.is_empty() && !inlet.has_loans();
+        (is_idle && !is_closed && !waits_its_turn).then_some(Some(inlet))
+    }
+
     #[cfg(test)]
     pub(super) fn watched(&self) -> usize {
         self.watched.len()

@@ -68,7 +68,13 @@ fn a_timeout_says_for_certain_whether_the_word_was_set() {
         let race = |engine: Engine| -> Result<bool> {
             let (mut context, region, remotes) = set_up(&engine, 16)?;
             let word = remotes[0].at(0);
-            context.wait_then_set(remotes[0].at(8), Compare::Equal, 0, 0)?;
+            // This connects even where the word is mapped.
+            context.set_timeout(Some(20 * MILLISECOND));
+            assert_eq!(
+                context.wait_then_set(remotes[0].at(8), Compare::Equal, 1, 1),
+                Err(Error::TimedOut)
+            );
+            context.set_timeout(None);
             context.fetch(word)?;
             simulator::sleep(100 * MILLISECOND - simulator::now());
             let outcome = if engine.rank() == 0 {

@@ -1987,6 +1987,20 @@ enum tw_error_t tw_atomic(tw_context_t *context,
                           uint64_t *old);
 
 /**
+ * As `tw_atomic`, without waiting. The old value is in the aligned word of that type at
+ * `region_offset` after the next flush. Threads: one per context.
+ */
+enum tw_error_t tw_atomic_region(tw_context_t *context,
+                                 const tw_remote_t *remote,
+                                 size_t offset,
+                                 uint32_t action,
+                                 uint32_t type,
+                                 uint64_t expected,
+                                 uint64_t value,
+                                 const tw_region_t *region,
+                                 size_t region_offset);
+
+/**
  * Waits until a 32- or 64-bit word of any rank compares (a `tw_compare_t`) with `value`, then sets it
  * to `replacement` atomically. `seen` is optional, and gets the value that met the condition. After
  * `TW_TIMED_OUT` the word has not been set. Threads: one per context.
@@ -2264,8 +2278,8 @@ enum tw_error_t tw_queue_wait(tw_queue_t *queue,
                               struct tw_event_t *event);
 
 /**
- * Gives up the last event's payload before the next call would. One of more than 64 bytes lies in its
- * sender's ring, and holds that up. Threads: one per queue.
+ * Gives up the last event's payload before the next call would. One of more than 64 bytes may lie in
+ * its sender's ring, and hold that up. Threads: one per queue.
  */
 enum tw_error_t tw_queue_release(tw_queue_t *queue);
 

@@ -3,9 +3,10 @@
 use std::mem::MaybeUninit;
 
 use tagwire::abi::{Out, give, guard, invalid, required, tw_error_t};
-use tagwire::{Atomic, AtomicPlace, Context, Integer, Region, Remote, Result};
+use tagwire::{Atomic, AtomicPlace, Context, Error, Integer, Region, Remote, Result};
 
 use crate::arguments::unbatched;
+use crate::descriptor::atomic;
 use crate::descriptor::tw_action_t::{self, *};
 use crate::post::post;
 use crate::shortcut::{at_once, require, rung, try_mapped, twin};
@@ -159,6 +160,55 @@ pub extern "C" fn tw_atomic(
     })
 }
 
+/// As `tw_atomic`, without waiting. The old value is in the aligned word of that type at
+/// `region_offset` after the next flush. Threads: one per context.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_atomic_region(
+    context: Option<&mut Context>,
+    remote: Option<&Remote>,
+    offset: usize,
+    action: u32,
+    r#type: u32,
+    expected: u64,
+    value: u64,
+    region: Option<&Region>,
+    region_offset: usize,
+) -> tw_error_t {
+    require!(remote, region, context);
+    guard(
+        #[inline(always)]
+        || {
+            let (action, word) = (tw_action_t::of(action)?, remote.at(offset));
+            if matches!(action, TW_PUT | TW_GET | TW_MESSAGE) {
+                return Err(not_an_atomic());
+            }
+            let result = (region, region_offset);
+            match is_wide(r#type)? {
+                true => post_fetching(context, atomic(action, word, expected, value), result),
+                false => post_fetching(
+                    context,
+                    atomic(action, word.of(), expected as u32, value as u32),
+                    result,
+                ),
+            }
+        },
+    )
+}
+
+#[inline(always)]
+fn post_fetching(
+    context: &mut Context,
+    atomic: Atomic<'_>,
+    (region, offset): (&Region, usize),
+) -> Result<()> {
+    let atomic = atomic.result_to(region, offset);
+    if context.fetch_at_once(atomic).is_some() { Ok(()) } else { post(Some(context), atomic) }
+}
+
+fn not_an_atomic() -> Error {
+    invalid("action", "is not an atomic")
+}
+
 fn fetch<'a, W: AtomicPlace<'a, Value: Integer>>(
     context: &mut Context,
     action: tw_action_t,
@@ -174,7 +224,7 @@ fn fetch<'a, W: AtomicPlace<'a, Value: Integer>>(
         TW_AND => context.fetch_and(word, value),
         TW_OR => context.fetch_or(word, value),
         TW_XOR => context.fetch_xor(word, value),
-        TW_PUT | TW_GET | TW_MESSAGE => Err(invalid("action", "is not an atomic")),
+        TW_PUT | TW_GET | TW_MESSAGE => Err(not_an_atomic()),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::mem::{MaybeUninit, transmute};
 
-use tagwire::abi::{give, guard, required, tw_error_t};
+use crate::shortcut::{require, twin};
+use tagwire::abi::{Out, give, guard, required, tw_error_t};
 use tagwire::{Context, Engine, Error, Flush};
 
 use crate::arguments::{create, free, ready, unbatched};
@@ -150,5 +151,12 @@ pub extern "C" fn tw_progress(
     context: Option<&mut Context>,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> tw_error_t {
-    guard(|| unbatched(context)?.progress().map(|done| give(count, done)))
+    require!(context);
+    if context.finds_nothing() {
+        give(count, 0);
+        return tw_error_t::TW_OK;
+    }
+    twin!(|context: &mut Context, count: Out<'_, usize>| {
+        unbatched(Some(context))?.progress().map(|done| give(count, done))
+    })
 }

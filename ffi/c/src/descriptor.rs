@@ -271,7 +271,7 @@ pub(crate) unsafe fn translate<T>(op: *const tw_op_t, taker: impl Taker<T>) -> R
 }
 
 #[inline(always)]
-fn atomic<'a, W: AtomicPlace<'a, Value: Integer>>(
+pub(crate) fn atomic<'a, W: AtomicPlace<'a, Value: Integer>>(
     action: tw_action_t,
     word: W,
     expected: W::Value,

@@ -49,7 +49,10 @@ impl tw_event_t {
     #[inline(always)]
     pub(crate) fn new(event: &Event, payload: &[u8]) -> Self {
         Self {
-            error: event.result().err().as_ref().map_or(tw_error_t::TW_OK, tw_error_t::of),
+            error: match event.arrival() {
+                Some(_) => tw_error_t::TW_OK,
+                None => event.result().err().as_ref().map_or(tw_error_t::TW_OK, tw_error_t::of),
+            },
             arrival: match event.arrival() {
                 Some(Arrival::Put) => tw_arrival_t::TW_ARRIVAL_PUT,
                 Some(Arrival::Get) => tw_arrival_t::TW_ARRIVAL_GET,
@@ -131,6 +134,13 @@ pub unsafe extern "C" fn tw_queue_wait(
     guard(|| {
         let (queue, event) = (required(queue, "queue")?, required(event, "event")?);
         queue.release();
+        // Apart, so that the usual call builds no `Wait` for an event that is there.
+        if wait.is_null()
+            && let Some(received) = queue.try_receive()
+        {
+            event.write(tw_event_t::lending(received));
+            return Ok(());
+        }
         // SAFETY: the header's contract.
         event.write(tw_event_t::lending(queue.receive(unsafe { waiting(wait) }?)?));
         Ok(())

@@ -36,6 +36,7 @@ static void values(void) {
     INVALID(tw_word_test(region, 0, 6, TW_EQUAL, 0, NULL));
     INVALID(tw_word_test(region, 0, TW_U64, 6, 0, NULL));
     FAILS(TW_OUT_OF_RANGE, tw_put(context, peer, SIZE_MAX, "1234567", 8));
+    INVALID(tw_atomic_region(context, peer, 0, TW_GET, TW_U64, 0, 0, region, 0));
     FAILS(TW_MISALIGNED, tw_fetch_add_region(context, peer, 4, 1, region, 0));
     FAILS(TW_UNKNOWN_RANK, tw_send(context, TW_NONE, 0, 0, NULL, 0));
     FAILS(TW_UNKNOWN_TARGET, tw_put_tagged(context, peer, 0, "1234567", 8, 5, 0));

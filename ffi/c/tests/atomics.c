@@ -8,11 +8,15 @@ static void each_action(uint32_t type, size_t offset) {
         {TW_OR, 0, 3, 6},    {TW_XOR, 0, 5, 7},          {TW_COMPARE_SWAP, 1, 9, 2},
         {TW_FETCH, 0, 0, 2}, {TW_COMPARE_SWAP, 2, 0, 2}, {TW_FETCH, 0, 0, 0},
     };
-    for (int is_posted = 0; is_posted < 2; is_posted++) {
+    enum { BLOCKING, DESCRIBED, INTO_REGION };
+    for (int form = BLOCKING; form <= INTO_REGION; form++) {
         for (size_t index = 0; index < sizeof steps / sizeof *steps; index++) {
             const uint64_t *step = steps[index];
             words[20] = 0;
-            if (is_posted) {
+            if (form == INTO_REGION) {
+                OK(tw_atomic_region(context, peer, offset, step[0], type, step[1], step[2], region, 160));
+                OK(tw_flush(context));
+            } else if (form == DESCRIBED) {
                 OK(tw_post(context, OP(.action = step[0], .type = type, .remote = peer,
                                        .offset = offset, .expected = step[1], .value = step[2],
                                        .region = region, .region_offset = 160)));

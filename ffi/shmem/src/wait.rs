@@ -33,7 +33,7 @@ macro_rules! of_kind {
 }
 
 impl Runtime {
-    /// Waits for one word. Most come within a cache miss, and a bare loop sees those soonest.
+    /// Waits for one word. Most come within a cache miss, and a short loop sees those soonest.
     #[inline(always)]
     pub fn await_word<T: Comparable>(
         &self,
@@ -42,11 +42,15 @@ impl Runtime {
         value: T,
         routine: Routine,
     ) -> T {
-        const LOOKS: usize = 256;
-        let seen = (0..LOOKS).find_map(|_| routine.check(region.test_word(offset, compare, value)));
-        seen.unwrap_or_else(move || {
-            self.block(routine, move |wait| region.wait_word(offset, compare, value, wait))
-        })
+        const LOOKS: usize = 32;
+        for _ in 0..LOOKS {
+            if let Some(seen) = routine.check(region.test_word(offset, compare, value)) {
+                return seen;
+            }
+            // Without it we would take the line back before the writer is done.
+            std::hint::spin_loop();
+        }
+        self.block(routine, move |wait| region.wait_word(offset, compare, value, wait))
     }
 
     /// Only a device can lose an operation unseen, and we may be waiting for the answer to that one.

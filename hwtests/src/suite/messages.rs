@@ -72,7 +72,7 @@ struct Stream {
 fn mixed(index: usize) -> usize {
     const EDGES: [usize; 16] =
         [0, 1, 8, 16, 17, 31, 32, 33, 64, 65, 96, 97, 512, 513, MAX_MESSAGE - 1, MAX_MESSAGE];
-    let longest = if index.is_multiple_of(8) { MAX_MESSAGE } else { 250 };
+    let longest = if index.is_multiple_of(8) { MAX_MESSAGE } else { 1200 };
     EDGES.get(index).copied().unwrap_or(random(index) as usize % longest)
 }
 

@@ -53,6 +53,10 @@ fn open(context: &mut Context, lock: Place<'_>) -> Result<()> {
 
 /// Makes every connection that a wait at this closed lock needs, so that the next parks at once.
 fn warm_up(context: &mut Context, lock: Place<'_>) -> Outcome {
+    // The first connects where the word is mapped; the second, however long it takes elsewhere.
+    context.set_timeout(Some(PARKING));
+    assert_eq!(context.wait_then_set(lock, Compare::Less, 0, CLOSED), Err(Error::TimedOut));
+    context.set_timeout(None);
     assert_eq!(context.wait_then_set(lock, Compare::Equal, CLOSED, CLOSED)?, CLOSED);
     assert_eq!(context.fetch(lock)?, CLOSED);
     Ok(())

@@ -73,4 +73,10 @@ INLINE bool is_ping_pong(enum op op) { return !row.is_rate && op != GET && op < 
 /* Every atomic counts the word up by one. */
 INLINE uint64_t operand(enum op op, struct turn turn) { return op == SWAP || op == COMPARE_SWAP ? turn.number + 1 : 1; }
 
+INLINE void pause_core(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
 INLINE uint64_t load_word(size_t offset) { return __atomic_load_n((uint64_t *)(region + offset), __ATOMIC_ACQUIRE); }

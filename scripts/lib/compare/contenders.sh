@@ -51,10 +51,15 @@ configure_ucx() {
     fi
 }
 
+enter_bare_memory() {
+    enter floor memory . by_tagwire bare-memory
+    enter floor memory:pause '^((put|put-signal|barrier)/latency|tagged-put|message)' by_tagwire bare-memory pause
+}
+
 enter_on_shm() {
     local queued='^(message|tagged-put)'
     enter tagwire c . by_tagwire tagwire-c
-    enter floor memory . by_tagwire bare-memory
+    enter_bare_memory
     enter ucx ucx . by_tagwire ucx
     enter ucx ucx:32-bit '^fetch-add-32' by_tagwire ucx 32-bit
     enter ucx ucx:old-protocols "$not_rma" UCX_PROTO_ENABLE=n by_tagwire ucx
@@ -87,7 +92,7 @@ enter_on_verbs() {
 
 enter_on_openshmem() {
     enter tagwire openshmem . by_our_oshrun openshmem
-    enter floor memory . by_tagwire bare-memory
+    enter_bare_memory
     enter open-mpi-4 open-mpi-4 . by_open_mpi_4 open-mpi-4
     enter open-mpi-5 open-mpi-5 . OMPI_MCA_sshmem=ucx by_open_mpi_5 open-mpi-5
 }

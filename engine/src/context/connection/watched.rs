@@ -65,7 +65,7 @@ impl Connection {
         }
     }
 
-    /// For an operation that the express path has taken: in one piece, and all by one path.
+    /// For an operation that the express path has taken: one copy or one request, all by one path.
     #[inline(always)]
     pub(in crate::context) fn express_way(&self, description: &Description<'_>) -> Way {
         let buffer = |written, is_registered| Some(Buffer { written, is_registered });

@@ -32,9 +32,9 @@ pub fn offer(id: StepId) -> usize {
     signal_word(id) + 8
 }
 
-/// The bytes of a flood's message.
+/// The bytes of a flood's message. Every third is long enough to be lent.
 pub fn drop_of_flood(number: u64) -> Vec<u8> {
-    contents(number as u8, (number * 37 % 150) as usize)
+    contents(number as u8, (number * 37 % 150 + number % 3 / 2 * 512) as usize)
 }
 
 pub fn signal_slot(id: StepId) -> Target {

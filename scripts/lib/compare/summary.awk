@@ -4,10 +4,10 @@
 BEGIN {
     interfaces = split("rust c openshmem", interface)
     # How much slower than this floor a large transfer may be.
-    slack["memory"] = 1.05
+    slack["memory"] = slack["memory:pause"] = 1.05
     slack["verbs"] = slack["perftest"] = 1.1
     slack["two-ranks"] = slack["one-thread"] = 0
-    format = "%-33s %-9s %9s  %-20s %9s %6s %-11s  %-10s %9s %6s %-11s  %s\n"
+    format = "%-33s %-9s %9s  %-20s %9s %6s %-11s  %-12s %9s %6s %-11s  %s\n"
 }
 
 $4 == "failed" {
@@ -71,7 +71,7 @@ function score(row,    part, peer, floor, floor_name, share) {
     }
     goal = "within 20% of the floor"
     share = floor * 1.2
-    is_ping_pong = floor_name == "memory" && row ~ /^(put|put-signal|tagged-put|message)\/latency/
+    is_ping_pong = floor_name ~ /^memory/ && row ~ /^(put|put-signal|tagged-put|message)\/latency/
     if (!is_ping_pong && floor_name != "two-ranks" && peer / 2 > share) { goal = "2x the best peer"; share = peer / 2 }
     # Two contenders at one floor differ by a few percent either way.
     if (peer && peer * 1.05 < share && peer * 1.05 < 1) { goal = "not behind the best peer"; share = peer * 1.05 }

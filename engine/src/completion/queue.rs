@@ -55,7 +55,7 @@ struct Consumer {
     popped: usize,
     known_pushed: usize,
     /// The bytes of the event that was popped last.
-    copy: [u8; LONGEST_COPIED],
+    copy: Box<[u8; LONGEST_COPIED]>,
     loan: Option<Loan>,
     /// Whether the last payload that was not in its slot is the loan.
     is_lent: bool,
@@ -120,7 +120,14 @@ fn ends(capacity: usize, payloads: Option<Payloads>) -> (Producer, Consumer) {
         Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
     (
         producer,
-        Consumer { ring, popped: 0, known_pushed: 0, copy: [0; _], loan: None, is_lent: false },
+        Consumer {
+            ring,
+            popped: 0,
+            known_pushed: 0,
+            copy: Box::new([0; _]),
+            loan: None,
+            is_lent: false,
+        },
     )
 }
 

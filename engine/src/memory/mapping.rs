@@ -157,7 +157,7 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Makes attached memory that we only read show zeros from now on, in this mapping alone.
+    /// Makes shared memory that we will only read show zeros from now on, in this mapping alone.
     pub(crate) fn detach(&self) {
         assert!(matches!(self.backing, Backing::Mapping { .. }));
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;

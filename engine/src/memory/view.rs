@@ -55,6 +55,11 @@ impl<const N: usize> Words<N> {
         Self(View::of(memory))
     }
 
+    /// See [`Memory::detach`].
+    pub(crate) fn detach(&self) {
+        self.0.owner.iter().for_each(|memory| memory.detach());
+    }
+
     pub(crate) fn word(&self, index: usize) -> Word {
         Word { word: NonNull::from(&self[index]), _owner: self.0.owner.clone() }
     }

@@ -213,6 +213,8 @@ pub(super) struct Reader {
     lent: VecDeque<u64>,
     /// Made for the first loan.
     lender: OnceCell<Arc<Lender>>,
+    /// Whether one of its stamps has been given out.
+    has_onlookers: Cell<bool>,
 }
 
 /// What a reader shares with its loans.
@@ -302,8 +304,8 @@ impl Drop for Loan {
 
 impl Reader {
     pub(super) fn new(memory: &Arc<Memory>, arrived: u64) -> Self {
-        let (lent, lender) = Default::default();
-        Self { ring: Ring(Words::of(memory)), position: 0, arrived, lent, lender }
+        let (lent, lender, has_onlookers) = Default::default();
+        Self { ring: Ring(Words::of(memory)), position: 0, arrived, lent, lender, has_onlookers }
     }
 
     #[inline]
@@ -326,6 +328,7 @@ impl Reader {
 
     /// Where the next record's stamp will be, and its value.
     pub(super) fn next_stamp(&self) -> (Word, u64) {
+        self.has_onlookers.set(true);
         (self.ring.0.word(offset(self.position) / 8), self.position + 1)
     }
 
@@ -396,6 +399,17 @@ impl Reader {
     /// False if that request stood already.
     pub(super) fn ask_for_wake_up(&self, bit: usize) -> bool {
         self.ring.word(CALL).fetch_or(WAKE | (bit as u64 + 1), Relaxed) & WAKE == 0
+    }
+}
+
+impl Drop for Reader {
+    /// A context that has stopped polling may keep a stamp for ever, which must not keep the ring's pages.
+    fn drop(&mut self) {
+        let has_no_loans =
+            self.lender.get_mut().is_none_or(|lender| Arc::get_mut(lender).is_some());
+        if self.has_onlookers.get() && has_no_loans {
+            self.ring.0.detach();
+        }
     }
 }
 

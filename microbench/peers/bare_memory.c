@@ -26,7 +26,7 @@ static struct cursors {
 static bool pauses;
 #define SPIN_WHILE(condition) while (condition) pauses ? pause_core() : (void)0
 
-void start(const char *variant, const char *) { pauses = !strcmp(variant, "pause"); }
+void start(const char *, const char *variant) { pauses = !strcmp(variant, "pause"); }
 void stop(void) {}
 void settle(void) { link_meet(NULL); }
 bool offers_row(void) { return true; }

@@ -57,13 +57,8 @@ impl Context {
     /// Unless that is the progress thread's job.
     #[inline(always)]
     pub(crate) fn drain_inbox(&mut self) -> usize {
-        let (core, is_quiet) = (&*self.resources.core, self.is_quiet());
-        let inbox = &core.inboxes[self.resources.inbox];
-        // Tools count every drain.
-        if is_quiet && self.lull.lasts(inbox) || !inbox.has_targets() || !core.callers_drain() {
-            return 0;
-        }
-        inbox.drain_into_lull(core, &mut self.lull)
+        let Resources { core, inbox, .. } = &self.resources;
+        core.inboxes[*inbox].drain_unless(core, &mut self.lull)
     }
 
     /// This context's own work.

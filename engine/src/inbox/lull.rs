@@ -12,7 +12,8 @@ use crate::memory::Word;
 use crate::process::try_lock;
 use crate::transport::Calm;
 
-/// Then one drain runs anyway, for the roster's rounds and the handlers' context.
+/// Then one drain runs anyway, for the handlers' context and the roster's rounds, which a lull makes
+/// that much rarer.
 const MOST_SKIPPED: u32 = 32;
 pub(super) const NO_TICKET: u64 = 0;
 
@@ -53,9 +54,17 @@ pub(super) struct Tickets {
 }
 
 impl InboxState {
+    /// As [`Core::drain_for_caller`], unless the lull lasts.
+    #[inline(always)]
+    pub(crate) fn drain_unless(&self, core: &Core, lull: &mut Lull) -> usize {
+        // Tools count every drain.
+        let is_skipped = lull.lasts(self) && !core.hub.is_watched() || !self.has_targets();
+        if is_skipped || !core.callers_drain() { 0 } else { self.drain_into_lull(core, lull) }
+    }
+
     /// As [`Self::drain`], and begins a lull if it can.
     #[inline(never)]
-    pub(crate) fn drain_into_lull(&self, core: &Core, lull: &mut Lull) -> usize {
+    fn drain_into_lull(&self, core: &Core, lull: &mut Lull) -> usize {
         lull.polls_left = 0;
         let Some(mut drainer) = try_lock(&self.drainer) else { return 0 };
         let Some(drainer) = drainer.as_mut() else { return 0 };

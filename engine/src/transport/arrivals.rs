@@ -164,9 +164,10 @@ impl Arrivals {
         Some(Calm { has_doorbell: self.doorbell.is_some(), ring })
     }
 
-    /// In a [`Calm`]: the doorbell's word, and the watched ring's next stamp with the value that it will get.
+    /// Just after [`Self::calm`]: the doorbell's word, and the watched ring's next stamp with the value that it will get.
     pub(crate) fn heralds(&self) -> (Option<Word>, Option<(Word, u64)>) {
-        let ring = self.roster.lone_idle_ring().flatten();
+        // Whether or not it is still empty: a record may have come since.
+        let ring = self.roster.first_watched();
         (self.doorbell.as_ref().map(Doorbell::summary), ring.map(Inlet::next_stamp))
     }
 
@@ -254,6 +255,16 @@ mod tests {
             notify(&mut outlets[sender as usize], sender);
             assert_eq!(tags(&mut arrivals), [sender]);
         }
+    }
+
+    #[test]
+    fn a_record_that_comes_right_after_a_calm_shows_in_its_stamp() {
+        let door = Arc::new(Door::new(Arc::default()));
+        let (mut arrivals, mut outlet) = (Arrivals::new(door.clone()), connect(&door, 0, 0));
+        assert!(tags(&mut arrivals).is_empty() && arrivals.calm().is_some());
+        notify(&mut outlet, 1);
+        let (stamp, next) = arrivals.heralds().1.unwrap();
+        assert_eq!(stamp.load(SeqCst), next);
     }
 
     #[test]

@@ -209,6 +209,10 @@ impl Roster {
         (is_idle && !is_closed && !waits_its_turn).then_some(Some(inlet))
     }
 
+    pub(super) fn first_watched(&self) -> Option<&Inlet> {
+        Some(&self.entries[*self.watched.first()?].as_ref()?.inlet)
+    }
+
     #[cfg(test)]
     pub(super) fn watched(&self) -> usize {
         self.watched.len()

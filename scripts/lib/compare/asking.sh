@@ -50,7 +50,7 @@ ask_program() {
     local iterations=$count
     # perftest cannot time less than a second, so it does as many operations as tagwire did.
     [[ $1 != perftest ]] || iterations=${iterations_of[$row]:-1000}
-    echo "$op $mode $size $offset $buffers $((milliseconds * 1000)) $iterations" >&"${input_of[$1]}"
+    echo "$op $mode $size $offset $buffers $((time * 1000)) $iterations" >&"${input_of[$1]}"
     hear "$1"
     # Nothing matches this.
     [[ $answer != failed ]] || rows_of[$1]='^$'
@@ -63,7 +63,8 @@ run_bench() {
     for other in "${rows[@]}"; do
         if $is_software && [[ $other != "$row" && ${other#*/} == "${row#*/}" ]]; then ops+=("${other%%/*}"); fi
     done
-    if ((count)); then flags+=(--iterations "$count"); else flags+=(--duration "${milliseconds}ms"); fi
+    # It spends half of its time on percentiles.
+    if ((count)); then flags+=(--iterations "$count"); else flags+=(--duration "$((2 * time))ms"); fi
     ((offset == 0)) || flags+=(--offset "$offset")
     [[ $buffers == registered ]] || flags+=(--buffers "$buffers")
     (($2 == 1)) || flags+=(--threads "$2")
@@ -94,6 +95,8 @@ time_start_up() {
 }
 
 ask() {
+    # The first of a trial's transfers finds the caches cold, so long ones need many behind it.
+    local time=$((size >= 1 << 20 ? 8 * milliseconds : milliseconds))
     case $1:$op in
         rust:*) ask_bench "$1" "$threads" "$ranks" ;;
         one-thread:* | two-ranks:*) ask_bench "$1" 1 2 ;;

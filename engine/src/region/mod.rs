@@ -273,7 +273,7 @@ impl Region {
     }
 
     /// Waits until an aligned word compares as asked with `value`, and returns the word.
-    #[inline]
+    #[inline(always)]
     pub fn wait_until<'a>(
         &self,
         offset: usize,

@@ -96,6 +96,25 @@ impl<'a> Wait<'a> {
         self.others.iter_mut().fold(first, |count, context| count + context.drive())
     }
 
+    /// Looks for about a microsecond, if there is nothing to drive meanwhile. Most answers come within a
+    /// cache miss, and a loop that does nothing else sees those soonest.
+    #[inline(always)]
+    pub(crate) fn glance<T>(&self, core: &Core, look: impl Fn() -> Option<T>) -> Result<Option<T>> {
+        const LOOKS: usize = 32;
+        core.require_unforked()?;
+        refuse_in_handler()?;
+        if self.first.is_none() && self.timeout.is_none_or(|timeout| timeout >= PATIENCE) {
+            for _ in 0..LOOKS {
+                if let seen @ Some(_) = look() {
+                    return Ok(seen);
+                }
+                // Without it we would take the line back before the writer is done.
+                std::hint::spin_loop();
+            }
+        }
+        Ok(None)
+    }
+
     #[inline]
     pub(crate) fn until<T>(
         &mut self,

@@ -5,7 +5,7 @@ use crate::{Comparable, Compare, Region, Result, Wait};
 
 impl Region {
     /// As [`Self::wait_until`], for a word of any width and sign, aligned to its size.
-    #[inline]
+    #[inline(always)]
     pub fn wait_word<'a, T: Comparable>(
         &self,
         offset: usize,
@@ -14,7 +14,11 @@ impl Region {
         wait: impl Into<Wait<'a>>,
     ) -> Result<T> {
         let word = self.slice(offset, size_of::<T>()).array()?;
-        wait.into().until(self.core(), || Ok(compare.filter(word.load(0), value).into()))
+        let (mut wait, look) = (wait.into(), || compare.filter(word.load(0), value));
+        if let Some(seen) = wait.glance(self.core(), look)? {
+            return Ok(seen);
+        }
+        wait.until(self.core(), || Ok(look().into()))
     }
 
     /// The word, if it compares as asked with `value` now. It drives no progress.

@@ -202,62 +202,30 @@ pub unsafe extern "C" fn tw_put_signal(
     value: u64,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    unsafe {
-        match (context, remote) {
-            (Some(context), Some(remote)) if remote.is_mapped() => {
-                store_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
-            }
-            (Some(context), Some(remote)) if length == 8 => put_word_signal(
-                context,
-                remote,
-                offset,
-                bytes,
-                length,
-                signal,
-                signal_offset,
-                value,
-            ),
-            (context, remote) => {
-                put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
-            }
-        }
-    }
-}
-
-#[inline(never)]
-unsafe extern "C" fn put_word_signal(
-    context: &mut Context,
-    remote: &Remote,
-    offset: usize,
-    bytes: *const c_void,
-    _length: usize,
-    signal: u32,
-    signal_offset: usize,
-    value: u64,
-) -> tw_error_t {
+    let twin = |context: Option<&mut Context>| unsafe {
+        store_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
+    };
+    let Some(context) = context else { return twin(None) };
     at_once(
         context,
         #[inline(always)]
         |context| {
-            // SAFETY: the caller vouches for 8 bytes.
-            let put = Put::new(remote.at(offset), unsafe { bytes.cast::<Word>().as_ref() }?);
-            let add = Signal::add(remote.at(signal_offset), value);
+            // SAFETY: the header's contract.
+            let word = (length == 8).then(|| unsafe { bytes.cast::<Word>().as_ref() })??;
+            let add = Signal::add(remote?.at(signal_offset), value);
             let is_done = signal == ADD
                 && context.open_batch().is_none()
-                && context.put_at_once(put.signal(add));
+                && context.put_at_once(Put::new(remote?.at(offset), word).signal(add));
             is_done.then_some(tw_error_t::TW_OK)
         },
-        // SAFETY: as above.
-        |context| unsafe {
-            put_signal(Some(context), Some(remote), offset, bytes, 8, signal, signal_offset, value)
-        },
+        |context| twin(Some(context)),
     )
 }
 
 #[inline(never)]
 unsafe extern "C" fn store_signal(
-    context: &mut Context,
-    remote: &Remote,
+    mut context: Option<&mut Context>,
+    remote: Option<&Remote>,
     offset: usize,
     bytes: *const c_void,
     length: usize,
@@ -265,20 +233,22 @@ unsafe extern "C" fn store_signal(
     signal_offset: usize,
     value: u64,
 ) -> tw_error_t {
-    let (to, word) = (remote.at(offset), remote.at(signal_offset));
     // SAFETY: the header's contract.
     unsafe {
-        try_mapped!(
-            remote,
-            match (plain(bytes, length), signal) {
-                (Some(from), SET) =>
-                    context.store_signal_at_once(to, from, Signal::set(word, value)),
-                (Some(from), ADD) =>
-                    context.store_signal_at_once(to, from, Signal::add(word, value)),
-                _ => false,
-            }
-        );
-        put_signal(Some(context), Some(remote), offset, bytes, length, signal, signal_offset, value)
+        if let (Some(context), Some(remote), Some(from)) =
+            (&mut context, remote, plain(bytes, length))
+        {
+            let (to, word) = (remote.at(offset), remote.at(signal_offset));
+            try_mapped!(
+                remote,
+                match signal {
+                    SET => context.store_signal_at_once(to, from, Signal::set(word, value)),
+                    ADD => context.store_signal_at_once(to, from, Signal::add(word, value)),
+                    _ => false,
+                }
+            );
+        }
+        put_signal(context, remote, offset, bytes, length, signal, signal_offset, value)
     }
 }
 

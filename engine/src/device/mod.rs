@@ -34,7 +34,14 @@ pub(crate) trait Provider {
 /// Each `unsafe` method needs live handles of the right kind that this device made.
 pub(crate) trait Device: Send + Sync {
     /// The memory must stay mapped until the registration is destroyed.
-    unsafe fn register(&self, memory: &Arc<Memory>, access: Access) -> io::Result<(Raw, Keys)>;
+    unsafe fn register(
+        &self,
+        memory: &Arc<Memory>,
+        iova: u64,
+        access: Access,
+    ) -> io::Result<(Raw, Keys)>;
+    /// Whether memory can be registered at an iova other than its address.
+    fn takes_any_iova(&self) -> bool;
     fn create_channel(&self) -> io::Result<(Raw, Option<RawFd>)>;
     fn create_thread_domain(&self) -> Option<Raw>;
     unsafe fn create_completion_queue(

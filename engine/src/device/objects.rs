@@ -40,6 +40,7 @@ impl Drop for Object {
 pub(crate) struct Registration {
     _object: Object,
     pub keys: Keys,
+    pub iova: u64,
     _memory: Arc<Memory>,
 }
 
@@ -47,12 +48,13 @@ impl Registration {
     pub(crate) fn new(
         device: &Arc<dyn Device>,
         memory: &Arc<Memory>,
+        iova: u64,
         access: Access,
     ) -> io::Result<Self> {
         // SAFETY: the registration holds the memory, which is made to be written by others.
-        let (handle, keys) = unsafe { device.register(memory, access) }?;
+        let (handle, keys) = unsafe { device.register(memory, iova, access) }?;
         let object = Object::new(device, Kind::Registration, handle);
-        Ok(Self { _object: object, keys, _memory: memory.clone() })
+        Ok(Self { _object: object, keys, iova, _memory: memory.clone() })
     }
 }
 

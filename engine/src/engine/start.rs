@@ -23,7 +23,7 @@ use crate::transport::verbs::Nic;
 use crate::{Context, Error, Handle, Rank, Region, Result, Setting, Settings, Transport};
 
 /// Covers everything that ranks exchange: messages, records, immediates and handles.
-const WIRE_VERSION: u32 = 3;
+const WIRE_VERSION: u32 = 4;
 
 /// The world outside the engine, which a simulator replaces.
 pub(crate) struct Seams {

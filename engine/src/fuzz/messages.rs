@@ -57,7 +57,7 @@ fn seeds() -> Vec<Vec<u8>> {
     };
     let targets = || borsh::from_slice::<Box<TargetSet>>(&[0xff; size_of::<TargetSet>()]).unwrap();
     let opened = || Answer::Opened { ring: RemoteAddress::default(), targets: targets() };
-    let imported = || Answer::Imported { address: 0, length: LENGTH };
+    let imported = || Answer::Imported { address: 0, iova: 0, length: LENGTH };
     let (inbox, region) = (Destination::Inbox(0), RegionId(3 << 20 | 1));
     let scripts = [
         vec![news(Fate::Died), news(Fate::Vanished), Step::Refuse(3), Step::Wait { seconds: 9 }],
@@ -138,10 +138,12 @@ fn run(mut input: &[u8]) {
             None => break,
             Some(Step::Receive { from, files, mut message }) => {
                 // The region's address differs in every run, so the input's is taken from there.
-                if let Message::Answer { answer: Ok(Answer::Imported { address, .. }), .. } =
-                    &mut message
+                if let Message::Answer {
+                    answer: Ok(Answer::Imported { address, iova, .. }), ..
+                } = &mut message
                 {
                     *address = address.wrapping_add(contents.start.address);
+                    *iova = iova.wrapping_add(contents.start.address);
                 }
                 let files =
                     files.iter().filter_map(|&file| open(file, &rank, contents.id)).collect();

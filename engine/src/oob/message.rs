@@ -73,7 +73,9 @@ pub(crate) enum Answer {
     Targets(Box<TargetSet>),
     /// The owner's table comes as a file, followed by the region if it can be mapped.
     Imported {
+        /// In the owner's process.
         address: u64,
+        iova: u64,
         length: usize,
     },
     Stale,

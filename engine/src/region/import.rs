@@ -26,7 +26,7 @@ struct Owner {
 }
 
 struct Imported {
-    address: u64,
+    iova: u64,
     length: usize,
     near: Near,
 }
@@ -52,6 +52,7 @@ impl Imports {
         core: &Core,
         contents: Contents,
         address: u64,
+        iova: u64,
         length: usize,
         files: Vec<OwnedFd>,
     ) -> Result<Remote> {
@@ -76,7 +77,7 @@ impl Imports {
         };
         let slot = contents.id.word_in(&owner.table).ok_or_else(no_table)?;
         let parked = parked_in(&owner.table).ok_or_else(no_table)?;
-        let imported = Imported { address, length, near: Near { slot, parked, mapping } };
+        let imported = Imported { iova, length, near: Near { slot, parked, mapping, address } };
         let remote = imported.remote(core, contents)?;
         owner.regions.insert(contents.id, imported);
         Ok(remote)
@@ -88,13 +89,14 @@ impl Imported {
         if self.near.slot.load(SeqCst) != contents.id.0 {
             return Err(Error::StaleHandle { rank: contents.rank });
         }
-        let offset = contents.start.address.wrapping_sub(self.address) as usize;
+        let offset = contents.start.address.wrapping_sub(self.iova) as usize;
         if !fits(offset, contents.length, self.length) {
             return Err(Error::GarbledHandle);
         }
         let mapping =
             self.near.mapping.as_ref().and_then(|mapping| mapping.range(offset, contents.length));
-        Ok(Remote::new(core, contents, Some(Near { mapping, ..self.near.clone() })))
+        let address = self.near.address.wrapping_add(offset as u64);
+        Ok(Remote::new(core, contents, Some(Near { mapping, address, ..self.near.clone() })))
     }
 }
 
@@ -124,8 +126,8 @@ impl Import {
         let Some(reply) = ticket.take() else { return Ok(None) };
         self.asked = None;
         match reply? {
-            (Answer::Imported { address, length }, files) => {
-                core.imports.add(core, self.contents, address, length, files).map(Some)
+            (Answer::Imported { address, iova, length }, files) => {
+                core.imports.add(core, self.contents, address, iova, length, files).map(Some)
             }
             _ => Err(Error::StaleHandle { rank }),
         }

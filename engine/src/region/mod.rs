@@ -108,6 +108,7 @@ pub struct Region {
     pub(crate) pinned: Arc<Pinned>,
     engine: u64,
     local_key: u32,
+    iova: u64,
     listing: Listing,
     handle: Handle,
     pub(crate) rotation: Rotation,
@@ -163,7 +164,7 @@ impl Region {
             Some(nic) => nic.pin(memory.clone(), options.access)?,
             None => Pinned::new(memory.clone(), None),
         };
-        let id = core.regions.insert(memory.clone())?;
+        let id = core.regions.insert(memory.clone(), pinned.iova)?;
         let Access { rights, relaxed } = options.access;
         let contents = Contents {
             start: pinned.remote_address(),
@@ -184,6 +185,7 @@ impl Region {
         Ok(Self {
             view: View::of(memory),
             local_key: pinned.keys.local,
+            iova: pinned.iova,
             pinned: Arc::new(pinned),
             engine: core.key,
             listing: Listing { core: core.clone(), id, span, bytes: (address, length), _share },
@@ -351,9 +353,8 @@ impl<'a> Slice<'a> {
     /// Of a slice that is in range.
     #[inline(always)]
     pub(crate) fn registered(self) -> Local<'static> {
-        let address = self.region.view.bytes().address() + self.offset as u64;
         Local::Registered(Segment {
-            address,
+            address: self.region.iova + self.offset as u64,
             length: self.length as u32,
             key: self.region.local_key,
         })

@@ -56,6 +56,8 @@ pub struct Remote {
     /// In the same table, the count of wait-then-sets that are waiting at its owner.
     pub(crate) parked: Word,
     pub(crate) mapping: View,
+    /// On this node, where it starts in its owner's process.
+    pub(crate) owner_address: u64,
     pub(crate) data_path: Path,
     pub(crate) set_path: Path,
     pub(crate) atomic_path: Path,
@@ -78,16 +80,20 @@ pub(super) struct Near {
     pub slot: Word,
     pub parked: Word,
     pub mapping: Option<View>,
+    pub address: u64,
 }
 
 impl Remote {
     pub(super) fn new(core: &Core, contents: Contents, near: Option<Near>) -> Self {
         let Contents { start, length, rank, id, rights, relaxed } = contents;
+        let owner_address = near.as_ref().map_or(0, |near| near.address);
         let (data_path, slot, parked, mapping) = match near {
-            Some(Near { slot, parked, mapping: Some(mapping) }) => {
+            Some(Near { slot, parked, mapping: Some(mapping), .. }) => {
                 (Path::Mapped, slot, parked, mapping)
             }
-            Some(Near { slot, parked, mapping: None }) => (Path::Copy, slot, parked, View::EMPTY),
+            Some(Near { slot, parked, mapping: None, .. }) => {
+                (Path::Copy, slot, parked, View::EMPTY)
+            }
             None => (Path::Nic, Word::zero(), Word::zero(), View::EMPTY),
         };
         // No NIC has 32-bit atomics, and a 64-bit one in their place would rewrite the neighbour.
@@ -125,6 +131,7 @@ impl Remote {
             slot,
             parked,
             mapping,
+            owner_address,
             data_path,
             set_path,
             atomic_path,

@@ -90,12 +90,14 @@ struct Copier {
 struct Entry {
     id: RegionId,
     memory: Arc<Memory>,
+    iova: u64,
     importers: BTreeSet<Rank>,
 }
 
 /// What a rank of this node needs to import a region.
 pub(crate) struct Export {
     pub address: u64,
+    pub iova: u64,
     pub length: usize,
     /// The table, then the region if it can be mapped.
     pub files: Vec<OwnedFd>,
@@ -128,7 +130,7 @@ impl RegionTable {
         Ok(Self { slots, state: Mutex::default(), directory: Mutex::new(Directory::EMPTY) })
     }
 
-    pub(super) fn insert(&self, memory: Arc<Memory>) -> Result<RegionId> {
+    pub(super) fn insert(&self, memory: Arc<Memory>, iova: u64) -> Result<RegionId> {
         let mut state = lock(&self.state);
         let slot = state.free_slots.pop().unwrap_or(state.live.len());
         if slot == state.live.len() {
@@ -137,7 +139,7 @@ impl RegionTable {
         }
         state.issued += 1;
         let id = RegionId((state.issued % GENERATIONS + 1) * MAX_REGIONS as u64 + slot as u64);
-        state.live[slot] = Some(Entry { id, memory, importers: BTreeSet::new() });
+        state.live[slot] = Some(Entry { id, memory, iova, importers: BTreeSet::new() });
         self.store(id, id.0);
         Ok(id)
     }
@@ -199,20 +201,20 @@ impl RegionTable {
         let files =
             memories.filter_map(|memory| memory.share().transpose()).collect::<Result<_>>()?;
         let bytes = entry.memory.bytes();
-        Ok(Some(Export { address: bytes.address(), length: bytes.len(), files }))
+        Ok(Some(Export { address: bytes.address(), iova: entry.iova, length: bytes.len(), files }))
     }
 
     /// Runs `work` on bytes of a live region, which cannot be deregistered meanwhile.
     pub(crate) fn access<T>(
         &self,
         id: RegionId,
-        address: u64,
+        iova: u64,
         length: usize,
         work: impl FnOnce(Exposed<'_>) -> Option<T>,
     ) -> Option<T> {
         let mut state = lock(&self.state);
-        let bytes = state.entry(id)?.memory.bytes();
-        work(bytes.range(address.checked_sub(bytes.address())? as usize, length)?)
+        let entry = state.entry(id)?;
+        work(entry.memory.bytes().range(iova.checked_sub(entry.iova)? as usize, length)?)
     }
 
     pub(crate) fn add_copier(&self, rank: Rank, serial: u64, pid: u32, word: Word) {
@@ -258,7 +260,7 @@ mod models {
             };
             let table = Arc::new(RegionTable::new(true).unwrap());
             let ((data, memory), (copying, _)) = (word(), word());
-            let [id, other] = [memory, word().1].map(|memory| table.insert(memory).unwrap());
+            let [id, other] = [memory, word().1].map(|memory| table.insert(memory, 0).unwrap());
             table.export(id, 1).unwrap();
             table.add_copier(1, 0, std::process::id(), copying.clone());
             let (shared, written) = (table.clone(), data.clone());

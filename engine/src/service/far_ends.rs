@@ -71,7 +71,11 @@ impl FarEnds {
             }
             Question::Import(region) => Ok(match core.regions.export(region, from)? {
                 Some(export) => (
-                    Answer::Imported { address: export.address, length: export.length },
+                    Answer::Imported {
+                        address: export.address,
+                        iova: export.iova,
+                        length: export.length,
+                    },
                     export.files,
                 ),
                 None => (Answer::Stale, Vec::new()),

@@ -47,7 +47,8 @@ impl Provider for Ibverbs {
             created(sys::ibv_alloc_pd(context.raw()))?
         };
         let nudges = query::is_software(name).then(Mutex::default);
-        Ok(Arc::new(OpenDevice { domain, nudges, creator: Creator::this_process(), context }))
+        let (takes_any_iova, creator) = (query::takes_any_iova(name), Creator::this_process());
+        Ok(Arc::new(OpenDevice { domain, nudges, takes_any_iova, creator, context }))
     }
 }
 
@@ -55,6 +56,7 @@ struct OpenDevice {
     domain: Raw,
     /// For a software device. Locked during a nudge, in which the kernel would refuse a destroy.
     nudges: Option<Mutex<Nudges>>,
+    takes_any_iova: bool,
     creator: Creator,
     context: OpenContext,
 }
@@ -76,7 +78,12 @@ impl Drop for OpenDevice {
 }
 
 impl Device for OpenDevice {
-    unsafe fn register(&self, memory: &Arc<Memory>, access: Access) -> io::Result<(Raw, Keys)> {
+    unsafe fn register(
+        &self,
+        memory: &Arc<Memory>,
+        iova: u64,
+        access: Access,
+    ) -> io::Result<(Raw, Keys)> {
         let (start, length) = (memory.bytes().start().as_ptr(), memory.extent());
         let mut flags = access_flags(access.rights);
         if access.relaxed {
@@ -84,15 +91,14 @@ impl Device for OpenDevice {
         }
         // SAFETY: the caller keeps the memory mapped. Only this symbol knows the optional flags.
         unsafe {
-            let region = sys::ibv_reg_mr_iova2(
-                self.domain.0.cast(),
-                start.cast(),
-                length,
-                start as u64,
-                flags,
-            );
+            let region =
+                sys::ibv_reg_mr_iova2(self.domain.0.cast(), start.cast(), length, iova, flags);
             Ok((created(region)?, Keys { local: (*region).lkey, remote: (*region).rkey }))
         }
+    }
+
+    fn takes_any_iova(&self) -> bool {
+        self.takes_any_iova
     }
 
     fn create_channel(&self) -> io::Result<(Raw, Option<RawFd>)> {

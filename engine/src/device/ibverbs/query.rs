@@ -17,6 +17,13 @@ pub(super) fn is_software(name: &str) -> bool {
     !parent(name).exists()
 }
 
+/// The drivers that are built on rdmavt look local bytes up by their address, whatever the iova.
+/// They need none of their own: they go through their whole table before a key returns.
+pub(super) fn takes_any_iova(name: &str) -> bool {
+    let driver = parent(name).join("driver").read_link().unwrap_or_default();
+    !["hfi1", "hfi2", "ib_qib"].iter().any(|rdmavt| driver.ends_with(rdmavt))
+}
+
 fn parent(name: &str) -> PathBuf {
     format!("/sys/class/infiniband/{name}/device").into()
 }

@@ -62,9 +62,19 @@ impl Provider for SimulatedNic {
 }
 
 impl Device for SimulatedNic {
-    unsafe fn register(&self, memory: &Arc<Memory>, access: Access) -> io::Result<(Raw, Keys)> {
-        let (number, keys) = self.with(|fabric, _| fabric.register(self.rank, memory, access))?;
+    unsafe fn register(
+        &self,
+        memory: &Arc<Memory>,
+        iova: u64,
+        access: Access,
+    ) -> io::Result<(Raw, Keys)> {
+        let (number, keys) =
+            self.with(|fabric, _| fabric.register(self.rank, memory, iova, access))?;
         Ok((self.handle(number), keys))
+    }
+
+    fn takes_any_iova(&self) -> bool {
+        true
     }
 
     /// An armed queue wakes its rank's sleepers, with no descriptor.

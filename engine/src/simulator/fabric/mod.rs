@@ -62,6 +62,7 @@ pub(super) struct User {
 struct Registration {
     rank: Rank,
     memory: Arc<Memory>,
+    iova: u64,
     access: Access,
 }
 

@@ -57,13 +57,14 @@ impl Fabric {
         &mut self,
         rank: Rank,
         memory: &Arc<Memory>,
+        iova: u64,
         access: Access,
     ) -> io::Result<(usize, Keys)> {
         let lacks_atomics = self.profile(rank).atomics == Atomics::None;
         if memory.extent() == 0 || lacks_atomics && access.rights.contains(Rights::ATOMIC) {
             return Err(Errno::INVAL.into());
         }
-        let registration = Registration { rank, memory: memory.clone(), access };
+        let registration = Registration { rank, memory: memory.clone(), iova, access };
         self.admit(rank, registration.bytes())?;
         self.users[rank].usage.registered_bytes += registration.bytes();
         let number = self.registrations.add(registration);
@@ -108,8 +109,8 @@ impl Fabric {
         let registration = (key as usize / 2).wrapping_sub(1);
         let found = self.registrations.get(registration);
         let found = found.filter(|found| found.rank == rank && kind(keys(registration)) == key);
-        let Registration { memory, access, .. } = found.ok_or(Unreachable::NoSuchKey)?;
-        let offset = address.wrapping_sub(memory.bytes().address()) as usize;
+        let Registration { memory, iova, access, .. } = found.ok_or(Unreachable::NoSuchKey)?;
+        let offset = address.wrapping_sub(*iova) as usize;
         let view = View::of(memory).range(offset, length).ok_or(Unreachable::OutOfRange)?;
         Ok(Span { registration, view, access: *access })
     }

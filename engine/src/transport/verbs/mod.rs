@@ -4,6 +4,7 @@ mod chain;
 mod completions;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod iova;
 mod nic;
 mod pinned;
 mod pool;

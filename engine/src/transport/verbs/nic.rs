@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::iova::Iovas;
 use super::send_queue::{LONGEST_CHUNK, Order};
 use super::{
     Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
@@ -27,6 +28,7 @@ pub(crate) struct Nic {
     anchor: Pinned,
     /// Differs between connections, so that a reused queue pair number rejects old packets.
     first_packet: AtomicU32,
+    iovas: Iovas,
     device: Arc<dyn Device>,
 }
 
@@ -61,14 +63,15 @@ impl Nic {
             provider.open(&info.device.name).map_err(Error::system("open the RDMA device"))?;
         let anchor = Arc::new(Memory::private(8, false)?);
         let access = Access { rights: Rights::READ | Rights::WRITE, relaxed: false };
-        let pinned_bytes = Arc::default();
-        let registration = Self::register(&device, &pinned_bytes, &anchor, access)?;
+        let (iovas, pinned_bytes) = (Iovas::new(), Arc::default());
+        let registration = Self::register(&device, &iovas, &pinned_bytes, &anchor, access)?;
         let mut nic = Self {
             info,
             pinned_bytes,
             settings: settings.clone(),
             anchor: Pinned::new(anchor, Some(registration)),
             first_packet: AtomicU32::new(clock.now().subsec_nanos()),
+            iovas,
             device,
         };
         let probe = nic.find_inline_limit()?;
@@ -89,8 +92,9 @@ impl Nic {
         if !self.info.device.atomics && access.rights.contains(Rights::ATOMIC) {
             access.rights -= Rights::ATOMIC;
         }
-        let registration = (memory.extent() > 0)
-            .then(|| Self::register(&self.device, &self.pinned_bytes, &memory, access));
+        let registration = (memory.extent() > 0).then(|| {
+            Self::register(&self.device, &self.iovas, &self.pinned_bytes, &memory, access)
+        });
         Ok(Pinned::new(memory, registration.transpose()?))
     }
 
@@ -105,12 +109,16 @@ impl Nic {
 
     fn register(
         device: &Arc<dyn Device>,
+        iovas: &Iovas,
         pinned_bytes: &Arc<Gauge>,
         memory: &Arc<Memory>,
         access: Access,
     ) -> Result<(Registration, Share)> {
         let error = Self::pinning_error(&**device, "register memory", memory.extent());
-        let registration = Registration::new(device, memory, access).map_err(error)?;
+        let address = memory.bytes().address();
+        let iova =
+            if device.takes_any_iova() { iovas.take(address, memory.extent()) } else { address };
+        let registration = Registration::new(device, memory, iova, access).map_err(error)?;
         Ok((registration, pinned_bytes.share(memory.extent() as u64)))
     }
 

@@ -12,27 +12,27 @@ pub(crate) struct Pinned {
     /// None in a job without a device, and for empty memory.
     _registration: Option<(Registration, Share)>,
     pub keys: Keys,
+    /// Of the first byte, in handles and segments. Without a registration it is the address.
+    pub iova: u64,
     pub memory: Arc<Memory>,
 }
 
 impl Pinned {
     pub(crate) fn new(memory: Arc<Memory>, registration: Option<(Registration, Share)>) -> Self {
-        let keys =
-            registration.as_ref().map_or_else(Keys::default, |(registration, _)| registration.keys);
-        Self { _registration: registration, keys, memory }
+        let (keys, iova) = match &registration {
+            Some((registration, _)) => (registration.keys, registration.iova),
+            None => (Keys::default(), memory.bytes().address()),
+        };
+        Self { _registration: registration, keys, iova, memory }
     }
 
     pub(crate) fn remote_address(&self) -> RemoteAddress {
-        RemoteAddress { address: self.memory.bytes().address(), key: self.keys.remote }
+        RemoteAddress { address: self.iova, key: self.keys.remote }
     }
 
     #[inline]
     pub(crate) fn segment(&self, offset: usize, length: usize) -> Segment {
-        Segment {
-            address: self.memory.bytes().address() + offset as u64,
-            length: length as u32,
-            key: self.keys.local,
-        }
+        Segment { address: self.iova + offset as u64, length: length as u32, key: self.keys.local }
     }
 
     /// These bytes as the source of a write: inline if they fit.

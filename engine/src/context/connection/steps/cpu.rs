@@ -20,7 +20,8 @@ impl Connection {
     ) -> Result<Option<usize>> {
         let (Some(outlet), Some(pid)) = (&self.service.outlet, self.pid) else { return Ok(None) };
         let length = left.min(LONGEST_SYSTEM_COPY);
-        let (remote, address) = (&transfer.far.remote, transfer.address().address);
+        let (remote, offset) = (&transfer.far.remote, transfer.far.offset + transfer.piece.remote);
+        let address = remote.owner_address.wrapping_add(offset as u64);
         let copied = remote.id.guard_copy(&remote.slot, outlet.ring.copying(), || {
             match (transfer.source(length), transfer.landing(length)) {
                 (Some(source), _) => cross_process::write(pid, address, source),

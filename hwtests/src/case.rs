@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tagwire::Rank;
 
-use crate::guest;
 use crate::outcome::Outcome;
 use crate::run::Run;
+use crate::{guest, mlx5_model};
 
 pub const DEFAULTS: &str = "";
 pub const NO_INLINE: &str = "inline_limit=0";
@@ -46,6 +46,9 @@ pub enum Need {
     OneNode,
     TwoNodes,
     Guest,
+    Pinning,
+    UntraceableRanks,
+    OwnSignals,
     Full,
     FullOnTwoNodes,
     FullIfMessagesAreLong,
@@ -138,6 +141,13 @@ impl Need {
             Self::OneNode => (!run.spans_nodes(), "runs on one node"),
             Self::TwoNodes => (run.spans_nodes(), "needs two nodes"),
             Self::Guest => (guest::is_here(), "changes the machine, so needs a soft-RoCE guest"),
+            Self::Pinning => (!mlx5_model::is_here(), "the mlx5 model pins no memory"),
+            Self::UntraceableRanks => {
+                (!mlx5_model::is_here(), "the mlx5 model cannot reach a rank that forbids tracing")
+            }
+            Self::OwnSignals => {
+                (!mlx5_model::traps_doorbells(), "the mlx5 model's traps take over SIGSEGV")
+            }
             Self::Full => (run.full, "needs --full"),
             Self::FullOnTwoNodes => (run.full || !run.spans_nodes(), "needs --full on two nodes"),
             Self::FullIfMessagesAreLong => {

@@ -1,4 +1,5 @@
-//! One multi-process suite for shared memory, soft-RoCE and real NICs. See `docs/testing.md`.
+//! One multi-process suite for shared memory, the mlx5 model, soft-RoCE and real NICs.
+//! See `docs/testing.md`.
 
 mod backtraces;
 mod case;
@@ -7,6 +8,7 @@ mod guest;
 mod harness;
 mod job;
 mod meddler;
+mod mlx5_model;
 mod outcome;
 mod pattern;
 mod run;

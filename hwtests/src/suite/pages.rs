@@ -14,13 +14,14 @@ use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
     let in_guest = |case: Case| case.ranks(1).needs(Need::Guest).needs(Need::Device);
+    let pinning = |case: Case| case.needs(Need::Device).needs(Need::Pinning);
     vec![
         in_guest(Case::new(regions_and_the_pool_get_huge_pages)).once(),
         in_guest(Case::new(too_few_huge_pages_fall_back)).once(),
         Case::new(a_tiny_dev_shm).needs(Need::Guest).needs(Need::FullOnTwoNodes).once(),
-        Case::new(the_locked_memory_limit).needs(Need::Device).once(),
-        Case::new(one_rank_may_lock_only_64_kib).ranks(2).needs(Need::Device).once(),
-        Case::new(unprivileged_ranks).once(),
+        pinning(Case::new(the_locked_memory_limit)).once(),
+        pinning(Case::new(one_rank_may_lock_only_64_kib).ranks(2)).once(),
+        Case::new(unprivileged_ranks).needs(Need::UntraceableRanks).once(),
     ]
 }
 

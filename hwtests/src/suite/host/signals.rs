@@ -7,13 +7,16 @@ use std::time::Duration;
 
 use tagwire::{Engine, Progress, Settings};
 
-use crate::case::Case;
+use crate::case::{Case, Need};
 use crate::job::Job;
 use crate::outcome::Outcome;
 use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
-    vec![vec![Case::new(no_handler_is_installed), Case::new(no_thread_takes_a_signal)]]
+    vec![
+        Case::new(no_handler_is_installed).needs(Need::OwnSignals).once(),
+        Case::new(no_thread_takes_a_signal).needs(Need::OwnSignals).once(),
+    ]
 }
 
 /// Runs `check` in a job that has every kind of thread, and has used every path.

@@ -1,129 +1,136 @@
-/*
- * Bursts of operations through the C interface, from rank 0 to rank 1, as in `tagwire bench`.
- * Under callgrind, it dumps a profile for each 8-byte operation.
- */
-#include "../tests/check.h"
+/* The rows of scripts/instructions through the C interface. Rank 0 is counted, and rank 1 is its peer. */
+#include <stddef.h>
+#include <tagwire.h>
 
-#include <valgrind/callgrind.h>
+#include "rows.h"
 
-enum { BURST = 64, ARRIVALS = 0, COUNTER = 0, DATA = 4096, AREA = 1 << 20 };
+#define OK(call) (__builtin_expect((call) == TW_OK, 1) ? (void)0 : fail())
 
-struct ends {
+enum { ARRIVALS = 0, SIGNAL = offsetof(struct area, signal), STEP = sizeof(union slot) };
+enum { FIRST = offsetof(struct area, slots), MIDDLE = FIRST + BURST / 2 * STEP, END = FIRST + BURST * STEP };
+
+static struct {
     tw_context_t *context;
     tw_region_t *region;
     tw_remote_t *peer;
-    char *source;
-};
+    tw_queue_t *arrivals;
+    struct area *area;
+    size_t rank, peer_rank;
+} my;
 
-/* An operation on words that are not adjacent. */
-#define ON_WORDS(name, call)                                              \
-    __attribute__((noinline)) static void name(const struct ends *ends) { \
-        tw_context_t *context = ends->context;                            \
-        const tw_region_t *region = ends->region;                         \
-        const tw_remote_t *peer = ends->peer;                             \
-        const char *source = ends->source;                                \
-        (void)region, (void)peer, (void)source;                           \
-        for (size_t at = DATA; at < DATA + BURST * 64; at += 64) {        \
-            if (__builtin_expect(call != TW_OK, 0)) CHECK(!#name);        \
-        }                                                                 \
+static _Noreturn void fail(void) {
+    fprintf(stderr, "%s: %s\n", tw_error_name(tw_last_error()), tw_last_message());
+    _exit(1);
+}
+
+/* Pauses halfway, since a burst of signals would fill the send queue while the device is still at work. */
+#define BURST_OF(name, call) \
+    static void name([[maybe_unused]] size_t size) { \
+        for (size_t at = FIRST; at < MIDDLE; at += STEP) OK(call); \
+        UNCOUNTED(await_answers()); \
+        for (size_t at = MIDDLE; at < END; at += STEP) OK(call); \
     }
 
-ON_WORDS(put, tw_put(context, peer, at, source, 8))
-ON_WORDS(tagged_put, tw_put_tagged(context, peer, at, source, 8, ARRIVALS, at))
-ON_WORDS(put_signal, tw_put_signal(context, peer, at, source, 8, TW_SIGNAL_ADD, COUNTER, 1))
-ON_WORDS(get, tw_get_region(context, peer, at, region, at, 8))
-ON_WORDS(fetch_add, tw_fetch_add_region(context, peer, COUNTER, 1, region, at))
-ON_WORDS(message, tw_send(context, 1, ARRIVALS, at, source, 8))
-ON_WORDS(put_described,
-         tw_post(context, &(tw_op_t){.size = sizeof(tw_op_t), .remote = peer, .offset = at,
-                                     .bytes = source, .length = 8}))
+/* A descriptor is filled in once, and then only what varies. */
+#define POSTS_OF(name, change, ...) \
+    static void name(size_t size) { \
+        tw_op_t op = {.size = sizeof op, .remote = my.peer, .length = size, __VA_ARGS__}; \
+        for (size_t at = FIRST; at < END; at += STEP) change = at, OK(tw_post(my.context, &op)); \
+    }
 
-static const struct operation {
-    const char *name;
-    void (*burst)(const struct ends *);
-    bool is_batched, notifies;
-} operations[] = {
-    {"put", put, false, false},
-    {"tagged-put", tagged_put, false, true},
-    {"put-signal", put_signal, false, false},
-    {"get", get, false, false},
-    {"fetch-add", fetch_add, false, false},
-    {"put-batched", put, true, false},
-    {"message", message, false, true},
-    {"message-batched", message, true, true},
-    {"put-described", put_described, false, false},
+BURST_OF(put, tw_put(my.context, my.peer, at, source, size))
+BURST_OF(put_region, tw_put_region(my.context, my.peer, at, my.region, at, size))
+BURST_OF(tagged_put, tw_put_tagged(my.context, my.peer, at, source, size, ARRIVALS, at))
+BURST_OF(put_signal, tw_put_signal(my.context, my.peer, at, source, size, TW_SIGNAL_ADD, SIGNAL, 1))
+BURST_OF(message, tw_send(my.context, my.peer_rank, ARRIVALS, at, source, size))
+BURST_OF(get, tw_get_region(my.context, my.peer, at, my.region, at, size))
+BURST_OF(fetch_add, tw_fetch_add_region(my.context, my.peer, at, OPERAND, my.region, at))
+BURST_OF(fetch_add_32, tw_atomic_region(my.context, my.peer, at, TW_ADD, TW_U32, 0, OPERAND, my.region, at))
+BURST_OF(swap, tw_atomic_region(my.context, my.peer, at, TW_SWAP, TW_U64, 0, OPERAND, my.region, at))
+BURST_OF(flip, tw_atomic(my.context, my.peer, at, TW_XOR, TW_U64, 0, OPERAND, NULL))
+BURST_OF(empty_poll, tw_progress(my.context, NULL))
+POSTS_OF(post_put, op.offset, .bytes = source)
+POSTS_OF(post_tagged_put, op.offset = op.tag, .bytes = source, .signal = TW_SIGNAL_TAG, .target = ARRIVALS)
+POSTS_OF(post_get, op.offset = op.region_offset, .action = TW_GET, .region = my.region)
+
+static void put_batched(size_t size) {
+    OK(tw_batch_begin(my.context));
+    put(size);
+    OK(tw_batch_end(my.context));
+}
+
+static const struct row sent[] = {
+    {"put/%zu", put, WRITES, INLINE_SIZES},
+    {"put/%zu/tw_post", post_put, WRITES, SIZES(8, 100)},
+    {"put-region/%zu", put_region, WRITES, REGION_SIZES},
+    {"put-batched/%zu", put_batched, WRITES, SIZES(8)},
+    {"tagged-put/%zu", tagged_put, TAGS, INLINE_SIZES},
+    {"tagged-put/%zu/tw_post", post_tagged_put, TAGS, SIZES(8)},
+    {"put-signal/%zu", put_signal, SIGNALS, INLINE_SIZES},
+    {"message/%zu", message, SENDS, INLINE_SIZES},
+    {"get/%zu", get, READS, INLINE_SIZES},
+    {"get/%zu/tw_post", post_get, READS, SIZES(8)},
+    {"fetch-add/%zu", fetch_add, FETCH_ADDS, SIZES(8)},
+    {"fetch-add/%zu", fetch_add_32, FETCH_ADDS, SIZES(4)},
+    {"swap/%zu", swap, SWAPS, SIZES(8)},
+    {"xor/%zu", flip, XORS, SIZES(8)},
+    {"empty-poll", empty_poll, NOTHING, SIZES(1)},
+    {0},
 };
+static const struct row received[] = {{"receive-message/%zu", message, SENDS, SIZES(8)}, {0}};
 
-/* Callgrind does not count the wait for the device. */
-static void flush_uncounted(tw_context_t *context) {
+static void flush(void) {
     tw_flush_t flush;
     tw_error_t outcome;
-    OK(tw_flush_start(context, &flush));
-    do {
-        CALLGRIND_TOGGLE_COLLECT;
-        usleep(60000);
-        CALLGRIND_TOGGLE_COLLECT;
-    } while ((outcome = tw_flush_test(context, &flush)) == TW_WOULD_BLOCK);
+    OK(tw_flush_start(my.context, &flush));
+    do UNCOUNTED(await_answers());
+    while ((outcome = tw_flush_test(my.context, &flush)) == TW_WOULD_BLOCK);
     OK(outcome);
 }
 
-static void lead(const struct operation *op, const struct ends *ends, int bursts) {
-    for (int burst = 0; burst < bursts; burst++) {
-        if (op->is_batched) OK(tw_batch_begin(ends->context));
-        op->burst(ends);
-        if (op->is_batched) OK(tw_batch_end(ends->context));
-        flush_uncounted(ends->context);
-    }
-}
-
-static void follow(const struct operation *op, tw_queue_t *arrivals, int bursts) {
+static void receive(void) {
     tw_event_t event;
-    for (int left = op->notifies ? bursts * BURST : 0; left; left--) {
-        OK(tw_queue_wait(arrivals, NULL, &event));
+    for (size_t at = FIRST; at < END; at += STEP) {
+        OK(tw_queue_wait(my.arrivals, NULL, &event));
+        CHECK(event.tag == at);
     }
-    OK(tw_queue_release(arrivals));
+    CHECK(row->effect != SENDS || !memcmp(event.payload, source, row_size));
+    OK(tw_queue_release(my.arrivals));
 }
 
-static void count(const struct operation *op, const struct ends *ends, int bursts) {
-    CALLGRIND_ZERO_STATS;
-    CALLGRIND_TOGGLE_COLLECT;
-    lead(op, ends, bursts);
-    CALLGRIND_TOGGLE_COLLECT;
+static void be_sender(bool) {
+    fill_near(my.area), meet();
+    COUNTED(row->burst(row_size));
+    if (row->effect != NOTHING) COUNTED(flush());
+    check_near(my.area), meet();
 }
 
-int main(void) {
-    static char source[8];
-    alarm(1200);
-    struct ends ends = {.source = source};
+static void be_receiver(bool) {
+    fill_far(my.area), meet(), meet();
+    if (row->effect == TAGS || row->effect == SENDS) COUNTED(receive());
+    check_far(my.area), await_device();
+}
+
+int main(int, char **arguments) {
     tw_engine_t *engine;
     tw_inbox_t *inbox;
-    tw_queue_t *arrivals;
     tw_remote_t *remotes[2];
+    prefixes = arguments + 1;
     OK(tw_start(NULL, &engine));
     CHECK(tw_ranks(engine) == 2);
-    OK(tw_context_create(engine, 0, &ends.context));
+    my.rank = tw_rank(engine), my.peer_rank = 1 - my.rank;
+    OK(tw_context_create(engine, 0, &my.context));
     OK(tw_inbox_open(engine, 0, &inbox));
-    OK(tw_inbox_queue(inbox, ARRIVALS, 1024, &arrivals));
-    OK(tw_region_allocate(engine, DATA + AREA, 0, &ends.region));
-    memset(tw_region_address(ends.region), 1, DATA + AREA);
-    OK(tw_exchange(engine, ends.region, NULL, remotes));
-    ends.peer = remotes[1];
+    OK(tw_inbox_queue(inbox, ARRIVALS, 4 * BURST, &my.arrivals));
+    OK(tw_region_allocate(engine, sizeof(struct area), 0, &my.region));
+    OK(tw_exchange(engine, my.region, NULL, remotes));
+    my.area = tw_region_address(my.region), my.peer = remotes[my.peer_rank];
+    /* So that an empty poll has a connection to look at. */
+    OK(tw_connect(my.context, my.peer_rank));
 
-    for (size_t index = 0; index < sizeof operations / sizeof *operations; index++) {
-        const struct operation *op = &operations[index];
-        enum { WARM_UP = 4, COUNTED = 16 };
-        if (tw_rank(engine) == 1) {
-            follow(op, arrivals, WARM_UP + COUNTED);
-            continue;
-        }
-        char label[64];
-        snprintf(label, sizeof label, "%s %d", op->name, COUNTED * BURST);
-        count(op, &ends, WARM_UP);
-        count(op, &ends, COUNTED);
-        CALLGRIND_DUMP_STATS_AT(label);
-    }
+    measure_rows(sent, my.rank == 0 ? be_sender : be_receiver);
+    measure_rows(received, my.rank == 0 ? be_receiver : be_sender);
     OK(tw_barrier(engine, NULL));
-    tw_context_free(ends.context);
+    tw_context_free(my.context);
     tw_engine_free(engine);
-    return 0;
 }

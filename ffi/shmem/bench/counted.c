@@ -1,63 +1,84 @@
-/* Bursts of 8-byte operations from PE 0 to PE 1, for scripts/instructions. Under callgrind it dumps a
- * profile for each operation. */
-#define _GNU_SOURCE
-#include <sched.h>
-#include <shmem.h>
-#include <stdio.h>
-#include <unistd.h>
-#include <valgrind/callgrind.h>
+/* The rows of scripts/instructions through OpenSHMEM, from PE 0 to PE 1.
+ *
+ * A quiet spins, so none is counted. The bursts follow one another without one, and so the posts that find the send
+ * queue full retire the completions. */
+#include <shmemx.h>
 
-enum { BURST = 64, STEP = 8, WARM_UP = 4, COUNTED = 16 };
+#include "rows.h"
 
-static uint64_t globals[BURST * STEP + 1];
+static struct area globals, *heap;
 
-/* An operation on words that are not adjacent. */
-#define BURST_OF(name, call) \
-    __attribute__((noinline)) static void name(uint64_t *words, uint64_t *signal) { \
-        (void)signal; \
-        for (uint64_t *word = words; word < words + BURST * STEP; word += STEP) call; \
+/* Pauses halfway, since a burst of signals would fill the send queue while the device is still at work. */
+#define BURST_OF(name, area, call) \
+    static void name([[maybe_unused]] size_t size) { \
+        union slot *slot = (area)->slots, *middle = slot + BURST / 2, *end = slot + BURST; \
+        for (; slot < middle; slot++) call; \
+        UNCOUNTED(await_answers()); \
+        for (; slot < end; slot++) call; \
     }
 
-BURST_OF(put, shmem_uint64_p(word, 1, 1))
-BURST_OF(put_signal, shmem_uint64_put_signal(word, signal, 1, signal, 1, SHMEM_SIGNAL_ADD, 1))
-BURST_OF(add, shmem_uint64_atomic_add(word, 1, 1))
+BURST_OF(put, heap, shmem_putmem(slot, source, size, 1))
+BURST_OF(put_value, heap, shmem_uint64_p(&slot->word, 0x0807060504030201, 1))
+BURST_OF(put_global, &globals, shmem_putmem(slot, source, size, 1))
+BURST_OF(put_region, heap, shmem_putmem_nbi(slot, slot, size, 1))
+BURST_OF(tagged_put, heap, shmemx_putmem_tagged(slot, source, size, OPERAND, 1))
+BURST_OF(put_signal, heap, shmem_putmem_signal(slot, source, size, &heap->signal, 1, SHMEM_SIGNAL_ADD, 1))
+BURST_OF(get, heap, shmem_getmem_nbi(slot, slot, size, 1))
+BURST_OF(fetch_add, heap, shmem_uint64_atomic_fetch_add_nbi(&slot->word, &slot->word, OPERAND, 1))
+BURST_OF(fetch_add_32, heap, shmem_uint32_atomic_fetch_add_nbi(&slot->half, &slot->half, OPERAND, 1))
+BURST_OF(swap, heap, shmem_uint64_atomic_swap_nbi(&slot->word, &slot->word, OPERAND, 1))
+BURST_OF(flip, heap, shmem_uint64_atomic_xor(&slot->word, OPERAND, 1))
 
-static void count(void (*burst)(uint64_t *, uint64_t *), uint64_t *words, int bursts) {
-    CALLGRIND_ZERO_STATS;
-    while (bursts--) {
-        CALLGRIND_TOGGLE_COLLECT;
-        burst(words, words + BURST * STEP);
-        CALLGRIND_TOGGLE_COLLECT;
-        usleep(60000);
-        CALLGRIND_TOGGLE_COLLECT;
-        shmem_quiet();
-        CALLGRIND_TOGGLE_COLLECT;
+static void empty_poll(size_t) {
+    shmemx_tag_t arrival;
+    for (int i = 0; i < BURST; i++) CHECK(!shmemx_tag_test(&arrival));
+}
+
+static const struct row rows[] = {
+    {"put/%zu", put, WRITES, INLINE_SIZES},
+    {"put/%zu/value", put_value, WRITES, SIZES(8)},
+    {"put/%zu/global", put_global, WRITES, SIZES(8)},
+    {"put-region/%zu", put_region, WRITES, REGION_SIZES},
+    {"tagged-put/%zu", tagged_put, TAGS, INLINE_SIZES},
+    {"put-signal/%zu", put_signal, SIGNALS, INLINE_SIZES},
+    {"get/%zu", get, READS, INLINE_SIZES},
+    {"fetch-add/%zu", fetch_add, FETCH_ADDS, SIZES(8)},
+    {"fetch-add/%zu", fetch_add_32, FETCH_ADDS, SIZES(4)},
+    {"swap/%zu", swap, SWAPS, SIZES(8)},
+    {"xor/%zu", flip, XORS, SIZES(8)},
+    {"empty-poll", empty_poll, NOTHING, SIZES(1)},
+    {0},
+};
+
+static struct area *area(void) { return row->burst == put_global ? &globals : heap; }
+
+/* Only the last round is checked, since only a quiet promises that anything has arrived. */
+static void be_sender(bool is_last) {
+    if (is_last) shmem_quiet(), meet();
+    fill_near(area()), meet();
+    COUNTED(row->burst(row_size));
+    await_answers();
+    if (is_last) shmem_quiet(), check_near(area());
+    meet();
+}
+
+static void be_receiver(bool is_last) {
+    if (is_last) meet();
+    fill_far(area()), meet(), meet();
+    for (int i = 0; row->effect == TAGS && i < BURST; i++) {
+        shmemx_tag_t arrival;
+        shmemx_tag_wait(&arrival);
+        CHECK(arrival.tag == OPERAND && arrival.nelems == row_size);
     }
+    if (is_last) check_far(area());
+    await_device();
 }
 
-static void dump(const char *name, void (*burst)(uint64_t *, uint64_t *), uint64_t *words) {
-    char label[64];
-    snprintf(label, sizeof label, "%s %d", name, COUNTED * BURST);
-    count(burst, words, WARM_UP);
-    count(burst, words, COUNTED);
-    CALLGRIND_DUMP_STATS_AT(label);
-}
-
-int main(void) {
+int main(int, char **arguments) {
+    prefixes = arguments + 1;
     shmem_init();
-    uint64_t *heap = shmem_calloc(1, sizeof globals);
-    if (!heap || shmem_n_pes() != 2) shmem_global_exit(2);
-    if (shmem_my_pe() == 0) {
-        /* A quiet then finds the device's answer at its first poll. */
-        if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0})) shmem_global_exit(3);
-        dump("put", put, heap);
-        dump("put-global", put, globals);
-        dump("put-signal", put_signal, heap);
-        dump("add", add, heap);
-    }
-    shmem_barrier_all();
-    int bursts = WARM_UP + COUNTED;
-    int is_right = globals[STEP] == 1 && heap[STEP] == (uint64_t)bursts &&
-                   heap[BURST * STEP] == (uint64_t)bursts * BURST;
-    return shmem_my_pe() == 1 && !is_right;
+    heap = shmem_align(_Alignof(struct area), sizeof *heap);
+    CHECK(heap && shmem_n_pes() == 2);
+    measure_rows(rows, shmem_my_pe() == 0 ? be_sender : be_receiver);
+    shmem_finalize();
 }

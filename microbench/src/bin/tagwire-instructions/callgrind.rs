@@ -15,8 +15,9 @@ pub fn zero() {
     request(ZERO_STATS, 0);
 }
 
-/// Starts or stops counting, for the calling thread only.
-#[inline(always)]
+/// Starts or stops counting, for the calling thread only. Inlined, it would misplace the
+/// instructions since the last jump.
+#[inline(never)]
 pub fn toggle_collection() {
     request(TOGGLE_COLLECT, 0);
 }

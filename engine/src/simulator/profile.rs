@@ -39,6 +39,8 @@ pub struct Profile {
     pub(super) keeps_completions_of_destroyed: bool,
     /// An 8-byte write tears, from the low byte up.
     pub(super) is_software: bool,
+    /// It reuses no key, and finds local bytes by their address, whatever the iova.
+    pub(super) is_rdmavt: bool,
     protocol: Protocol,
 }
 
@@ -71,6 +73,7 @@ impl Profile {
         has_thread_domains: true,
         keeps_completions_of_destroyed: false,
         is_software: false,
+        is_rdmavt: false,
         protocol: Protocol::InfiniBand,
     };
     /// The same on an InfiniBand port.
@@ -104,6 +107,7 @@ impl Profile {
         max_message: 1 << 31,
         mtu: 4096,
         keeps_completions_of_destroyed: true,
+        is_rdmavt: true,
         ..Self::MLX4
     };
     /// Soft-RoCE's limits and torn words, without its forgiving order.

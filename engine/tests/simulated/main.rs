@@ -9,6 +9,7 @@ mod hostility;
 mod model;
 mod requests;
 mod scale;
+mod stale_keys;
 mod swap_loops;
 mod tools;
 mod wait_then_set;

@@ -15,7 +15,8 @@ use tagwire::{
 
 use crate::{contents, set_up};
 
-const BLOCK: usize = 256;
+/// The longest message. It holds the replies to all signals, which a service thread may write at once.
+const BLOCK: usize = 2048;
 /// More chunks than a send queue holds.
 const LONG: usize = 40 * BLOCK;
 const WORD: usize = 2 * LONG;

@@ -69,12 +69,12 @@ impl Device for SimulatedNic {
         access: Access,
     ) -> io::Result<(Raw, Keys)> {
         let (number, keys) =
-            self.with(|fabric, _| fabric.register(self.rank, memory, iova, access))?;
+            self.with(|fabric, agenda| fabric.register(self.rank, memory, iova, access, agenda))?;
         Ok((self.handle(number), keys))
     }
 
     fn takes_any_iova(&self) -> bool {
-        true
+        self.with(|fabric, _| !fabric.profile(self.rank).is_rdmavt)
     }
 
     /// An armed queue wakes its rank's sleepers, with no descriptor.

@@ -7,6 +7,7 @@
 mod completions;
 mod device;
 mod faults;
+mod keys;
 mod objects;
 mod post;
 mod queue_pair;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use completions::CompletionQueue;
 pub(super) use device::SimulatedNic;
+use keys::KeyTable;
 use queue_pair::QueuePair;
 pub(super) use queue_pair::{QueuePairId, Stage};
 use responder::HalfDoneAtomic;
@@ -44,6 +46,7 @@ struct Node {
     queue_pairs: BTreeMap<u32, QueuePairId>,
     free_numbers: Vec<u32>,
     numbers_used: u32,
+    keys: KeyTable,
     atomic: Option<HalfDoneAtomic>,
     drops_packets_until: Duration,
     is_broken: bool,
@@ -64,6 +67,7 @@ struct Registration {
     memory: Arc<Memory>,
     iova: u64,
     access: Access,
+    key_slot: usize,
 }
 
 /// Objects by number. No number is used twice, so a stale one finds nothing.
@@ -73,6 +77,10 @@ impl<T> Table<T> {
     fn add(&mut self, object: T) -> usize {
         self.0.push(Some(Box::new(object)));
         self.0.len() - 1
+    }
+
+    fn next_number(&self) -> usize {
+        self.0.len()
     }
 
     fn get(&self, number: usize) -> Option<&T> {
@@ -108,6 +116,7 @@ impl Fabric {
                 queue_pairs,
                 free_numbers,
                 numbers_used,
+                keys: KeyTable::default(),
                 atomic,
                 drops_packets_until,
                 is_broken,

@@ -1,14 +1,16 @@
 //! Creating, connecting and destroying a NIC's objects.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustix::io::Errno;
 
 use super::completions::CompletionQueue;
+use super::keys::{Slot, keys};
 use super::queue_pair::{Path, QueuePair};
-use super::usage::{completion_queue_bytes, queue_pair_bytes, registration_bytes};
-use super::{Fabric, QueuePairId, Registration};
+use super::usage::{PAGE, completion_queue_bytes, queue_pair_bytes, registration_bytes};
+use super::{Fabric, Node, QueuePairId, Registration};
 use crate::device::work::Segment;
 use crate::device::{Access, Keys, Route, Shape};
 use crate::memory::{Memory, View};
@@ -26,20 +28,18 @@ pub(super) struct Span {
 }
 
 pub(super) enum Unreachable {
-    /// The key names no registration of that rank, which a deregistration can cause at any time.
-    NoSuchKey,
+    /// The bytes were registered once. Their owner may end that at any time.
+    Stale,
     OutOfRange,
-}
-
-/// A registration's two keys differ, and neither is zero.
-fn keys(registration: usize) -> Keys {
-    let local = (registration as u32 + 1) * 2;
-    Keys { local, remote: local + 1 }
 }
 
 impl Registration {
     fn bytes(&self) -> usize {
         registration_bytes(self.memory.bytes().address(), self.memory.extent())
+    }
+
+    fn iovas(&self) -> Range<u64> {
+        self.iova..self.iova + self.memory.extent() as u64
     }
 }
 
@@ -59,16 +59,27 @@ impl Fabric {
         memory: &Arc<Memory>,
         iova: u64,
         access: Access,
+        agenda: &mut Agenda,
     ) -> io::Result<(usize, Keys)> {
         let lacks_atomics = self.profile(rank).atomics == Atomics::None;
         if memory.extent() == 0 || lacks_atomics && access.rights.contains(Rights::ATOMIC) {
             return Err(Errno::INVAL.into());
         }
-        let registration = Registration { rank, memory: memory.clone(), iova, access };
-        self.admit(rank, registration.bytes())?;
-        self.users[rank].usage.registered_bytes += registration.bytes();
-        let number = self.registrations.add(registration);
-        Ok((number, keys(number)))
+        let address = memory.bytes().address();
+        if !(iova ^ address).is_multiple_of(PAGE as u64) {
+            return Err(Errno::INVAL.into());
+        }
+        let bytes = registration_bytes(address, memory.extent());
+        self.admit(rank, bytes)?;
+        self.users[rank].usage.registered_bytes += bytes;
+        let Node { keys: table, profile, .. } = &mut self.nodes[self.users[rank].node];
+        let key_slot = table.take(self.registrations.next_number(), bytes, !profile.is_rdmavt);
+        let registration = Registration { rank, memory: memory.clone(), iova, access, key_slot };
+        let slot = table.find(keys(key_slot).remote, |keys| keys.remote);
+        if slot.is_some_and(|slot| slot.has_named(rank, &registration.iovas())) {
+            agenda.misuse(rank, "a registration with the key and the iova of an earlier one");
+        }
+        Ok((self.registrations.add(registration), keys(key_slot)))
     }
 
     /// What has been accepted for it takes effect first.
@@ -81,12 +92,18 @@ impl Fabric {
             }
         }
         self.finish_atomic(self.users[rank].node, agenda);
-        self.users[rank].usage.registered_bytes -= self.registrations.remove(number)?.bytes();
+        let (gone, user) = (self.registrations.remove(number)?, &mut self.users[rank]);
+        user.usage.registered_bytes -= gone.bytes();
+        self.nodes[user.node].keys.give_back(gone.key_slot, rank, gone.iovas());
         Some(())
     }
 
-    pub(super) fn local_span(&self, rank: Rank, segment: Segment) -> Result<Span, Unreachable> {
-        self.span(rank, segment.address, segment.length as usize, segment.key, |keys| keys.local)
+    pub(super) fn local_bytes_of(&self, rank: Rank, segment: Segment) -> Option<View> {
+        let slot = self.nodes[self.users[rank].node].keys.find(segment.key, |keys| keys.local)?;
+        let Registration { memory, iova, .. } = self.registration_in(slot, rank)?;
+        let start = if self.profile(rank).is_rdmavt { memory.bytes().address() } else { *iova };
+        let offset = segment.address.wrapping_sub(start) as usize;
+        View::of(memory).range(offset, segment.length as usize)
     }
 
     pub(super) fn remote_span(
@@ -95,24 +112,23 @@ impl Fabric {
         start: RemoteAddress,
         length: usize,
     ) -> Result<Span, Unreachable> {
-        self.span(rank, start.address, length, start.key, |keys| keys.remote)
+        let slot = self.nodes[self.users[rank].node].keys.find(start.key, |keys| keys.remote);
+        let slot = slot.ok_or(Unreachable::OutOfRange)?;
+        let span = || {
+            let Registration { memory, iova, access, .. } = self.registration_in(slot, rank)?;
+            let view =
+                View::of(memory).range(start.address.wrapping_sub(*iova) as usize, length)?;
+            Some(Span { registration: slot.registration?, view, access: *access })
+        };
+        span().ok_or_else(|| {
+            // An empty request may lie at a region's very end.
+            let around = start.address.saturating_sub(1)..start.address.saturating_add(1);
+            if slot.has_named(rank, &around) { Unreachable::Stale } else { Unreachable::OutOfRange }
+        })
     }
 
-    fn span(
-        &self,
-        rank: Rank,
-        address: u64,
-        length: usize,
-        key: u32,
-        kind: fn(Keys) -> u32,
-    ) -> Result<Span, Unreachable> {
-        let registration = (key as usize / 2).wrapping_sub(1);
-        let found = self.registrations.get(registration);
-        let found = found.filter(|found| found.rank == rank && kind(keys(registration)) == key);
-        let Registration { memory, iova, access, .. } = found.ok_or(Unreachable::NoSuchKey)?;
-        let offset = address.wrapping_sub(*iova) as usize;
-        let view = View::of(memory).range(offset, length).ok_or(Unreachable::OutOfRange)?;
-        Ok(Span { registration, view, access: *access })
+    fn registration_in(&self, slot: &Slot, rank: Rank) -> Option<&Registration> {
+        self.registrations.get(slot.registration?).filter(|found| found.rank == rank)
     }
 
     pub(super) fn create_completion_queue(

@@ -78,11 +78,11 @@ impl Fabric {
     }
 
     fn local_bytes(&self, near: &QueuePair, segment: Segment, agenda: &mut Agenda) -> Option<View> {
-        let span = self.local_span(near.rank, segment).ok();
-        if span.is_none() {
+        let view = self.local_bytes_of(near.rank, segment);
+        if view.is_none() {
             agenda.misuse(near.rank, "a request's local bytes are not, or no longer, registered");
         }
-        Some(span?.view)
+        view
     }
 
     /// No answer comes, so the request fails once it has been resent often enough.

@@ -109,7 +109,7 @@ impl Fabric {
         let span = match self.remote_span(far.rank, remote, length) {
             Ok(span) if is_allowed(&span) => span,
             refused => {
-                if !matches!(refused, Err(Unreachable::NoSuchKey)) {
+                if !matches!(refused, Err(Unreachable::Stale)) {
                     agenda.misuse(
                         sender,
                         "a request that is out of range, too long or lacks the right",

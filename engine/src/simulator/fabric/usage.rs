@@ -31,7 +31,7 @@ impl Usage {
     }
 }
 
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
 
 pub(super) fn registration_bytes(address: u64, length: usize) -> usize {
     (address as usize % PAGE + length).next_multiple_of(PAGE)

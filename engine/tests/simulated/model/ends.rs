@@ -1,21 +1,30 @@
 //! One thread's steps as operations, and what their results must be.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use tagwire::{
-    Atomic, AtomicPlace, Context, Engine, Error, Get, Integer, Message, Piece, Place, Put, Region,
-    Remote, Result, Signal, simulator,
+    Atomic, Context, Engine, Error, Get, Message, Piece, Place, Put, Region, RegionOptions, Remote,
+    Result, Signal, simulator,
 };
 
-use super::program::{Action, Announce, Cell, Change, Home, Setter, Step};
+use super::atomics;
+use super::cell::Cell;
+use super::program::{Action, Announce, Change, Home, Step};
 use super::promises::{Fate, Vantage, claim_name, contents};
-use super::stage::{self, CLAIM, OFFER_LENGTH, Stage, TAG_HANDLER, TAG_QUEUE, TALLY, label};
+use super::stage::{self, CLAIM, OFFER_LENGTH, SWAPPED, Stage, TAG_HANDLER, TAG_QUEUE, label};
+
+const OFFER_PIECES: [Piece; 2] = [
+    Piece { remote: 8, local: 8, length: OFFER_LENGTH - 8 },
+    Piece { remote: 0, local: 0, length: 8 },
+];
 
 pub const METADATA: &[u8; 64] = b"Sixty-four bytes of metadata, so that every length can be told..";
 
 /// One rank's regions, as another has imported them.
 pub struct Peer {
     pub homes: Vec<Remote>,
+    pub halves: Vec<Remote>,
     pub words: Remote,
 }
 
@@ -26,8 +35,18 @@ pub struct Ends {
     pub thread: usize,
     /// A buffer for each step.
     local: Region,
+    /// The buffers of the steps that drop theirs, until they do.
+    own_buffers: Vec<RefCell<Option<Region>>>,
     /// For each cell, pieces that cover it out of order.
-    pieces: Vec<[Piece; 4]>,
+    pieces: Vec<Vec<Piece>>,
+}
+
+/// What came of a step's post.
+pub struct Posted {
+    pub index: usize,
+    /// Whether its region was gone already.
+    pub is_stale: bool,
+    pub is_accepted: bool,
 }
 
 pub enum Built<'a> {
@@ -36,6 +55,19 @@ pub enum Built<'a> {
     Atomic(Atomic<'a>),
     Message(Message<'a>),
 }
+
+macro_rules! call {
+    ($poster:ident.$method:ident($built:expr)) => {{
+        use $crate::model::ends::Built;
+        match $built {
+            Built::Put(put) => $poster.$method(put),
+            Built::Get(get) => $poster.$method(get),
+            Built::Atomic(atomic) => $poster.$method(atomic),
+            Built::Message(message) => $poster.$method(message),
+        }
+    }};
+}
+pub(super) use call;
 
 /// Puts and gets have the same methods, but no trait.
 macro_rules! announced {
@@ -63,36 +95,6 @@ fn tag_target(to_handler: bool) -> u16 {
     if to_handler { TAG_HANDLER } else { TAG_QUEUE }
 }
 
-fn on_tally<'a, T: Integer + From<u32> + std::ops::Not<Output = T>>(
-    word: impl AtomicPlace<'a, Value = T>,
-    change: Change,
-) -> Atomic<'a> {
-    match change {
-        Change::Add { bit, by: Setter::Add } => Atomic::fetch_add(word, (1 << bit).into()),
-        Change::Add { bit, by: Setter::Or } => Atomic::fetch_or(word, (1 << bit).into()),
-        Change::Add { bit, by: Setter::Xor } => Atomic::fetch_xor(word, (1 << bit).into()),
-        Change::And => Atomic::fetch_and(word, !T::from(0)),
-        Change::FailingSwap => Atomic::compare_swap(word, !T::from(0), 0.into()),
-        Change::Fetch | Change::Claim => Atomic::fetch(word),
-    }
-}
-
-fn await_on_tally<'a, T: Integer + From<u32> + Into<u64> + std::ops::Not<Output = T>>(
-    context: &mut Context,
-    word: impl AtomicPlace<'a, Value = T>,
-    change: Change,
-) -> Result<u64> {
-    match change {
-        Change::Add { bit, by: Setter::Add } => context.fetch_add(word, (1 << bit).into()),
-        Change::Add { bit, by: Setter::Or } => context.fetch_or(word, (1 << bit).into()),
-        Change::Add { bit, by: Setter::Xor } => context.fetch_xor(word, (1 << bit).into()),
-        Change::And => context.fetch_and(word, !T::from(0)),
-        Change::FailingSwap => context.compare_swap(word, !T::from(0), 0.into()),
-        Change::Fetch | Change::Claim => context.fetch(word),
-    }
-    .map(T::into)
-}
-
 impl Ends {
     pub fn new(
         engine: &Engine,
@@ -103,18 +105,21 @@ impl Ends {
         let program = &stage.promises.program;
         let local =
             engine.allocate(program.threads[thread].len() * (program.stride() + OFFER_LENGTH))?;
-        let cut = |cell: &Cell| {
-            let (third, half) = (cell.length / 3, cell.length / 2);
-            let spans = [half..cell.length, 0..0, 0..third, third..half];
-            spans.map(|span| Piece { remote: span.start, local: span.start, length: span.len() })
+        let own_buffer = |step: &Step| {
+            let register = || {
+                engine.register(vec![0; program.stride() + OFFER_LENGTH], RegionOptions::default())
+            };
+            Ok(RefCell::new(step.drops_buffer.then(register).transpose()?))
         };
-        let pieces = program.cells.iter().map(cut).collect();
+        let own_buffers = program.threads[thread].iter().map(own_buffer).collect::<Result<_>>()?;
+        let pieces = program.cells.iter().map(Cell::scrambled).collect();
         Ok(Self {
             engine: engine.clone(),
             stage: stage.clone(),
             peers: peers.clone(),
             thread,
             local,
+            own_buffers,
             pieces,
         })
     }
@@ -127,7 +132,7 @@ impl Ends {
         &self.stage.promises.fates[self.thread][index]
     }
 
-    fn cell(&self, index: usize) -> Option<Cell> {
+    pub fn cell(&self, index: usize) -> Option<Cell> {
         let (Action::Put { cell, .. } | Action::Get { cell }) = self.steps()[index].action else {
             return None;
         };
@@ -138,10 +143,8 @@ impl Ends {
         match self.steps()[index].action {
             Action::Take { .. } => OFFER_LENGTH,
             Action::Send { length, .. } => length,
-            Action::Atomic { change, .. }
-                if change != Change::Claim && self.stage.promises.program.is_narrow =>
-            {
-                4
+            Action::Atomic { change, .. } if change != Change::Claim => {
+                self.stage.promises.program.width()
             }
             _ => self.cell(index).map_or(8, |cell| cell.length),
         }
@@ -157,8 +160,12 @@ impl Ends {
         self.peers[self.steps()[index].peer].homes[cell.home as usize].at(start + offset)
     }
 
-    pub fn note(&self, error: &Error) {
+    pub fn check_error(&self, error: &Error) {
         self.stage.check_error(self.engine.rank(), error);
+    }
+
+    pub fn note(&self, error: &Error) {
+        self.check_error(error);
         let fates = self.stage.promises.fates[self.thread].iter();
         fates.filter(|fate| fate.get() == Fate::Posted).for_each(|fate| fate.set(Fate::Doubtful));
     }
@@ -176,41 +183,62 @@ impl Ends {
         (bytes, is_doomed && is_gone)
     }
 
-    pub fn build<'a>(&'a self, index: usize, bytes: &'a [u8]) -> Built<'a> {
+    /// Prepares the step, and has `post` post it from its bytes and any buffer of its own.
+    pub fn post(
+        &self,
+        index: usize,
+        post: impl FnOnce(&[u8], Option<&Region>) -> Result<()>,
+    ) -> Posted {
+        let ((bytes, is_stale), own) = (self.prepare(index), self.own_buffers[index].take());
+        if let (Some(own), Action::Put { .. }) = (&own, self.steps()[index].action) {
+            own.write(0, &bytes).unwrap();
+        }
+        let outcome = post(&bytes, own.as_ref()).inspect_err(|error| self.note(error));
+        Posted { index, is_stale, is_accepted: outcome.is_ok() }
+    }
+
+    pub fn build<'a>(
+        &'a self,
+        index: usize,
+        bytes: &'a [u8],
+        own: Option<&'a Region>,
+    ) -> Built<'a> {
         let (step, id) = (self.steps()[index], (self.thread, index));
-        let (words, buffer) =
-            (&self.peers[step.peer].words, self.local.slice(self.buffer(index), bytes.len()));
+        let (local, offset) = own.map_or((&self.local, self.buffer(index)), |own| (own, 0));
+        let (words, buffer) = (&self.peers[step.peer].words, local.slice(offset, bytes.len()));
+        macro_rules! laid_out {
+            ($transfer:expr, $cell:expr) => {
+                match self.stage.promises.program.cells[$cell].stride {
+                    _ if step.is_in_pieces => $transfer.vector(&self.pieces[$cell]),
+                    Some(stride) => $transfer.strided(stride),
+                    None => $transfer,
+                }
+            };
+        }
         let built = match step.action {
             Action::Put { cell, from_region, announce } => {
                 let to = self.place_at(index, 0);
                 let put = if from_region { Put::new(to, buffer) } else { Put::new(to, bytes) };
-                let put = if step.is_in_pieces { put.vector(&self.pieces[cell]) } else { put };
-                Built::Put(announced!(put, announce, words, id))
+                Built::Put(announced!(laid_out!(put, cell), announce, words, id))
             }
             Action::Get { cell } => {
-                let get = Get::new(self.place_at(index, 0), buffer);
-                Built::Get(if step.is_in_pieces { get.vector(&self.pieces[cell]) } else { get })
+                Built::Get(laid_out!(Get::new(self.place_at(index, 0), buffer), cell))
             }
-            Action::Take { announce } => Built::Get(announced!(
-                Get::new(words.at(stage::offer(id)), buffer),
-                Some(announce),
-                words,
-                id
-            )),
+            Action::Take { announce } => {
+                let get = Get::new(words.at(stage::offer(id)), buffer);
+                let get = if step.is_in_pieces { get.vector(&OFFER_PIECES) } else { get };
+                Built::Get(announced!(get, Some(announce), words, id))
+            }
             Action::Send { to_handler, .. } => Built::Message(
                 Message::new(step.peer, tag_target(to_handler), bytes).tag(label(id, true)),
             ),
-            Action::Atomic { change, keeps_result } => {
-                let atomic = match (change, bytes.len()) {
-                    (Change::Claim, _) => Atomic::compare_swap(words.at(CLAIM), 0, claim_name(id)),
-                    (_, 4) => on_tally(words.at(TALLY).of::<u32>(), change),
-                    _ => on_tally(words.at(TALLY), change),
+            Action::Atomic { change, keeps_result, .. } => {
+                let (word, name) = (self.word(index), claim_name(id) as u32);
+                let atomic = match bytes.len() {
+                    4 => atomics::build(word.of::<u32>(), change, name),
+                    _ => atomics::build(word, change, name),
                 };
-                Built::Atomic(if keeps_result {
-                    atomic.result_to(&self.local, self.buffer(index))
-                } else {
-                    atomic
-                })
+                Built::Atomic(if keeps_result { atomic.result_to(local, offset) } else { atomic })
             }
             other => unreachable!("{other:?} is no operation"),
         };
@@ -223,27 +251,48 @@ impl Ends {
         }
     }
 
-    pub fn await_atomic(&self, index: usize, context: &mut Context) -> Result<u64> {
-        let Step { action: Action::Atomic { change, .. }, peer, .. } = self.steps()[index] else {
-            unreachable!("it is an atomic")
-        };
-        let words = &self.peers[peer].words;
-        match (change, self.length(index)) {
-            (Change::Claim, _) => {
-                context.compare_swap(words.at(CLAIM), 0, claim_name((self.thread, index)))
-            }
-            (_, 4) => await_on_tally(context, words.at(TALLY).of::<u32>(), change),
-            _ => await_on_tally(context, words.at(TALLY), change),
+    fn word(&self, index: usize) -> Place<'_> {
+        let Step { action, peer, .. } = self.steps()[index];
+        self.peers[peer].words.at(match action {
+            Action::Atomic { change: Change::Claim, .. } => CLAIM,
+            Action::Atomic { change: Change::Swap, .. } => SWAPPED,
+            Action::Atomic { tally, .. } => self.stage.tally_offset(tally),
+            other => unreachable!("{other:?} is no atomic"),
+        })
+    }
+
+    pub fn await_atomic(&self, index: usize, change: Change, context: &mut Context) -> Result<u64> {
+        let (word, name) = (self.word(index), claim_name((self.thread, index)) as u32);
+        match self.length(index) {
+            4 => atomics::await_old(context, word.of::<u32>(), change, name),
+            _ => atomics::await_old(context, word, change, name),
         }
     }
 
-    pub fn result(&self, index: usize) -> Vec<u8> {
+    /// An event or a request has reported the step's end, with an atomic's old value.
+    pub fn check_end(&self, index: usize, outcome: Result<u64>) {
+        let Step { action, drops_buffer, .. } = self.steps()[index];
+        match (outcome, action) {
+            (Err(error), _) => self.check_error(&error),
+            (Ok(old), Action::Atomic { keeps_result, .. }) => {
+                let old = old.to_ne_bytes();
+                if keeps_result && !drops_buffer {
+                    assert_eq!(self.result(index), old[..self.length(index)]);
+                }
+                self.check_result(index, &old);
+            }
+            _ => self.take_buffer_back(index),
+        }
+    }
+
+    fn result(&self, index: usize) -> Vec<u8> {
         crate::contents(&self.local, self.buffer(index), self.length(index))
     }
 
     /// The step has ended well, so a result is there, and a source may be overwritten.
     pub fn take_buffer_back(&self, index: usize) {
         match self.steps()[index].action {
+            _ if self.steps()[index].drops_buffer => {}
             Action::Put { .. } => self
                 .local
                 .write(self.buffer(index), &contents(u8::MAX, self.length(index)))
@@ -260,8 +309,8 @@ impl Ends {
     pub fn check_result(&self, index: usize, bytes: &[u8]) {
         let (Step { action, peer, .. }, promises) = (self.steps()[index], &self.stage.promises);
         let (owner, vantage) = (&self.stage.ranks[peer], Vantage::Own(index));
-        let change = match action {
-            Action::Atomic { change, .. } => change,
+        let (change, tally) = match action {
+            Action::Atomic { change, tally, .. } => (change, tally),
             Action::Get { cell } => {
                 return promises.check_cell(self.thread, peer, cell, vantage, bytes);
             }
@@ -272,16 +321,21 @@ impl Ends {
                 );
             }
         };
-        let old = bytes.iter().rev().fold(0, |old, &byte| old << 8 | u64::from(byte));
+        let old = stage::number(bytes);
         if change == Change::Claim {
             let name = claim_name((self.thread, index));
             let winner = if old == 0 { name } else { old };
             let is_agreed = owner.claimant.replace(Some(winner)).is_none_or(|it| it == winner);
             return assert!(old != name && is_agreed, "two claims won");
         }
-        promises.check_tally(self.thread, peer, vantage, old);
+        if change == Change::Swap {
+            promises.check_swapped(self.thread, peer, vantage, old);
+            return assert!(owner.swapped_out.borrow_mut().insert(old), "two swaps took {old:#x}");
+        }
+        let old = old ^ promises.first_bits(peer, tally);
+        promises.check_tally(self.thread, (peer, tally), vantage, old);
         let added = if let Change::Add { bit, .. } = change { 1 << bit } else { 0 };
-        owner.tallies.borrow_mut().push((old, old | added));
+        owner.tallies[tally].borrow_mut().push((old, old | added));
     }
 
     pub fn deregister(&self) {

@@ -1,19 +1,24 @@
 //! Random programs of every operation, with faults, against a plain model of the promises.
 
+mod atomics;
+mod cell;
 mod ends;
 mod pairing;
 mod program;
 mod promises;
+mod relay;
 mod sender;
 mod stage;
 mod watcher;
 
+use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use ends::Peer;
 use pairing::Pairing;
-use program::{HOMES, Home, MOST_STEPS, Program};
+use program::{Action, HOMES, Home, MOST_STEPS, Program, TALLIES};
 use promises::{Promises, check_one_sequence, contents};
 use sender::Sender;
 use stage::Stage;
@@ -45,7 +50,7 @@ fn run(seed: u64) -> Vec<Option<(Duration, u64)>> {
     let ends = ends.inspect_err(|_| println!("{}", stage.promises)).unwrap();
     for (rank, pairing) in stage.ranks.iter().zip(pairings) {
         pairing.check(!rank.is_killed.get());
-        check_one_sequence(&mut rank.tallies.borrow_mut());
+        rank.tallies.iter().for_each(|tally| check_one_sequence(&mut tally.borrow_mut()));
         let is_untouched =
             rank.remains.get().is_none_or(|bytes| bytes.iter().all(|&byte| byte == 0));
         assert!(is_untouched, "deregistered memory was written");
@@ -87,13 +92,21 @@ fn expose(engine: &Engine, stage: &Stage) -> Result<Rc<[Peer]>> {
         let region = region(engine, home, if is_used { threads * program.stride() } else { 0 })?;
         for cell in program.cells.iter().filter(|cell| cell.home == home) {
             let blank = contents(0, cell.length);
-            (0..threads).try_for_each(|thread| {
-                region.write(thread * program.stride() + cell.offset, &blank)
-            })?;
+            (0..threads).for_each(|thread| cell.write(&region, thread * program.stride(), &blank));
         }
         own.regions[home as usize].replace(Some(Rc::new(region)));
     }
     let words = region(engine, program.words_home, stage::signal_word((threads, MOST_STEPS)))?;
+    for tally in 0..TALLIES {
+        let bits = stage.promises.first_bits(engine.rank(), tally).to_le_bytes();
+        words.write(stage.tally_offset(tally), &bits[..program.width()])?;
+    }
+    let is_straddled =
+        |step: &program::Step| (step.action, step.peer) == (Action::Straddle, engine.rank());
+    if program.threads.iter().flatten().any(is_straddled) {
+        let halves = halves(engine, &own.seam)?;
+        own.halves.get_or_init(|| halves);
+    }
     own.words.get_or_init(|| words);
     wait_for(|| stage.ranks.iter().all(|rank| rank.words.get().is_some()));
 
@@ -103,9 +116,22 @@ fn expose(engine: &Engine, stage: &Stage) -> Result<Rc<[Peer]>> {
             .iter()
             .filter_map(|region| region.borrow().as_ref().map(|region| region.handle()));
         let homes = handles.map(|handle| engine.import(handle)).collect::<Result<_>>()?;
-        Ok(Peer { homes, words: engine.import(stage.words(rank).handle())? })
+        let halves = stage.ranks[rank].halves.get().into_iter().flatten();
+        let halves = halves.map(|half| engine.import(half.handle())).collect::<Result<_>>()?;
+        Ok(Peer { homes, halves, words: engine.import(stage.words(rank).handle())? })
     };
     (0..engine.size()).map(import).collect()
+}
+
+/// Adjacent memory that is registered in turn gets adjacent iovas, so only the keys differ.
+#[allow(unsafe_code)]
+fn halves(engine: &Engine, seam: &[AtomicU64; 2]) -> Result<Vec<Region>> {
+    let register = |word: &AtomicU64| {
+        let bytes = NonNull::slice_from_raw_parts(NonNull::from(word).cast(), 8);
+        // SAFETY: the stage outlives the simulation, and only the regions touch these words.
+        unsafe { engine.register_raw(bytes, RegionOptions::default()) }
+    };
+    seam.iter().map(register).collect()
 }
 
 fn region(engine: &Engine, home: Home, length: usize) -> Result<Region> {

@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tagwire::simulator::{Atomics, Fault, Profile, Simulation};
-use tagwire::{Link, MAX_COPIED, MAX_MESSAGE, Progress, Rank, Target, Transport};
+use tagwire::{Link, MAX_COPIED, MAX_MESSAGE, Progress, Rank, Stride, Target, Transport};
+
+use super::cell::Cell;
 
 pub const MOST_STEPS: usize = 24;
+/// The words of each rank that atomics add to.
+pub const TALLIES: usize = 2;
 pub const PEER_TIMEOUT: Duration = Duration::from_millis(200);
 /// Longer than a device resends.
 const LONG_OUTAGE: Duration = Duration::from_millis(50);
@@ -25,14 +29,6 @@ pub enum Home {
 
 pub const HOMES: [Home; 4] = [Home::Allocated, Home::Relaxed, Home::Registered, Home::Doomed];
 
-/// Bytes that each thread has to itself at each rank, and always transfers whole.
-#[derive(Clone, Copy, Debug)]
-pub struct Cell {
-    pub home: Home,
-    pub offset: usize,
-    pub length: usize,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Announce {
     SetWord,
@@ -47,11 +43,13 @@ pub enum Setter {
     Add,
     Or,
     Xor,
+    /// The bit starts out set, and counts as added once it is clear.
+    And,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
-    /// Adds this bit, which no other step does, to the rank's tally.
+    /// Adds this bit, which no other step does, to the tally.
     Add {
         bit: u32,
         by: Setter,
@@ -63,6 +61,8 @@ pub enum Change {
     FailingSwap,
     /// Tries to swap its own name into the rank's claim word.
     Claim,
+    /// Swaps its own name into the rank's swapped word, whatever is there.
+    Swap,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +77,7 @@ pub enum Action {
     },
     Atomic {
         change: Change,
+        tally: usize,
         keeps_result: bool,
     },
     /// A get of bytes that their owner overwrites as soon as it is told.
@@ -87,6 +88,8 @@ pub enum Action {
         length: usize,
         to_handler: bool,
     },
+    /// Two puts in a batch that meet where one region ends and the next begins.
+    Straddle,
     /// Takes the rank's lock by wait-then-set, or gives up after this long.
     Lock(Duration),
     /// More tagged puts, or messages in a batch, than there are credits.
@@ -111,7 +114,22 @@ pub enum Style {
     Batch,
     /// A get or an atomic that waits for its result.
     Blocking,
+    /// By a handler, with the steps of this style that follow it.
+    Handler,
+    Request,
+    /// Started twice, if doing it twice changes nothing.
+    Persistent,
 }
+
+const STYLES: [Style; 7] = [
+    Style::Post,
+    Style::TryPost,
+    Style::Batch,
+    Style::Blocking,
+    Style::Handler,
+    Style::Request,
+    Style::Persistent,
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
@@ -121,12 +139,26 @@ pub struct Step {
     pub completion: Option<Target>,
     /// A put or a get goes as a vector or, if it can, as adjacent puts in a batch.
     pub is_in_pieces: bool,
+    /// Its local bytes are a region of their own, which is dropped as soon as the post returns.
+    pub drops_buffer: bool,
+}
+
+impl Step {
+    fn plain(action: Action, peer: Rank) -> Self {
+        let (style, completion) = (Style::Post, None);
+        Self { action, peer, style, completion, is_in_pieces: false, drops_buffer: false }
+    }
+
+    pub fn has_request(&self) -> bool {
+        matches!(self.style, Style::Request | Style::Persistent)
+    }
 }
 
 /// The local completion targets.
 pub const LOCAL_QUEUE: Target = 0;
 pub const LOCAL_HANDLER: Target = 1;
 pub const LOCAL_COUNTER: Target = 2;
+pub const LOCAL_RELAY: Target = 3;
 
 /// Thread `t` belongs to rank `t % ranks`, and has a context of its own.
 #[derive(Debug)]
@@ -137,8 +169,10 @@ pub struct Program {
     pub cells: Vec<Cell>,
     /// Where signal words and atomics' words are.
     pub words_home: Home,
-    /// Whether the tally has 32 bits.
+    /// Whether the tallies, the swapped word and the lock have 32 bits.
     pub is_narrow: bool,
+    /// Whether most steps are atomics, so that loops of compare-swaps overlap.
+    is_dense_in_atomics: bool,
     pub threads: Vec<Vec<Step>>,
     /// Whether anything happens that may make an operation fail.
     pub has_faults: bool,
@@ -164,6 +198,7 @@ impl Program {
             cells: cells(rng, has_faults),
             words_home: pick(rng, &[Home::Allocated, Home::Registered]),
             is_narrow: one_in(rng, 4),
+            is_dense_in_atomics: one_in(rng, 5),
             threads: Vec::new(),
             has_faults,
         };
@@ -171,9 +206,12 @@ impl Program {
         for _ in 0..ranks + usize::from(one_in(rng, 4)) {
             // A favourite peer makes steps meet on one connection.
             let favourite = rng.usize(..ranks);
+            let mut style = Style::Post;
             let steps = (0..rng.usize(..MOST_STEPS - 6)).map(|_| {
+                // Runs of one style fill batches and backlogs.
+                style = if one_in(rng, 3) { style } else { pick(rng, &STYLES) };
                 let peer = if one_in(rng, 4) { rng.usize(..ranks) } else { favourite };
-                program.step(rng, peer, &mut bits[peer])
+                program.step(rng, peer, style, &mut bits[peer])
             });
             let steps = steps.collect();
             program.threads.push(steps);
@@ -188,10 +226,10 @@ impl Program {
         program
     }
 
-    fn step(&self, rng: &mut Rng, peer: Rank, bits: &mut u32) -> Step {
+    fn step(&self, rng: &mut Rng, peer: Rank, mut style: Style, bits: &mut u32) -> Step {
         let cell = rng.usize(..self.cells.len());
-        let mut style = pick(rng, &[Style::Post, Style::TryPost, Style::Batch, Style::Blocking]);
-        let action = match rng.u32(..240) {
+        let action = match rng.u32(..246) {
+            _ if self.is_dense_in_atomics && rng.bool() => atomic(rng, bits),
             0..80 => {
                 let from_region = rng.bool();
                 let is_long = !from_region && self.cells[cell].length > MAX_COPIED;
@@ -202,29 +240,7 @@ impl Program {
                 Action::Put { cell, from_region, announce }
             }
             80..110 => Action::Get { cell },
-            110..145 => {
-                let add = Change::Add {
-                    bit: *bits,
-                    by: pick(rng, &[Setter::Add, Setter::Add, Setter::Or, Setter::Xor]),
-                };
-                let change = pick(
-                    rng,
-                    &[
-                        add,
-                        add,
-                        add,
-                        Change::And,
-                        Change::Fetch,
-                        Change::FailingSwap,
-                        Change::Claim,
-                    ],
-                );
-                *bits += u32::from(change == add);
-                Action::Atomic {
-                    change: if *bits < 31 { change } else { Change::Fetch },
-                    keeps_result: rng.bool(),
-                }
-            }
+            110..145 => atomic(rng, bits),
             145..180 => Action::Fence,
             180..192 => Action::Flush,
             192..199 => Action::Compute(Duration::from_nanos(1 << rng.u32(8..20))),
@@ -236,6 +252,7 @@ impl Program {
                 to_handler: rng.bool(),
             },
             232..239 => Action::Lock(Duration::from_nanos(1 << rng.u32(10..24))),
+            239..245 => Action::Straddle,
             _ => Action::Flood { count: rng.u64(500..700), of_messages: rng.bool() },
         };
         let is_operation = matches!(
@@ -247,14 +264,19 @@ impl Program {
                 | Action::Send { .. }
         );
         let can_block = matches!(action, Action::Get { .. } | Action::Atomic { .. });
-        let style = if is_operation && (can_block || style != Style::Blocking) {
-            style
-        } else {
-            Style::Post
-        };
-        let target = pick(rng, &[LOCAL_QUEUE, LOCAL_HANDLER, LOCAL_COUNTER]);
-        let completion = (is_operation && style != Style::Blocking && rng.bool()).then_some(target);
-        Step { action, peer, style, completion, is_in_pieces: one_in(rng, 4) }
+        if !is_operation {
+            return Step::plain(action, peer);
+        }
+        if style == Style::Blocking && !can_block {
+            style = Style::Post;
+        }
+        let mut step = Step { style, is_in_pieces: one_in(rng, 4), ..Step::plain(action, peer) };
+        if style != Style::Blocking {
+            let target = pick(rng, &[LOCAL_QUEUE, LOCAL_HANDLER, LOCAL_COUNTER]);
+            step.completion = (!step.has_request() && rng.bool()).then_some(target);
+            step.drops_buffer = one_in(rng, 4);
+        }
+        step
     }
 
     /// After the last one, in each rank's first thread.
@@ -270,9 +292,7 @@ impl Program {
 
     fn insert(&mut self, rng: &mut Rng, thread: usize, earliest: usize, action: Action) {
         let steps = &mut self.threads[thread];
-        let step =
-            Step { action, peer: 0, style: Style::Post, completion: None, is_in_pieces: false };
-        steps.insert(rng.usize(earliest..=steps.len()), step);
+        steps.insert(rng.usize(earliest..=steps.len()), Step::plain(action, 0));
     }
 
     /// Without `has_faults`, one that only delays.
@@ -293,10 +313,29 @@ impl Program {
         Action::Inject(fault, Duration::from_nanos(rng.u64(..1 << 16) >> rng.u32(..16)))
     }
 
+    /// Of a tally, the swapped word and the lock, in bytes.
+    pub fn width(&self) -> usize {
+        if self.is_narrow { 4 } else { 8 }
+    }
+
     /// The bytes that one thread's cells take in a region.
     pub fn stride(&self) -> usize {
-        self.cells.last().map_or(0, |last| (last.offset + last.length).next_multiple_of(8))
+        self.cells.last().map_or(0, |last| (last.offset + last.extent()).next_multiple_of(8))
     }
+}
+
+/// `bits` counts those that the peer's tallies have given out.
+fn atomic(rng: &mut Rng, bits: &mut u32) -> Action {
+    let by = pick(rng, &[Setter::Add, Setter::Add, Setter::Or, Setter::Xor, Setter::And]);
+    let change = match rng.u32(..11) {
+        0..5 if *bits < 31 => {
+            *bits += 1;
+            Change::Add { bit: *bits - 1, by }
+        }
+        0..7 => Change::Swap,
+        _ => pick(rng, &[Change::And, Change::Fetch, Change::FailingSwap, Change::Claim]),
+    };
+    Action::Atomic { change, tally: rng.usize(..TALLIES), keeps_result: rng.bool() }
 }
 
 fn announcement(rng: &mut Rng, home: Home) -> Option<Announce> {
@@ -318,14 +357,22 @@ fn announcement(rng: &mut Rng, home: Home) -> Option<Announce> {
 fn cells(rng: &mut Rng, has_faults: bool) -> Vec<Cell> {
     let mut end: usize = 0;
     let cell = |_| {
-        let length = if one_in(rng, 16) {
+        let stride = one_in(rng, 4).then(|| {
+            let (block, count) = (pick(rng, &[1, 8, 24, 97, 300]), pick(rng, &[2, 3, 8, 20]));
+            Stride { block, count, remote_step: block + pick(rng, &[0, 3, 8]), local_step: block }
+        });
+        let length = if let Some(stride) = stride {
+            stride.block * stride.count
+        } else if one_in(rng, 16) {
             pick(rng, &[MAX_COPIED, MAX_COPIED + 1, SHORT_MESSAGE + 1])
         } else {
             pick(rng, &[0, 1, 8, 8, 9, 48, 49, 97, 101, 220, 221, 1025])
         };
         let offset = end.next_multiple_of(8) + pick(rng, &[0, 0, 3]);
-        end = offset + length;
-        Cell { home: pick(rng, &HOMES[..if has_faults { 4 } else { 3 }]), offset, length }
+        let home = pick(rng, &HOMES[..if has_faults { 4 } else { 3 }]);
+        let cell = Cell { home, offset, length, stride };
+        end = offset + cell.extent();
+        cell
     };
     (0..3).map(cell).collect()
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use tagwire::Rank;
 
-use super::program::{Action, Change, Home, Program, Step, Style};
+use super::program::{Action, Change, Home, Program, Setter, Step, Style};
 
 /// What the thread that takes a step knows of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,7 +104,50 @@ impl Promises {
         self.fate((thread, step)) != Fate::Planned && !is_ahead
     }
 
-    /// Each byte must be from a put that may have happened and has not surely been overwritten.
+    /// Of a thread's steps that overwrite one another, those that may have happened and have not
+    /// surely been overwritten. They are numbered as in [`contents`].
+    fn allowed_versions(
+        &self,
+        thread: usize,
+        peer: Rank,
+        vantage: Vantage,
+        writes: impl Fn(Action) -> bool,
+    ) -> [bool; 256] {
+        let steps = self.program.threads[thread].iter().enumerate();
+        let steps = steps.filter(|(_, step)| step.peer == peer && writes(step.action));
+        let writers: Vec<_> = steps.map(|(index, _)| index).collect();
+        let mut sure =
+            writers.iter().filter(|&&it| self.has_surely_happened((thread, it), vantage));
+        let mut is_allowed = [false; 256];
+        for &it in &writers {
+            let is_overwritten = self.fate((thread, it)) != Fate::Doubtful
+                && sure.clone().any(|&later| self.is_ordered(thread, it, later));
+            is_allowed[it + 1] = self.may_have_happened((thread, it), vantage) && !is_overwritten;
+        }
+        is_allowed[0] = sure.next().is_none();
+        is_allowed
+    }
+
+    pub fn has_surely_straddled(&self, thread: usize, peer: Rank, vantage: Vantage) -> bool {
+        !self.allowed_versions(thread, peer, vantage, |action| action == Action::Straddle)[0]
+    }
+
+    /// The swapped word holds a name as a cell holds a version, but all threads share it.
+    pub fn check_swapped(&self, thread: usize, peer: Rank, vantage: Vantage, name: u64) {
+        let is_swap = |action| matches!(action, Action::Atomic { change: Change::Swap, .. });
+        let is_own = self.allowed_versions(thread, peer, vantage, is_swap);
+        let mut swaps = self.steps().filter(|(_, step)| step.peer == peer && is_swap(step.action));
+        let is_allowed = match swaps.find(|&(id, _)| claim_name(id) == name) {
+            Some(((by, step), _)) if by == thread => is_own[step + 1],
+            Some((id, _)) => self.fate(id) != Fate::Planned,
+            None => name == 0 && is_own[0],
+        };
+        assert!(
+            is_allowed,
+            "rank {peer}'s swapped word, seen from {vantage:?} of thread {thread}: {name:#x}"
+        );
+    }
+
     pub fn check_cell(
         &self,
         thread: usize,
@@ -113,19 +156,8 @@ impl Promises {
         vantage: Vantage,
         bytes: &[u8],
     ) {
-        let is_put = |&index: &usize| {
-            let step = &self.program.threads[thread][index];
-            step.peer == peer && matches!(step.action, Action::Put { cell: it, .. } if it == cell)
-        };
-        let puts: Vec<_> = (0..self.program.threads[thread].len()).filter(is_put).collect();
-        let mut sure = puts.iter().filter(|&&put| self.has_surely_happened((thread, put), vantage));
-        let mut is_allowed = [false; 256];
-        for &put in &puts {
-            let is_overwritten = self.fate((thread, put)) != Fate::Doubtful
-                && sure.clone().any(|&later| self.is_ordered(thread, put, later));
-            is_allowed[put + 1] = self.may_have_happened((thread, put), vantage) && !is_overwritten;
-        }
-        is_allowed[0] = sure.next().is_none();
+        let is_put = |action| matches!(action, Action::Put { cell: it, .. } if it == cell);
+        let is_allowed = self.allowed_versions(thread, peer, vantage, is_put);
         for (index, byte) in bytes.iter().enumerate() {
             let version = byte.wrapping_sub(base(index));
             assert!(
@@ -136,19 +168,32 @@ impl Promises {
         }
     }
 
-    pub fn adds(&self, rank: Rank) -> impl Iterator<Item = (StepId, u64)> {
+    fn adds(&self, rank: Rank, word: usize) -> impl Iterator<Item = (StepId, u64, Setter)> {
         self.steps().filter_map(move |(id, step)| match step.action {
-            Action::Atomic { change: Change::Add { bit, .. }, .. } if step.peer == rank => {
-                Some((id, 1 << bit))
+            Action::Atomic { change: Change::Add { bit, by }, tally, .. }
+                if (step.peer, tally) == (rank, word) =>
+            {
+                Some((id, 1 << bit, by))
             }
             _ => None,
         })
     }
 
+    /// What a tally's word holds before any step.
+    pub fn first_bits(&self, rank: Rank, word: usize) -> u64 {
+        self.adds(rank, word).filter(|&(.., by)| by == Setter::And).map(|(_, bit, _)| bit).sum()
+    }
+
     /// A tally holds each add that has surely happened, and none that cannot have.
-    pub fn check_tally(&self, thread: usize, rank: Rank, vantage: Vantage, tally: u64) {
+    pub fn check_tally(
+        &self,
+        thread: usize,
+        (rank, word): (Rank, usize),
+        vantage: Vantage,
+        tally: u64,
+    ) {
         let (mut least, mut most) = (0, 0);
-        for (id, bit) in self.adds(rank) {
+        for (id, bit, _) in self.adds(rank, word) {
             let is_own = id.0 == thread;
             least |= if is_own && self.has_surely_happened(id, vantage) { bit } else { 0 };
             let may = if is_own {
@@ -160,7 +205,7 @@ impl Promises {
         }
         assert!(
             tally & least == least && tally & !most == 0,
-            "rank {rank}'s tally, seen from {vantage:?} of thread {thread}: {tally:#b} is not between {least:#b} and {most:#b}"
+            "rank {rank}'s tally {word}, seen from {vantage:?} of thread {thread}: {tally:#b} is not between {least:#b} and {most:#b}"
         );
     }
 }

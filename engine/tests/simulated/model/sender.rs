@@ -1,17 +1,21 @@
 //! One thread that takes its steps, and holds what comes back against the promises.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use tagwire::{
-    Batch, Compare, Context, Counter, Engine, Error, Event, Message, Queue, Rank, Result, simulator,
+    AtomicPlace, Batch, Compare, Context, Counter, Engine, Error, Event, Message, Piece, Queue,
+    Rank, Region, Request, Result, Status, simulator,
 };
 
-use super::ends::{Built, Ends, Peer};
+use super::atomics::Word;
+use super::ends::{Ends, Peer, Posted, call};
 use super::program::{Action, LOCAL_COUNTER, LOCAL_HANDLER, LOCAL_QUEUE, Step, Style};
 use super::promises::{Fate, Vantage, claim_name, contents};
-use super::stage::{self, FLOOD_QUEUE, LOCK, SCRATCH, Stage, label};
+use super::relay::Relay;
+use super::stage::{self, FLOOD_QUEUE, HALVES, LOCK, SCRATCH, Stage, label};
 
 pub struct Sender {
     context: Context,
@@ -20,22 +24,18 @@ pub struct Sender {
     counter: Counter,
     /// The accepted steps whose end is yet to be reported.
     awaited: Vec<usize>,
+    requests: Vec<(usize, Request)>,
     counted: u64,
     /// What its caller knows of puts to a region that was gone: they must not pass a flush.
     owes_error: bool,
     has_given_up_collectives: bool,
-    ends: Ends,
+    relay: Relay,
+    ends: Rc<Ends>,
 }
 
-macro_rules! call {
-    ($poster:ident.$method:ident($built:expr)) => {
-        match $built {
-            Built::Put(put) => $poster.$method(put),
-            Built::Get(get) => $poster.$method(get),
-            Built::Atomic(atomic) => $poster.$method(atomic),
-            Built::Message(message) => $poster.$method(message),
-        }
-    };
+/// Drives nothing.
+fn test(ends: &Ends, request: &mut Request) -> Option<Status> {
+    request.test(()).inspect_err(|error| ends.check_error(error)).ok()?
 }
 
 impl Sender {
@@ -47,16 +47,19 @@ impl Sender {
     ) -> Result<Self> {
         let (mut context, (handler, handled)) = (engine.context()?, mpsc::channel());
         context.handler(LOCAL_HANDLER, move |_, event| _ = handler.send(event))?;
+        let ends = Rc::new(Ends::new(engine, stage, peers, thread)?);
         Ok(Self {
+            relay: Relay::new(&mut context, &ends)?,
             queue: context.queue(LOCAL_QUEUE, 2)?,
             counter: context.counter(LOCAL_COUNTER)?,
             context,
             handled,
             awaited: Vec::new(),
+            requests: Vec::new(),
             counted: 0,
             owes_error: false,
             has_given_up_collectives: false,
-            ends: Ends::new(engine, stage, peers, thread)?,
+            ends,
         })
     }
 
@@ -64,18 +67,23 @@ impl Sender {
     pub fn run(mut self) -> Context {
         let (mut index, count) = (0, self.ends.steps().len());
         while index < count {
-            let is_batched = |step: &&Step| step.style == Style::Batch;
-            let batched = self.ends.steps()[index..].iter().take_while(is_batched).count();
-            if batched > 0 {
-                self.batch(index..index + batched)
-            } else {
-                self.take(index)
+            let style = self.ends.steps()[index].style;
+            let alike =
+                self.ends.steps()[index..].iter().take_while(|it| it.style == style).count();
+            let is_run = matches!(style, Style::Batch | Style::Handler);
+            let steps = index..index + if is_run { alike } else { 1 };
+            index = steps.end;
+            match style {
+                Style::Batch => self.batch(steps),
+                Style::Handler => self.post_by_handler(steps),
+                _ => self.take(steps.start),
             }
             self.collect_events();
-            index += batched.max(1);
         }
         self.flush(count);
-        while !self.awaited.is_empty() || self.counter.value() < self.counted {
+        while !(self.awaited.is_empty() && self.requests.is_empty())
+            || self.counter.value() < self.counted
+        {
             self.poll();
         }
         assert_eq!(self.counter.value(), self.counted);
@@ -96,6 +104,7 @@ impl Sender {
             (Action::Inject(fault, delay), _) => self.ends.stage.inject(fault, delay),
             (Action::Deregister, _) => self.ends.deregister(),
             (Action::Flood { count, of_messages }, _) => self.flood(index, count, of_messages),
+            (Action::Straddle, _) => self.straddle(index),
             (Action::Lock(timeout), _) => self.lock(index, timeout),
             (_, Style::Blocking) => self.fetch(index),
             _ => self.post(index),
@@ -103,64 +112,130 @@ impl Sender {
     }
 
     fn post(&mut self, index: usize) {
-        let (bytes, is_stale) = self.ends.prepare(index);
-        let outcome = loop {
-            let (context, built) = (&mut self.context, self.ends.build(index, &bytes));
-            match self.ends.steps()[index].style {
-                Style::TryPost => match call!(context.try_post(built)) {
-                    Err(Error::WouldBlock) => self.poll(),
-                    outcome => break outcome,
-                },
-                _ => break call!(context.post(built)),
+        let ends = self.ends.clone();
+        let posted = ends.post(index, |bytes, own| {
+            loop {
+                let (context, built) = (&mut self.context, ends.build(index, bytes, own));
+                match ends.steps()[index].style {
+                    Style::TryPost => match call!(context.try_post(built)) {
+                        Err(Error::WouldBlock) => self.poll(),
+                        outcome => break outcome,
+                    },
+                    Style::Request => {
+                        let request = call!(context.request(built));
+                        break request.map(|request| self.keep_request(index, request));
+                    }
+                    Style::Persistent => {
+                        let request = call!(context.persistent(built))?;
+                        break self.start(index, request);
+                    }
+                    _ => break call!(context.post(built)),
+                }
+            }
+        });
+        self.note_post(posted);
+    }
+
+    fn start(&mut self, index: usize, mut request: Request) -> Result<()> {
+        let action = self.ends.steps()[index].action;
+        if matches!(action, Action::Put { announce: None, .. } | Action::Get { .. }) {
+            self.context.start(&mut request)?;
+            let status = loop {
+                match test(&self.ends, &mut request) {
+                    Some(status) => break status,
+                    None => self.poll(),
+                }
+            };
+            let _ = status.result().inspect_err(|error| self.ends.check_error(error));
+        }
+        self.context.start(&mut request)?;
+        self.keep_request(index, request);
+        Ok(())
+    }
+
+    /// A step that drops its buffer drops its request too, which may hold the buffer.
+    fn keep_request(&mut self, index: usize, request: Request) {
+        if !self.ends.steps()[index].drops_buffer {
+            self.requests.push((index, request));
+        }
+    }
+
+    fn batch(&mut self, indices: Range<usize>) {
+        let ends = &self.ends;
+        let post = |batch: &mut Batch<'_>, index, bytes: &[u8], own: Option<&Region>| match ends
+            .steps()[index]
+        {
+            Step {
+                action: Action::Put { announce: None, .. },
+                completion: None,
+                is_in_pieces: true,
+                ..
+            } if bytes.len() < 2000 => {
+                let mut blocks = ends.cell(index).expect("it is a put").blocks();
+                blocks.try_for_each(|Piece { remote, local, length }| {
+                    let mut pieces =
+                        (remote..).step_by(13).zip(bytes[local..][..length].chunks(13));
+                    pieces.try_for_each(|(offset, piece)| {
+                        batch.put(ends.place_at(index, offset), piece)
+                    })
+                })
+            }
+            _ => call!(batch.post(ends.build(index, bytes, own))),
+        };
+        let outcomes: Vec<_> = self.context.batch(|batch| {
+            indices
+                .map(|index| ends.post(index, |bytes, own| post(batch, index, bytes, own)))
+                .collect()
+        });
+        outcomes.into_iter().for_each(|posted| self.note_post(posted));
+    }
+
+    fn post_by_handler(&mut self, indices: Range<usize>) {
+        if let Err(error) = self.relay.start(&mut self.context, &self.ends, indices) {
+            return self.ends.note(&error);
+        }
+        let outcomes = loop {
+            // Not `poll`: the events of these steps must wait until their posts have been noted.
+            let _ = self.context.progress().inspect_err(|error| self.ends.check_error(error));
+            if let Some(outcomes) = self.relay.take_outcomes() {
+                break outcomes;
             }
         };
-        self.note_post(index, is_stale, outcome);
+        outcomes.into_iter().for_each(|posted| self.note_post(posted));
     }
 
-    fn batch(&mut self, indices: std::ops::Range<usize>) {
-        let post = |batch: &mut Batch<'_>, index| {
-            let (bytes, is_stale) = self.ends.prepare(index);
-            let outcome = match self.ends.steps()[index] {
-                Step {
-                    action: Action::Put { announce: None, .. },
-                    completion: None,
-                    is_in_pieces: true,
-                    ..
-                } if bytes.len() < 2000 => {
-                    let mut pieces = (0..).step_by(13).zip(bytes.chunks(13));
-                    pieces.try_for_each(|(offset, piece)| {
-                        batch.put(self.ends.place_at(index, offset), piece)
-                    })
-                }
-                _ => call!(batch.post(self.ends.build(index, &bytes))),
-            };
-            (index, is_stale, outcome.inspect_err(|error| self.ends.note(error)))
-        };
-        let outcomes: Vec<_> =
-            self.context.batch(|batch| indices.map(|index| post(batch, index)).collect());
-        outcomes
-            .into_iter()
-            .for_each(|(index, is_stale, outcome)| self.note_post(index, is_stale, outcome));
-    }
-
-    fn note_post(&mut self, index: usize, is_stale: bool, outcome: Result<()>) {
-        match (outcome, self.ends.steps()[index].completion) {
-            (Err(error), _) => return self.ends.note(&error),
-            (_, Some(LOCAL_COUNTER)) => self.counted += 1,
-            (_, Some(_)) => self.awaited.push(index),
-            (_, None) => {}
+    fn note_post(&mut self, Posted { index, is_stale, is_accepted }: Posted) {
+        match self.ends.steps()[index].completion {
+            _ if !is_accepted => return,
+            Some(LOCAL_COUNTER) => self.counted += 1,
+            Some(_) => self.awaited.push(index),
+            None => {}
         }
         self.owes_error |= is_stale;
+    }
+
+    fn straddle(&mut self, index: usize) {
+        self.ends.fate(index).set(Fate::Posted);
+        let mut puts = self.ends.peers[self.ends.steps()[index].peer].halves.iter().zip(&HALVES);
+        let outcome = self
+            .context
+            .batch(|batch| puts.try_for_each(|(half, bytes)| batch.put(half.at(0), bytes)));
+        let _ = outcome.inspect_err(|error| self.ends.note(error));
     }
 
     fn fetch(&mut self, index: usize) {
         let (ends, step) = (&self.ends, self.ends.steps()[index]);
         let (mut bytes, is_stale) = ends.prepare(index);
         let outcome = match step.action {
-            Action::Atomic { .. } => ends
-                .await_atomic(index, &mut self.context)
+            Action::Atomic { change, .. } => ends
+                .await_atomic(index, change, &mut self.context)
                 .map(|old| bytes = old.to_ne_bytes().into()),
-            _ => self.context.get(ends.place_at(index, 0), &mut bytes),
+            _ => match ends.cell(index).and_then(|cell| cell.stride) {
+                Some(stride) => {
+                    self.context.get_strided(ends.place_at(index, 0), &mut bytes, stride)
+                }
+                None => self.context.get(ends.place_at(index, 0), &mut bytes),
+            },
         };
         match outcome {
             Ok(()) => {
@@ -193,13 +268,27 @@ impl Sender {
     }
 
     fn lock(&mut self, index: usize, timeout: Duration) {
+        let ends = self.ends.clone();
+        let word = ends.peers[ends.steps()[index].peer].words.at(LOCK);
+        match ends.stage.promises.program.is_narrow {
+            true => self.lock_word(word.of::<u32>(), index, timeout),
+            false => self.lock_word(word, index, timeout),
+        }
+    }
+
+    fn lock_word<'a, T: Word>(
+        &mut self,
+        word: impl AtomicPlace<'a, Value = T>,
+        index: usize,
+        timeout: Duration,
+    ) {
         let (ends, peer) = (&self.ends, self.ends.steps()[index].peer);
-        let (word, name) = (ends.peers[peer].words.at(LOCK), claim_name((ends.thread, index)));
+        let (free, name) = (T::from(0), claim_name((ends.thread, index)));
         self.context.set_timeout(Some(timeout));
-        let outcome = self.context.wait_then_set(word, Compare::Equal, 0, name);
+        let outcome = self.context.wait_then_set(word, Compare::Equal, free, T::from(name as u32));
         self.context.set_timeout(None);
         let is_locked = &ends.stage.ranks[peer].is_locked;
-        match outcome {
+        match outcome.map(Into::<u64>::into) {
             Ok(seen) => assert!(seen == 0 && !is_locked.replace(true), "two hold the lock"),
             Err(Error::TimedOut) => {
                 simulator::sleep(timeout);
@@ -209,7 +298,7 @@ impl Sender {
         }
         simulator::sleep(Duration::from_micros(index as u64));
         is_locked.set(false);
-        match self.context.swap(word, 0) {
+        match self.context.swap(word, free).map(Into::<u64>::into) {
             Ok(holder) => assert_eq!(holder, name),
             Err(error) => ends.note(&error),
         }
@@ -233,12 +322,13 @@ impl Sender {
         posted.iter().for_each(|&it| ends.fate(it).set(Fate::Done));
         (0..ends.peers.len())
             .for_each(|peer| ends.stage.inspect(ends.thread, peer, Vantage::Flushed(index)));
-        for it in posted
+        let reports_itself = |step: Step| {
+            step.has_request() || step.completion.is_some_and(|target| target != LOCAL_COUNTER)
+        };
+        posted
             .into_iter()
-            .filter(|&it| ends.steps()[it].completion.is_none_or(|target| target == LOCAL_COUNTER))
-        {
-            ends.take_buffer_back(it);
-        }
+            .filter(|&it| !reports_itself(ends.steps()[it]))
+            .for_each(|it| ends.take_buffer_back(it));
     }
 
     /// Any wait may report some other failure first, so it is tried until it has failed itself.
@@ -269,10 +359,7 @@ impl Sender {
     }
 
     fn poll(&mut self) {
-        let _ = self
-            .context
-            .progress()
-            .inspect_err(|error| self.ends.stage.check_error(self.ends.engine.rank(), error));
+        let _ = self.context.progress().inspect_err(|error| self.ends.check_error(error));
         self.collect_events();
     }
 
@@ -285,18 +372,13 @@ impl Sender {
             );
             let (ends, step) = (&self.ends, self.ends.steps()[index]);
             assert_eq!((event.rank, event.length), (step.peer, ends.length(index)));
-            match (event.result(), step.action) {
-                (Err(error), _) => ends.stage.check_error(ends.engine.rank(), &error),
-                (_, Action::Atomic { keeps_result, .. }) => {
-                    assert!(
-                        !keeps_result
-                            || ends.result(index) == event.value.to_ne_bytes()[..event.length]
-                    );
-                    ends.check_result(index, &event.value.to_ne_bytes());
-                }
-                _ => ends.take_buffer_back(index),
-            }
+            ends.check_end(index, event.result().map(|()| event.value));
         }
+        self.requests.retain_mut(|(index, request)| {
+            let Some(status) = test(&self.ends, request) else { return true };
+            self.ends.check_end(*index, status.result().map(|()| status.value().unwrap_or(0)));
+            false
+        });
     }
 
     /// Once the faults have passed, every peer that is left can be reached again.

@@ -1,22 +1,28 @@
 //! What the ranks of one run share: the promises, and a view of all memory that no real rank has.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use tagwire::simulator::{self, Fault};
 use tagwire::{Error, Rank, Region, Target};
 
-use super::program::{Home, MOST_STEPS, PEER_TIMEOUT};
+use super::program::{Home, MOST_STEPS, PEER_TIMEOUT, TALLIES};
 use super::promises::{Promises, StepId, Vantage, contents};
 
-/// The words at each rank, by offset. A signal word and an offer for each step follow them.
-pub const TALLY: usize = 0;
-pub const CLAIM: usize = 8;
-pub const ECHOES: usize = 16;
-pub const LOCK: usize = 24;
-pub const SCRATCH: usize = 32;
+/// The words at each rank, by offset. The tallies come before them, and a signal word and an offer
+/// for each step after.
+pub const CLAIM: usize = 8 * TALLIES;
+pub const SWAPPED: usize = CLAIM + 8;
+pub const ECHOES: usize = SWAPPED + 8;
+pub const LOCK: usize = ECHOES + 8;
+pub const SCRATCH: usize = LOCK + 8;
 pub const OFFER_LENGTH: usize = 24;
+
+/// What every straddle puts into the two halves.
+pub const HALVES: [[u8; 8]; 2] = [[0x1e; 8], [0x2d; 8]];
 
 /// The targets of each inbox. A signal slot for each step follows them.
 pub const TAG_QUEUE: Target = 0;
@@ -47,6 +53,10 @@ pub fn label((thread, step): StepId, is_wide: bool) -> u64 {
     if is_wide { narrow | 0xfedc_ba98_7654 << 16 } else { narrow }
 }
 
+pub fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
 pub fn labelled(label: u64) -> StepId {
     (usize::from((label >> 8) as u8) - 1, usize::from(label as u8) - 1)
 }
@@ -56,6 +66,10 @@ pub struct RankState {
     /// By [`Home`].
     pub regions: [RefCell<Option<Rc<Region>>>; 4],
     pub words: OnceCell<Region>,
+    /// Two regions, the second of which begins where the first ends. None unless a step needs them.
+    pub halves: OnceCell<Vec<Region>>,
+    /// Their memory, which is dropped after them.
+    pub seam: [AtomicU64; 2],
     /// The doomed region once it is deregistered, zeroed.
     pub remains: OnceCell<Vec<u8>>,
     pub is_ready: Cell<bool>,
@@ -63,8 +77,10 @@ pub struct RankState {
     pub has_seen_all: Cell<bool>,
     pub collectives_entered: Cell<usize>,
     pub echoes_due: Cell<u64>,
-    /// What atomics found in its tally, and left there.
-    pub tallies: RefCell<Vec<(u64, u64)>>,
+    /// What atomics found in each tally, and left there.
+    pub tallies: [RefCell<Vec<(u64, u64)>>; TALLIES],
+    /// What swaps have taken out of its swapped word.
+    pub swapped_out: RefCell<BTreeSet<u64>>,
     /// The winner of its claim word, as far as some result has said.
     pub claimant: Cell<Option<u64>>,
     pub is_locked: Cell<bool>,
@@ -88,6 +104,19 @@ impl Stage {
 
     pub fn words(&self, rank: Rank) -> &Region {
         self.ranks[rank].words.get().expect("all ranks are ready")
+    }
+
+    /// Narrow tallies share a word, so that each is the other's neighbour.
+    pub fn tally_offset(&self, tally: usize) -> usize {
+        tally * self.promises.program.width()
+    }
+
+    /// The bits that have been added so far.
+    pub fn tally(&self, rank: Rank, tally: usize) -> u64 {
+        let offset = self.tally_offset(tally);
+        let word = self.words(rank).load(offset / 8 * 8).unwrap().to_le_bytes();
+        let bits = number(&word[offset % 8..][..self.promises.program.width()]);
+        bits ^ self.promises.first_bits(rank, tally)
     }
 
     pub fn all_living(&self, holds: impl Fn(&RankState) -> bool) -> bool {
@@ -150,10 +179,16 @@ impl Stage {
             let Some(region) = self.ranks[rank].regions[cell.home as usize].borrow().clone() else {
                 continue;
             };
-            let mut bytes = vec![0; cell.length];
-            region.read(thread * program.stride() + cell.offset, &mut bytes).unwrap();
+            let bytes = cell.read(&region, thread * program.stride());
             self.promises.check_cell(thread, rank, index, vantage, &bytes);
         }
-        self.promises.check_tally(thread, rank, vantage, self.words(rank).load(TALLY).unwrap());
+        for tally in 0..TALLIES {
+            self.promises.check_tally(thread, (rank, tally), vantage, self.tally(rank, tally));
+        }
+        self.promises.check_swapped(thread, rank, vantage, self.words(rank).load(SWAPPED).unwrap());
+        if self.promises.has_surely_straddled(thread, rank, vantage) {
+            let halves = self.ranks[rank].halves.get().into_iter().flatten();
+            assert!(halves.map(|half| crate::contents(half, 0, 8)).eq(HALVES), "a half is missing");
+        }
     }
 }

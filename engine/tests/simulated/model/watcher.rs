@@ -12,7 +12,7 @@ use super::ends::METADATA;
 use super::program::{Action, Announce, Change, Step};
 use super::promises::{Fate, StepId, Vantage, contents};
 use super::stage::{
-    self, ECHOES, FLOOD_QUEUE, OFFER_LENGTH, Stage, TAG_HANDLER, TAG_QUEUE, TALLY, label, labelled,
+    self, ECHOES, FLOOD_QUEUE, OFFER_LENGTH, Stage, TAG_HANDLER, TAG_QUEUE, label, labelled,
 };
 
 pub struct Watcher {
@@ -32,7 +32,7 @@ pub struct Watcher {
 enum Sign {
     Word,
     Slot(Counter, u64),
-    Bit(u64),
+    Bit { tally: usize, bit: u64 },
     Tag { label: u64, length: usize, arrival: Arrival, bytes: Vec<u8> },
     Flood { missing: u64 },
 }
@@ -118,7 +118,7 @@ impl Watcher {
                 _ if stage.promises.fate(id) == Fate::Planned => return true,
                 Sign::Word => (words.load(stage::signal_word(id)).unwrap(), label(id, true)),
                 Sign::Slot(counter, value) => (counter.value(), *value),
-                Sign::Bit(bit) => (words.load(TALLY).unwrap() & *bit, *bit),
+                Sign::Bit { tally, bit } => (stage.tally(self.rank, *tally) & *bit, *bit),
                 Sign::Tag { .. } | Sign::Flood { .. } => return true,
             };
             if seen != 0 {
@@ -189,8 +189,8 @@ fn sign(stage: &Stage, inbox: &Inbox, id: StepId, step: &Step) -> Result<Option<
                 contents(id.1 as u8 + 1, length),
             );
         }
-        Action::Atomic { change: Change::Add { bit, .. }, .. } => {
-            return Ok(Some(Sign::Bit(1 << bit)));
+        Action::Atomic { change: Change::Add { bit, .. }, tally, .. } => {
+            return Ok(Some(Sign::Bit { tally, bit: 1 << bit }));
         }
         Action::Flood { count, .. } => return Ok(Some(Sign::Flood { missing: count })),
         _ => return Ok(None),

@@ -16,4 +16,3 @@ pub use case::{BURST, Buffers, Case, Completion, Mode, Op, Shape, Size, Sizes, T
 pub use memory::Layout;
 pub use row::{Bench, Broken, Length, Measurement, Schedule};
 pub use team::{Roles, Team};
-pub use work::Meter;

@@ -24,8 +24,8 @@ pub(crate) use samples::Samples;
 use crate::machine::{self, PortCounters};
 use crate::memory::{Arena, Epoch};
 use crate::team::{ARRIVALS, Team};
-use crate::work::{Link, Receiver, Station, Unmetered};
-use crate::{Case, Meter, Op, Size};
+use crate::work::{Link, Receiver, Station};
+use crate::{Case, Op, Size};
 
 /// What the leader says before each trial, and after the last.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
@@ -96,7 +96,7 @@ impl<'a> Bench<'a> {
         let (case, has_failed) = (self.case, Cell::new(false));
         let (mut totals, mut outcome) = (Totals::default(), Ok(()));
         let mut trial = |purpose, iterations| {
-            let elapsed = self.order(iterations, purpose == Purpose::Samples, &mut Unmetered);
+            let elapsed = self.order(iterations, purpose == Purpose::Samples);
             has_failed.set(self.failure.is_some());
             elapsed.map_err(|error| outcome = Err(error)).ok().flatten()
         };
@@ -127,36 +127,21 @@ impl<'a> Bench<'a> {
         }
     }
 
-    /// Leads: runs one trial under `meter`.
-    pub fn lead(&mut self, iterations: u64, meter: &mut impl Meter) -> Result<()> {
-        self.order(iterations, false, meter).map(drop)
-    }
-
-    /// Leads: ends the case. True if every trial was verified.
-    pub fn finish(mut self) -> Result<bool> {
-        self.end().map(|(verified, _)| verified)
-    }
-
     /// Follows until the leader ends the case. True if every trial was verified.
     pub fn follow(mut self) -> Result<bool> {
         loop {
             let none = Order::End { verified: false };
             match self.cast.release(&mut self.team.wire, &none, Duration::ZERO)? {
-                Order::Trial { iterations } => self.trial(iterations, false, &mut Unmetered)?,
+                Order::Trial { iterations } => self.trial(iterations, false)?,
                 Order::End { verified } => return self.gather_counters().map(|_| verified),
             };
         }
     }
 
-    fn order(
-        &mut self,
-        iterations: u64,
-        is_sampled: bool,
-        meter: &mut impl Meter,
-    ) -> Result<Option<Duration>> {
+    fn order(&mut self, iterations: u64, is_sampled: bool) -> Result<Option<Duration>> {
         let iterations = iterations + if is_sampled { self.case.lead_in() } else { 0 };
         self.cast.release(&mut self.team.wire, &Order::Trial { iterations }, Duration::ZERO)?;
-        self.trial(iterations, is_sampled, meter)
+        self.trial(iterations, is_sampled)
     }
 
     fn end(&mut self) -> Result<(bool, Counts)> {

@@ -11,11 +11,10 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::Bench;
-use crate::Meter;
 use crate::machine::{self, pin};
 use crate::memory::Findings;
 use crate::team::{Patience, Team};
-use crate::work::{Pace, Sampling, Unmetered, Work};
+use crate::work::{Pace, Sampling, Work};
 
 /// How long a rank that is done sleeps between looks at whether the others are.
 const NAP: Duration = Duration::from_millis(2);
@@ -40,12 +39,7 @@ impl Outcome {
 
 impl Bench<'_> {
     /// For the leader, returns the time that all senders took together, or None after a loss.
-    pub(super) fn trial(
-        &mut self,
-        iterations: u64,
-        is_sampled: bool,
-        meter: &mut impl Meter,
-    ) -> Result<Option<Duration>> {
+    pub(super) fn trial(&mut self, iterations: u64, is_sampled: bool) -> Result<Option<Duration>> {
         let (case, mut runs) = (self.case, Vec::new());
         for (station, lane) in self.stations.iter_mut().zip(&self.team.lanes) {
             station.reset(lane)?;
@@ -56,7 +50,7 @@ impl Bench<'_> {
         // Without a common clock, only the leader's view from release to last report covers all.
         let is_timed_by_reports =
             case.has_several_senders() && !self.team.sites.share_a_clock(&self.team.roles);
-        let released = self.run_threads(&mut runs, meter)?;
+        let released = self.run_threads(&mut runs)?;
         let nap = if is_timed_by_reports { Duration::ZERO } else { NAP };
         self.cast.gather::<()>(&mut self.team.wire, &(), nap)?;
         let until_reported = released..machine::now();
@@ -85,11 +79,7 @@ impl Bench<'_> {
 
     /// The first thread is the caller's. The ranks line up once the others are on their cores.
     /// Returns when the leader released the ranks.
-    fn run_threads(
-        &mut self,
-        runs: &mut [(Pace, Findings, Patience)],
-        meter: &mut impl Meter,
-    ) -> Result<Duration> {
+    fn run_threads(&mut self, runs: &mut [(Pace, Findings, Patience)]) -> Result<Duration> {
         let Team { lanes, wire, engine, .. } = &mut *self.team;
         let works = lanes.iter_mut().zip(&mut self.stations).zip(runs);
         let mut works = works.map(|((lane, station), (pace, findings, patience))| {
@@ -106,7 +96,7 @@ impl Bench<'_> {
                     thread::yield_now();
                 }
                 if may_start.get() == Some(&true) {
-                    work.run(pace, &mut Unmetered)?;
+                    work.run(pace)?;
                 }
                 Ok(())
             };
@@ -121,7 +111,7 @@ impl Bench<'_> {
             });
             may_start.get_or_init(|| lined_up.is_ok());
             let (others, released) = lined_up?;
-            first.run(pace, meter)?;
+            first.run(pace)?;
             for other in others {
                 other.join().map_err(|_| anyhow!("a thread panicked"))??;
             }

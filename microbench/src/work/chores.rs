@@ -5,43 +5,37 @@ use tagwire::Result;
 use super::payload::Word;
 use super::transfer::{Put, SILENT, Transfer, Turn};
 use super::{Pace, Station, Work};
-use crate::{Meter, Op};
+use crate::Op;
 
 impl Work<'_> {
-    pub(super) fn chore(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+    pub(super) fn chore(&mut self, pace: &mut Pace) -> Result<()> {
         let (engine, &Station { case, target, .. }) = (self.engine, &*self.station);
         let Work { lane, station, .. } = self;
         let options = case.shape.region_options();
         match case.op {
-            Op::Barrier => repeat(pace, meter, || engine.barrier(())),
-            Op::Allocate => {
-                repeat(pace, meter, || engine.allocate_with(case.size, options).map(drop))
-            }
+            Op::Barrier => repeat(pace, || engine.barrier(())),
+            Op::Allocate => repeat(pace, || engine.allocate_with(case.size, options).map(drop)),
             Op::Register => {
                 // Its pages have been touched, as those of a buffer in use would have.
                 let mut bytes = Some(vec![1; case.size]);
-                repeat(pace, meter, || {
+                repeat(pace, || {
                     let region = engine.register(bytes.take().unwrap_or_default(), options)?;
                     bytes = region.deregister()?;
                     Ok(())
                 })
             }
-            Op::FirstContact => repeat(pace, meter, || {
+            Op::FirstContact => repeat(pace, || {
                 let (mut context, ends) =
                     (engine.context_for(lane.thread)?, station.links[0].ends(target));
                 Put::<_, SILENT>(Word::<false>).post(&mut context, ends, Turn::in_burst(0, 0))?;
                 context.flush()
             }),
-            _ => repeat(pace, meter, || lane.context.progress().map(drop)),
+            _ => repeat(pace, || lane.context.progress().map(drop)),
         }
     }
 }
 
 #[inline(always)]
-fn repeat(
-    pace: &mut Pace,
-    meter: &mut impl Meter,
-    mut call: impl FnMut() -> Result<()>,
-) -> Result<()> {
-    pace.run(meter, &mut |mut numbers, _| numbers.try_for_each(|_| call()))
+fn repeat(pace: &mut Pace, mut call: impl FnMut() -> Result<()>) -> Result<()> {
+    pace.run(&mut |mut numbers| numbers.try_for_each(|_| call()))
 }

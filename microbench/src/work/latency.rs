@@ -11,7 +11,7 @@ use super::transfer::{ADDING, Message, Put, SETTING, SILENT, TAGGED, TO_SLOT, Tr
 use super::{Pace, Station, Work};
 use crate::memory::{COUNTER, Findings, Pattern};
 use crate::team::{Lane, Patience};
-use crate::{Layout, Meter, Op};
+use crate::{Layout, Op};
 
 #[inline(never)]
 pub(super) fn round_trips(
@@ -26,35 +26,29 @@ pub(super) fn round_trips(
     Ok(())
 }
 
-struct Player<'a, M> {
+struct Player<'a> {
     serves: bool,
     ends: Ends<'a>,
     context: &'a mut Context,
     findings: &'a mut Findings,
     patience: &'a mut Patience,
     pace: &'a mut Pace,
-    meter: &'a mut M,
 }
 
 impl Work<'_> {
-    pub(super) fn ping_pong(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+    pub(super) fn ping_pong(&mut self, pace: &mut Pace) -> Result<()> {
         match self.station.case.is_of_words() {
-            true => self.ping_pong_with(Word::<false>, pace, meter),
-            false => self.ping_pong_with(Slots::of(self.station.case), pace, meter),
+            true => self.ping_pong_with(Word::<false>, pace),
+            false => self.ping_pong_with(Slots::of(self.station.case), pace),
         }
     }
 
-    fn ping_pong_with(
-        &mut self,
-        payload: impl Payload,
-        pace: &mut Pace,
-        meter: &mut impl Meter,
-    ) -> Result<()> {
+    fn ping_pong_with(&mut self, payload: impl Payload, pace: &mut Pace) -> Result<()> {
         let Station { case, links, receiver, target, .. } = &mut *self.station;
         let Lane { context, arrivals, slot, serves, wakeup, .. } = &mut *self.lane;
         let (wakeup, patience) = (&*wakeup, &mut *self.patience);
         let (ends, findings) = (links[0].ends(*target), &mut *self.findings);
-        let player = Player { serves: *serves, ends, context, findings, patience, pace, meter };
+        let player = Player { serves: *serves, ends, context, findings, patience, pace };
         let signalled = |round, found: &mut Findings| {
             let word = ends.local.wait_until(COUNTER, Compare::Greater, round, wakeup)?;
             found.expect(word == round + 1, round, "the signal word ran ahead");
@@ -84,7 +78,7 @@ impl Work<'_> {
     }
 }
 
-impl<M: Meter> Player<'_, M> {
+impl Player<'_> {
     /// `arrival` waits for the peer's transfer of a round, and is called again if it was woken.
     #[inline(always)]
     fn play(
@@ -92,9 +86,9 @@ impl<M: Meter> Player<'_, M> {
         transfer: impl Transfer,
         mut arrival: impl FnMut(u64, &mut Findings) -> Result<()>,
     ) -> Result<()> {
-        let Self { serves, ends, context, findings, patience, pace, meter } = self;
+        let Self { serves, ends, context, findings, patience, pace } = self;
         let due = pace.numbers.end;
-        pace.run(meter, &mut |rounds, _| {
+        pace.run(&mut |rounds| {
             for round in rounds {
                 if serves {
                     transfer.post(context, ends, Turn::in_ping_pong(round))?;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use tagwire::{Compare, Result, Wait};
 
 use super::pace::bursts;
-use super::{Pace, Station, Unmetered, Work};
+use super::{Pace, Station, Work};
 use crate::case::Notice;
 use crate::memory::{COUNTER, Epoch, Pattern, READY, SENT};
 
@@ -32,7 +32,7 @@ impl Work<'_> {
         }
         if part.sends {
             self.wait_for(READY, epoch.burst + 1)?;
-            self.send(&mut Pace::whole(numbers.clone()), &mut Unmetered)?;
+            self.send(&mut Pace::whole(numbers.clone()))?;
             if notice.is_none() {
                 self.count_up(SENT)?;
             }

@@ -5,7 +5,6 @@ mod chores;
 mod expected;
 mod latency;
 mod lockstep;
-mod meter;
 mod pace;
 mod payload;
 mod rate;
@@ -17,8 +16,6 @@ mod window;
 
 use tagwire::{Engine, Remote, Result, Target};
 
-pub use meter::Meter;
-pub(crate) use meter::Unmetered;
 pub(crate) use pace::{Pace, Sampling};
 pub(crate) use receiver::Receiver;
 pub(crate) use window::Window;
@@ -80,8 +77,8 @@ impl Station {
 
 impl Work<'_> {
     /// A loss ends it early, as a finding.
-    pub fn run(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
-        let outcome = self.run_loops(pace, meter);
+    pub fn run(&mut self, pace: &mut Pace) -> Result<()> {
+        let outcome = self.run_loops(pace);
         match &self.patience.loss {
             Some(loss) => self.findings.note(loss),
             None => outcome?,
@@ -89,17 +86,17 @@ impl Work<'_> {
         self.lane.context.flush()
     }
 
-    fn run_loops(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+    fn run_loops(&mut self, pace: &mut Pace) -> Result<()> {
         let Station { case, part, .. } = *self.station;
         if case.shape.verify {
-            pace.run(meter, &mut |numbers, _| self.in_lockstep(numbers))?;
+            pace.run(&mut |numbers| self.in_lockstep(numbers))?;
         } else if case.is_ping_pong() {
-            self.ping_pong(pace, meter)?;
+            self.ping_pong(pace)?;
         } else {
             match case.op.kind() {
                 _ if !part.sends => {}
-                Kind::Chore => self.chore(pace, meter)?,
-                _ => self.send(pace, meter)?,
+                Kind::Chore => self.chore(pace)?,
+                _ => self.send(pace)?,
             }
             self.station.receiver.take(
                 self.lane,

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use tagwire::Result;
 
 use crate::row::Samples;
-use crate::{Case, Meter, machine};
+use crate::{Case, machine};
 
 /// Does the operations with these numbers. The first is the first of a burst.
-pub(super) type Loop<'a, M> = &'a mut dyn FnMut(Range<u64>, &mut M) -> Result<()>;
+pub(super) type Loop<'a> = &'a mut dyn FnMut(Range<u64>) -> Result<()>;
 
 pub(crate) struct Pace {
     pub numbers: Range<u64>,
@@ -38,14 +38,14 @@ impl Pace {
     }
 
     #[inline(never)]
-    pub(super) fn run<M: Meter>(&mut self, meter: &mut M, work: Loop<'_, M>) -> Result<()> {
+    pub(super) fn run(&mut self, work: Loop<'_>) -> Result<()> {
         let (numbers, start) = (self.numbers.clone(), machine::now());
-        meter.measure(|meter| match &mut self.sampling {
-            None => work(numbers, meter),
+        match &mut self.sampling {
+            None => work(numbers),
             Some(Sampling { samples, step, lead_in }) => {
                 bursts(numbers, *step).try_for_each(|(first, count)| {
                     let start = Instant::now();
-                    work(first..first + count as u64, meter)?;
+                    work(first..first + count as u64)?;
                     let time = start.elapsed();
                     if first >= *lead_in {
                         samples.add(time);
@@ -53,7 +53,7 @@ impl Pace {
                     Ok(())
                 })
             }
-        })?;
+        }?;
         self.span = Some(start..machine::now());
         Ok(())
     }
@@ -73,7 +73,6 @@ pub(super) fn bursts(numbers: Range<u64>, depth: usize) -> impl Iterator<Item = 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::work::Unmetered;
     use crate::{Completion, Mode, Op, Shape};
 
     #[test]
@@ -82,7 +81,7 @@ mod tests {
             let case =
                 Case::new(Op::Put, Mode::Rate, 8).shaped(Shape { completion, ..Shape::default() });
             let mut pace = Pace { sampling: Some(Sampling::of(case)), ..Pace::whole(0..3 * 64) };
-            pace.run(&mut Unmetered, &mut |_, _| Ok(())).unwrap();
+            pace.run(&mut |_| Ok(())).unwrap();
             assert_eq!(pace.sampling.unwrap().samples.count(), samples);
         }
     }

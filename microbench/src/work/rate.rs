@@ -7,7 +7,6 @@ use tagwire::{Context, Result};
 use super::pace::bursts;
 use super::payload::Ends;
 use super::transfer::{Post, Transfer, Turn};
-use crate::Meter;
 use crate::case::MAX_DEPTH;
 
 #[inline(never)]
@@ -17,7 +16,6 @@ pub(super) fn send<const BATCHED: bool>(
     ends: Ends<'_>,
     numbers: Range<u64>,
     (depth, batch): (usize, usize),
-    meter: &mut impl Meter,
 ) -> Result<()> {
     // The limit tells the compiler that every tag fits the immediate.
     for (first, count) in bursts(numbers, depth).map(|(first, n)| (first, n.min(MAX_DEPTH))) {
@@ -29,7 +27,7 @@ pub(super) fn send<const BATCHED: bool>(
         } else {
             post_each(transfer, context, ends, first, 0..count)?;
         }
-        meter.flush(context)?;
+        context.flush()?;
     }
     Ok(())
 }

@@ -16,28 +16,25 @@ use super::{Link, Pace, Station, Work, rate};
 use crate::case::Kind;
 use crate::memory::{COUNTER, Findings};
 use crate::team::Lane;
-use crate::{Case, Completion, Meter, Op, Trip};
+use crate::{Case, Completion, Op, Trip};
 
-struct Sender<'a, M> {
+struct Sender<'a> {
     case: Case,
     ends: Ends<'a>,
     context: &'a mut Context,
     window: &'a mut Window,
     findings: &'a mut Findings,
     pace: &'a mut Pace,
-    meter: &'a mut M,
 }
 
 impl Work<'_> {
-    pub(super) fn send(&mut self, pace: &mut Pace, meter: &mut impl Meter) -> Result<()> {
+    pub(super) fn send(&mut self, pace: &mut Pace) -> Result<()> {
         let (&Station { case, target, .. }, findings) = (&*self.station, &mut *self.findings);
         let (Lane { context, window, .. }, link) = (&mut *self.lane, &mut self.station.links[0]);
         if case.op.kind() == Kind::Get && case.uses_plain_memory() {
-            return pace
-                .run(meter, &mut |numbers, _| get_to_plain(case.op, link, context, numbers));
+            return pace.run(&mut |numbers| get_to_plain(case.op, link, context, numbers));
         }
-        let sender =
-            Sender { case, ends: link.ends(target), context, window, findings, pace, meter };
+        let sender = Sender { case, ends: link.ends(target), context, window, findings, pace };
         match case.op {
             op if op.kind() == Kind::Atomic => sender.atomics(),
             op if op.has_blocks() => sender.blocks(Slots::of(case)),
@@ -48,7 +45,7 @@ impl Work<'_> {
     }
 }
 
-impl<M: Meter> Sender<'_, M> {
+impl Sender<'_> {
     fn transfers(self, payload: impl Payload) -> Result<()> {
         let (ends, is_batched) = (self.ends, self.case.batch() > 1);
         let is_handled = self.case.is_handled();
@@ -132,17 +129,17 @@ impl<M: Meter> Sender<'_, M> {
         if case.shape.completion != Completion::Flush || case.batch() > 1 && !BATCHED {
             return self.in_window(&|issuer, turn| transfer.post(issuer, ends, turn));
         }
-        self.pace.run(self.meter, &mut |numbers, meter| {
-            rate::send::<BATCHED>(transfer, self.context, ends, numbers, lengths, meter)
+        self.pace.run(&mut |numbers| {
+            rate::send::<BATCHED>(transfer, self.context, ends, numbers, lengths)
         })
     }
 
     fn in_window(self, make: Make<'_>) -> Result<()> {
-        let Self { case, context, window, pace, meter, .. } = self;
+        let Self { case, context, window, pace, .. } = self;
         // A mean covers the arrival of all its operations, unless it claims to be local. No sample does.
         let is_drain_timed = pace.sampling.is_none() && case.trip() != Some(Trip::Local);
         window.prepare(context, case, make)?;
-        pace.run(meter, &mut |numbers, _| {
+        pace.run(&mut |numbers| {
             window.send(context, case, make, numbers)?;
             if is_drain_timed { window.drain(context, case.depth()) } else { Ok(()) }
         })?;
@@ -151,8 +148,8 @@ impl<M: Meter> Sender<'_, M> {
 
     /// Times a call that waits for its own end, and says whether it fetched the right value.
     fn calls(self, call: impl Fn(&mut Context, u64) -> Result<bool> + Copy) -> Result<()> {
-        let Self { context, pace, meter, findings, .. } = self;
-        pace.run(meter, &mut |numbers, _| round_trips(call, context, numbers, findings))
+        let Self { context, pace, findings, .. } = self;
+        pace.run(&mut |numbers| round_trips(call, context, numbers, findings))
     }
 }
 

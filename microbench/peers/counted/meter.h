@@ -16,7 +16,7 @@
 #define COUNTED(work) (toggle(), work, toggle())
 #define UNCOUNTED COUNTED
 
-enum { BURST = 64, WARM_UP = 4, ROUNDS = 16 };
+enum { BURST = 64 };
 
 /* The starts of the names of the rows to count, up to a null pointer. None means all. */
 static char **prefixes;
@@ -52,12 +52,14 @@ static double now(void) {
  * The last round comes after the count, for checks that would disturb it. */
 static void measure(const char *name, void (*round)(bool is_last)) {
     if (!is_wanted(name)) return;
-    for (int i = 0; i < WARM_UP; i++) round(false);
+    /* Traps are slow. */
+    int rounds = getenv("MLX5_MODEL_TRAP") ? 4 : 16;
+    for (int i = 0; i < rounds / 4; i++) round(false);
     double start = now();
     CALLGRIND_ZERO_STATS;
-    for (int i = 0; i < ROUNDS; i++) round(false);
+    for (int i = 0; i < rounds; i++) round(false);
     char label[64];
-    snprintf(label, sizeof label, "%s %d", name, ROUNDS * BURST);
+    snprintf(label, sizeof label, "%s %d", name, rounds * BURST);
     CALLGRIND_DUMP_STATS_AT(label);
     printf("%s %d %.6f %.6f\n", label, getpid(), start, now()), fflush(stdout);
     round(true);

@@ -10,8 +10,6 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::callgrind;
 
 pub const BURST: usize = 64;
-const WARM_UP: usize = 4;
-const ROUNDS: usize = 16;
 
 pub struct Meter {
     prefixes: Vec<String>,
@@ -29,11 +27,13 @@ impl Meter {
             return Ok(());
         }
         let mut run = |rounds| (0..rounds).try_for_each(|_| round()).context(name.to_owned());
-        run(WARM_UP)?;
+        // Traps are slow.
+        let rounds = if std::env::var_os("MLX5_MODEL_TRAP").is_some() { 4 } else { 16 };
+        run(rounds / 4)?;
         let start = now();
         callgrind::zero();
-        run(ROUNDS)?;
-        let label = format!("{name} {}", ROUNDS * BURST);
+        run(rounds)?;
+        let label = format!("{name} {}", rounds * BURST);
         callgrind::dump(&CString::new(&*label)?);
         println!("{label} {} {start:.6} {:.6}", std::process::id(), now());
         Ok(())

@@ -217,9 +217,15 @@ impl Wire {
     fn return_credit(&mut self, position: u64) {
         // Two spans of replies, a read that orders them, and the credit.
         const MOST_REQUESTS: u64 = 4;
-        if self.queue.room() < MOST_REQUESTS {
-            return;
+        // Replies that have piled up may be more than the port takes in one write.
+        let longest = (self.queue.max_chunk() / ring::UNIT).max(1) as u64;
+        let most = if self.carries_replies { longest } else { ring::UNITS };
+        while self.credited < position && self.queue.room() >= MOST_REQUESTS {
+            self.credit_up_to(position.min(self.credited + most));
         }
+    }
+
+    fn credit_up_to(&mut self, position: u64) {
         // Receives go first: a credit must never run ahead of them.
         if self.queue.post_receives(std::mem::take(&mut self.receives_used)).is_err() {
             self.credited = position;

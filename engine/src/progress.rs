@@ -1,4 +1,4 @@
-//! The progress thread: drains the inboxes and drives the contexts that were handed to it.
+//! The progress thread: drains the inboxes, serves requests and drives the contexts that were handed to it.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -68,8 +68,13 @@ impl ProgressThread {
     pub(crate) fn start(core: &Arc<Core>) -> Result<Self> {
         let id = core.settings.progress_core.or(process::allowed_cores().pop()).unwrap_or(0);
         let (stop, (hand_over, handed)) = (Arc::<AtomicBool>::default(), mpsc::channel());
-        let worker =
-            Worker { core: core.clone(), stop: stop.clone(), handed, contexts: Vec::new() };
+        let worker = Worker {
+            core: core.clone(),
+            stop: stop.clone(),
+            handed,
+            contexts: Vec::new(),
+            served_at: None,
+        };
         let waker = Some(&*core.inboxes[0].door.waker);
         let plan = ThreadPlan { name: "tagwire-progress", core: Some(id), waker };
         let thread = core.clock.spawn(plan, Box::new(|| worker.run()))?;
@@ -106,6 +111,7 @@ struct Worker {
     stop: Arc<AtomicBool>,
     handed: mpsc::Receiver<Weak<Mutex<Context>>>,
     contexts: Vec<Weak<Mutex<Context>>>,
+    served_at: Option<Duration>,
 }
 
 impl Worker {
@@ -140,6 +146,10 @@ impl Worker {
             count += try_lock(&context).map_or(0, |mut context| context.step());
             true
         });
+        if self.core.serve_requests() {
+            let served_at = self.core.server.served_at();
+            count += usize::from(std::mem::replace(&mut self.served_at, served_at) != served_at);
+        }
         count
     }
 

@@ -10,6 +10,8 @@ pub(crate) struct Backoff {
     deadline: Option<Duration>,
     spins: u32,
     idle_since: Option<Duration>,
+    /// When the loop last worked for others, which puts off its sleep but leaves it idle.
+    needed_at: Option<Duration>,
 }
 
 /// A few microseconds: longer than a round trip, short enough where ranks share a core.
@@ -22,7 +24,7 @@ const SLEEP_SHARE: u32 = 32;
 impl Backoff {
     #[inline]
     pub(crate) fn new(timeout: Option<Duration>) -> Self {
-        Self { timeout, deadline: None, spins: 0, idle_since: None }
+        Self { timeout, deadline: None, spins: 0, idle_since: None, needed_at: None }
     }
 
     /// Waits a little before the next poll. Fails once the timeout has passed.
@@ -60,9 +62,15 @@ impl Backoff {
         Ok(())
     }
 
+    #[inline]
+    pub(crate) fn stay_awake(&mut self, needed_at: Option<Duration>) {
+        self.needed_at = needed_at;
+    }
+
     fn rest(&mut self, wakeup: Option<&Wakeup>, clock: &dyn Clock) {
-        self.idle_since.get_or_insert_with(|| clock.now());
-        let idle = self.idle(clock);
+        let now = clock.now();
+        let since = *self.idle_since.get_or_insert(now);
+        let idle = now.saturating_sub(since.max(self.needed_at.unwrap_or_default()));
         let sleep = (idle / SLEEP_SHARE).min(LONGEST_SLEEP);
         match wakeup {
             _ if idle < YIELD_FOR => clock.pause(Duration::ZERO),

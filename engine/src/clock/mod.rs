@@ -1,5 +1,6 @@
 //! The seam for time, sleeping and threads.
 
+mod atomic_time;
 mod backoff;
 mod system;
 pub(crate) mod turn;
@@ -8,6 +9,7 @@ mod wakeup;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+pub(crate) use atomic_time::AtomicTime;
 pub(crate) use backoff::Backoff;
 pub(crate) use system::SystemClock;
 pub use wakeup::Wakeup;

@@ -38,6 +38,10 @@ impl Context {
                 .is_some_and(|inbox| self.lull.lasts(inbox) || !inbox.has_targets())
             && !core.job.is_alarmed()
             && refuse_in_handler().is_ok()
+            && {
+                core.serve_requests();
+                true
+            }
     }
 
     #[inline(never)]
@@ -54,10 +58,11 @@ impl Context {
         self.step() + self.drain_inbox()
     }
 
-    /// Unless that is the progress thread's job.
+    /// Unless that is the progress thread's job. It also serves peers' requests, which it does not count.
     #[inline(always)]
     pub(crate) fn drain_inbox(&mut self) -> usize {
         let Resources { core, inbox, .. } = &self.resources;
+        core.serve_requests();
         core.inboxes[*inbox].drain_unless(core, &mut self.lull)
     }
 

@@ -14,7 +14,7 @@ use crate::memory::{Memory, Word};
 use crate::oob::Destination;
 use crate::process::Waker;
 use crate::region::{Imports, RegionTable};
-use crate::service::Mailbox;
+use crate::service::{Mailbox, SharedServer};
 use crate::settings::Current;
 use crate::tool::{Detail, EventSource, Hub, Share};
 use crate::transport::verbs::Nic;
@@ -37,6 +37,7 @@ pub(crate) struct Core {
     pub imports: Imports,
     pub inboxes: Box<[InboxState]>,
     pub service_door: Arc<Door>,
+    pub server: SharedServer,
     pub sleepers: Sleepers,
     pub mailbox: Mailbox,
     /// Whether the far end of each of our queue pairs has failed, by the question that made it.
@@ -87,6 +88,7 @@ impl Core {
                 .map(|number| InboxState::new(number, inbox_waker()))
                 .collect(),
             service_door: Arc::new(Door::new(service_waker.clone())),
+            server: SharedServer::default(),
             sleepers: Sleepers::default(),
             mailbox: Mailbox::new(service_waker),
             far_queues: Mutex::default(),

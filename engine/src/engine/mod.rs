@@ -286,6 +286,7 @@ impl Engine {
                 Some(remote) => return Ok(remote),
                 None => backoff.pause(&*core.clock, false)?,
             }
+            core.serve_requests();
         }
     }
 

@@ -81,6 +81,7 @@ impl Inbox {
         self.core.require_unforked()?;
         refuse_in_handler()?;
         let count = self.core.inboxes[self.number].drain(&self.core);
+        self.core.serve_requests();
         turn::after_poll(count > 0);
         self.core.job.take_alarm().map(|()| count)
     }

@@ -1,10 +1,13 @@
 //! The service: connections, liveness, and requests that need this rank's CPU.
 //!
-//! It is a state machine. The service thread only calls [`Service::step`] and sleeps.
+//! It is a state machine. The service thread only calls [`Service::step`] and sleeps. A rank that is
+//! polling serves the requests itself: see [`server`].
 
 mod far_ends;
 mod mailbox;
+mod pace;
 mod requests;
+mod server;
 mod waiters;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -15,7 +18,7 @@ use std::time::Duration;
 use far_ends::FarEnds;
 use mailbox::Command;
 pub(crate) use mailbox::{Mailbox, Ticket};
-use waiters::Waiters;
+pub(crate) use server::SharedServer;
 
 use crate::collective::SharedCollectives;
 use crate::engine::Core;
@@ -24,7 +27,6 @@ use crate::job::{Fate, Liveness, News};
 use crate::oob::{Event, Message, OutOfBand, encode};
 use crate::process::{lock, try_lock};
 use crate::tool::{Detail, become_engine_thread};
-use crate::transport::{Arrivals, RecordKind};
 use crate::{Error, Progress, Rank};
 
 /// Requests come in runs, so the thread stays awake this long after one.
@@ -52,8 +54,6 @@ pub(crate) struct Service {
     to_self: VecDeque<(Message, Vec<OwnedFd>)>,
     liveness: Liveness,
     far_ends: FarEnds,
-    requests: Arrivals,
-    waiters: Waiters,
     asked: BTreeMap<u64, Asked>,
     next_chores: Duration,
     leave_by: Option<Duration>,
@@ -66,6 +66,7 @@ impl Service {
         collectives: SharedCollectives,
     ) -> Self {
         let now = core.clock.now();
+        core.server.open(&core);
         Self {
             liveness: Liveness::new(
                 core.job.rank,
@@ -73,13 +74,11 @@ impl Service {
                 core.peer_timeout(),
                 now,
             ),
-            requests: Arrivals::new(core.service_door.clone()),
             core,
             oob,
             collectives,
             to_self: VecDeque::new(),
             far_ends: FarEnds::default(),
-            waiters: Waiters::default(),
             asked: BTreeMap::new(),
             next_chores: now,
             leave_by: None,
@@ -89,26 +88,22 @@ impl Service {
     /// The service thread's body.
     pub(crate) fn run(mut self) {
         become_engine_thread();
-        let core = self.core.clone();
         loop {
             match self.step() {
                 Step::Finished => return,
                 Step::Served => self.linger(),
-
-                Step::Idle => {
-                    self.requests.arm();
-                    if self.serve_requests() == 0 && !self.requests.has_more() {
-                        let wake_at =
-                            self.liveness.next_due().min(self.leave_by.unwrap_or(Duration::MAX));
-                        let now = core.clock.now();
-                        let timeout = wake_at.saturating_sub(now).min(self.waiters.patience(now));
-                        self.oob
-                            .sleep(&core.service_door.descriptors().collect::<Vec<_>>(), timeout);
-                        core.service_door.clear_wake_ups();
-                    }
-                }
+                Step::Idle => self.sleep(),
             }
         }
+    }
+
+    fn sleep(&mut self) {
+        let Core { server, service_door, clock, .. } = &*self.core;
+        let Some(patience) = server.prepare_to_sleep(&self.core) else { return };
+        let wake_at = self.liveness.next_due().min(self.leave_by.unwrap_or(Duration::MAX));
+        let timeout = wake_at.saturating_sub(clock.now()).min(patience);
+        self.oob.sleep(&service_door.descriptors().collect::<Vec<_>>(), timeout);
+        service_door.clear_wake_ups();
     }
 
     /// Serves requests without the system calls of a whole step, but not for so long that those suffer.
@@ -116,8 +111,12 @@ impl Service {
         const LONGEST: Duration = Duration::from_millis(1);
         let start = self.core.clock.now();
         let (mut now, mut last_served) = (start, start);
-        while now < last_served + LINGER && now < start + LONGEST {
-            match self.serve_requests() {
+        let server = &self.core.server;
+        while now < last_served + LINGER
+            && now < start + LONGEST
+            && server.lease_left(now).is_none()
+        {
+            match server.serve() {
                 0 => self.core.clock.pause(Duration::ZERO),
                 _ => last_served = now,
             }
@@ -158,24 +157,7 @@ impl Service {
             self.next_chores = self.liveness.next_beat();
             self.do_chores(now);
         }
-        if self.serve_requests() > 0 { Step::Served } else { Step::Idle }
-    }
-
-    fn serve_requests(&mut self) -> usize {
-        let count = self.requests.drain(|sender, request| {
-            match request.record.kind {
-                RecordKind::Park | RecordKind::Withdraw => {
-                    self.waiters.receive(sender.serial, request)
-                }
-                _ => requests::serve(&self.core.regions, request),
-            }
-            true
-        });
-        if self.waiters.is_idle() {
-            count
-        } else {
-            count + self.waiters.step(&self.core, &mut self.requests, count > 0)
-        }
+        if self.core.server.serve() > 0 { Step::Served } else { Step::Idle }
     }
 
     fn obey(&mut self, command: Command, now: Duration) -> Option<Fate> {
@@ -324,6 +306,12 @@ impl Service {
             }
         }
         self.fail_questions(|_| true, |_| why.clone());
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.core.server.close();
     }
 }
 

@@ -1,4 +1,4 @@
-//! One receiver, an inbox or the service thread: what tells it where to look, and its sleep.
+//! One receiver, an inbox or the server of requests: what tells it where to look, and its sleep.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;

@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
+use super::doorbell::Doorbell;
 use super::verbs::{Nic, QueueSpace, Reservation};
 use super::{Inlet, doorbell};
 use crate::device::Channel;
@@ -56,6 +57,12 @@ impl Door {
 
     pub(super) fn doorbell(&self) -> Option<&Arc<Memory>> {
         self.doorbell.get()
+    }
+
+    /// Whether the senders of mapped rings leave the service thread asleep. Only that thread calls it,
+    /// and unmutes before it [arms](super::Arrivals::arm).
+    pub(crate) fn set_muted(&self, is_muted: bool) {
+        self.doorbell().inspect(|memory| Doorbell::new(memory).set_muted(is_muted));
     }
 
     pub(crate) fn add(&self, inlet: Inlet) {

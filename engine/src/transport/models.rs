@@ -215,6 +215,7 @@ fn an_unflushed_notification_is_delivered_within_one_rotation() {
 fn send_while_falling_asleep(mut receiver: Receiver, mut outlet: Outlet) {
     let sender = spawn(move || outlet.send(record(0, 0), [][..].into(), None));
     // As the service thread does.
+    receiver.door.set_muted(false);
     receiver.arrivals.arm();
     let count = receiver.drain(1);
     sender.join().unwrap();
@@ -239,6 +240,29 @@ fn a_request_in_an_unwatched_ring_wakes_the_sleeper() {
         assert!(receiver.is_woken());
         send_while_falling_asleep(receiver, outlet);
     });
+}
+
+#[test]
+fn a_request_is_served_or_wakes_the_sleeper_once_polling_has_stopped() {
+    for drains in IDLE_DRAINS {
+        check(move || {
+            let (receiver, outlet) = Receiver::with_idle_ring(drains);
+            receiver.door.set_muted(true);
+            send_while_falling_asleep(receiver, outlet);
+        });
+    }
+}
+
+#[test]
+fn a_request_to_a_rank_that_is_polling_wakes_nobody() {
+    for drains in IDLE_DRAINS {
+        check(move || {
+            let (mut receiver, mut outlet) = Receiver::with_idle_ring(drains);
+            receiver.door.set_muted(true);
+            outlet.send(record(0, 0), [][..].into(), None);
+            assert!(!receiver.is_woken() && receiver.drain(1) == 1);
+        });
+    }
 }
 
 /// A ring that is watched, one whose sender has been asked to call, and one that has been let go.

@@ -136,6 +136,7 @@ impl Outlet {
             let (bit, is_asleep) = self.ring.take_call();
             doorbell.ring(bit);
             match sleeper {
+                Sleeper::Service(_) if doorbell.is_muted() => {}
                 Sleeper::Service(waker) => waker.wake(),
                 Sleeper::Inbox(waker) if is_asleep => waker.wake(),
                 Sleeper::Inbox(_) => {}

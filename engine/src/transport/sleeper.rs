@@ -8,7 +8,7 @@ use crate::Rank;
 use crate::process::{Waker, lock};
 
 pub(crate) enum Sleeper {
-    /// Each call wakes it.
+    /// Each call wakes it, unless its rank is polling and it has muted them.
     Service(Waker),
     /// It polls unless it has asked to be woken, so other calls need no system call.
     Inbox(Arc<Waker>),

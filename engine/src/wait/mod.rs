@@ -134,6 +134,10 @@ impl<'a> Wait<'a> {
                 Poll::Advanced => true,
                 Poll::Idle => drove,
             };
+            // Not as work: a peer that keeps asking must not hide that the wait is in vain.
+            if core.serve_requests() {
+                backoff.stay_awake(core.server.served_at());
+            }
             // Traffic from the living must not hide a death for ever.
             alarmed_looks += u32::from(is_alarmed);
             if is_alarmed && (!worked || alarmed_looks > LOOKS_AFTER_ALARM) {

@@ -22,6 +22,7 @@ mod pages;
 mod processes;
 mod requests;
 mod scale;
+mod serving;
 mod signalling_gets;
 mod signals;
 mod stalls;
@@ -56,6 +57,7 @@ pub fn cases() -> Vec<Case> {
         atomics::cases,
         typed_atomics::cases,
         wait_then_set::cases,
+        serving::cases,
         ordering::cases,
         batches::cases,
         collectives::cases,

@@ -171,7 +171,7 @@ fn contexts_leak_nothing(run: &Run) -> Outcome {
 }
 
 /// The kernel keeps 15 bytes of a thread's name.
-fn thread_named(name: &str) -> Outcome<(Pid, PathBuf)> {
+pub(super) fn thread_named(name: &str) -> Outcome<(Pid, PathBuf)> {
     for entry in fs::read_dir("/proc/self/task")? {
         let entry = entry?;
         if fs::read_to_string(entry.path().join("comm"))?.trim() == &name[..name.len().min(15)] {
@@ -182,7 +182,7 @@ fn thread_named(name: &str) -> Outcome<(Pid, PathBuf)> {
     Err(format!("no thread is named {name}").into())
 }
 
-fn cores(thread: Option<Pid>) -> Outcome<Vec<usize>> {
+pub(super) fn cores(thread: Option<Pid>) -> Outcome<Vec<usize>> {
     let set = sched_getaffinity(thread)?;
     Ok((0..CpuSet::MAX_CPU).filter(|&core| set.is_set(core)).collect())
 }

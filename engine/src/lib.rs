@@ -42,6 +42,7 @@ mod sync;
 pub mod tool;
 mod transport;
 mod wait;
+mod wire;
 
 pub use bootstrap::{Bootstrap, Rendezvous, Solo};
 pub use clock::Wakeup;
@@ -53,14 +54,14 @@ pub use error::{Error, Refused, Result};
 pub use inbox::{Inbox, Listener};
 pub use memory::{Comparable, Pages, SharedPages, Snapshot};
 pub use operation::{
-    Atomic, AtomicPlace, Get, Integer, Message, Operation, Piece, Put, Scalar, Signal, Source,
-    Stride, Typed,
+    Atomic, AtomicPlace, Get, Integer, Message, Operation, Put, Scalar, Signal, Source, Typed,
 };
 pub use progress::SharedContext;
 pub use region::{Handle, Place, Region, RegionOptions, Remote, Rights, Slice};
 pub use request::{Class, Fields, Key, Kind, Opcode, Request, Status};
 pub use settings::{Progress, Setting, Settings, Transport};
 pub use transport::verbs::NicInfo;
+pub use transport::{Piece, Stride};
 pub use wait::{Compare, Wait, WaitSet};
 
 /// A process's number in its job, from 0.

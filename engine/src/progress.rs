@@ -82,6 +82,7 @@ impl ProgressThread {
     }
 
     pub(crate) fn share(&self, mut context: Context) -> SharedContext {
+        context.share();
         let _membership = context.membership.take();
         let context = Arc::new(Mutex::new(context));
         // The receiver lives until `stop`.

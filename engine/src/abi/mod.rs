@@ -28,6 +28,7 @@ mod kind;
 mod status;
 pub mod tool;
 
+pub use crate::context::Binding;
 pub use arguments::{Out, UserData, array, array_mut, give, invalid, required, text};
 pub use error::{error_name, tw_error_t};
 pub use failure::{fail, guard, guard_or, last_error, last_message};

@@ -1,8 +1,9 @@
 //! Two restricted ways to post on a context: inside a batch, and inside a handler.
 
 use super::Context;
-use super::post::Manner;
-use crate::{MAX_COPIED, Operation, Place, Put, Result, Source};
+use super::issue::Origin;
+use super::submit::IfFull;
+use crate::{Operation, Place, Put, Result, Source};
 
 /// Posts operations that may be held and chained under one doorbell. See [`Context::batch`].
 pub struct Batch<'a>(pub(super) &'a mut Context);
@@ -25,27 +26,27 @@ impl Context {
         self.is_batching = true;
         work(&mut Batch(self))
     }
+
+    #[inline]
+    pub(super) fn end_batch(&mut self) {
+        self.is_batching = false;
+        if self.attend().is_ok() {
+            self.ring_all();
+        }
+    }
 }
 
 impl Batch<'_> {
     /// As [`Context::post`].
     #[inline(always)]
     pub fn post(&mut self, operation: impl Operation) -> Result<()> {
-        if operation.express::<true>(self.0) {
-            return Ok(());
-        }
-        std::hint::cold_path();
-        self.0.post_described(&operation.describe(), Manner::Wait)
+        self.0.post_op(operation.op(), Origin::Batch, IfFull::Wait)
     }
 
     /// As [`Context::try_post`]. After a refusal, end the batch to drive progress.
     #[inline(always)]
     pub fn try_post(&mut self, operation: impl Operation) -> Result<()> {
-        if operation.borrowed_length() <= MAX_COPIED && operation.express::<true>(self.0) {
-            return Ok(());
-        }
-        std::hint::cold_path();
-        self.0.post_described(&operation.describe(), Manner::Refuse)
+        self.0.post_op(operation.op(), Origin::Batch, IfFull::Refuse)
     }
 
     /// As [`Context::put`].
@@ -73,8 +74,8 @@ impl<'a> Poster<'a> {
     /// Starts an operation of any size. It never blocks and never refuses for lack of room: what
     /// cannot go now is kept, in order, and goes in later progress. If it fails then, an inbox
     /// reports that in the next wait or progress call, and a context in its next flush.
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, operation: impl Operation) -> Result<()> {
-        self.0.post_described(&operation.describe(), Manner::Queue)
+        self.0.post_op(operation.op(), Origin::Handler, IfFull::Defer)
     }
 }

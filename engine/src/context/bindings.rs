@@ -1,112 +1,88 @@
-//! What a binding to another language needs, where there are no closures and nothing is inlined.
+//! What a binding to another language needs, where a batch is not a closure.
 
-use std::mem::ManuallyDrop;
+use super::Context;
+use super::issue::Origin;
+use super::submit::IfFull;
+use crate::{Atomic, Operation, Place, Request, Result};
 
-use super::express::{give_result, mapped_target};
-use super::{Batch, Context};
+/// A context, or its batch if one is open.
+pub struct Binding<'a>(&'a mut Context);
 
-use crate::{Atomic, Operation, Place, Put, Signal, Slice};
-
-impl Context {
-    /// Opens a batch, as [`Self::batch`] does for the length of its closure.
-    ///
-    /// # Safety
-    /// Until [`Self::end_batch`], the context may be used only through [`Self::open_batch`] and
-    /// the `at_once` methods, and may not be dropped. Another request would pass those that are
-    /// held, and its completion would release their buffers.
-    #[allow(unsafe_code)]
-    #[inline]
-    pub unsafe fn begin_batch(&mut self) {
-        self.is_batching = true;
+impl<'a> Binding<'a> {
+    /// For the length of one call.
+    #[inline(always)]
+    pub fn of(context: &'a mut Context) -> Self {
+        Self(context)
     }
 
-    /// The batch that [`Self::begin_batch`] opened, if it has not been ended.
-    #[inline(always)]
-    pub fn open_batch(&mut self) -> Option<ManuallyDrop<Batch<'_>>> {
-        self.is_batching.then(|| ManuallyDrop::new(Batch(self)))
+    /// Opens a batch, as [`Context::batch`] does for the length of its closure.
+    #[inline]
+    pub fn begin_batch(self) {
+        self.0.is_batching = true;
     }
 
     /// Ends any batch that is open, and posts what it holds.
     #[inline]
-    pub fn end_batch(&mut self) {
-        self.is_batching = false;
-        if self.attend().is_ok() {
-            self.ring_all();
-        }
+    pub fn end_batch(self) {
+        self.0.end_batch();
     }
 
-    /// Posts an operation, in the open batch if there is one, if that takes one copy or one doorbell.
-    /// Otherwise it returns false, and [`Self::post`] must be called instead.
+    /// Whether a batch is open.
     #[inline(always)]
-    pub fn post_at_once(&mut self, operation: impl Operation) -> bool {
-        if self.is_batching {
-            operation.express::<true>(self)
-        } else {
-            operation.express::<false>(self)
-        }
+    pub fn is_batching(&self) -> bool {
+        self.0.is_batching
     }
 
-    /// As [`Self::post_at_once`], in fewer instructions, but on verbs only for bytes that go inline.
-    /// If the device refuses a put that has no local completion, it counts as accepted and lost,
-    /// as in a batch: the next flush fails.
     #[inline(always)]
-    pub fn put_at_once(&mut self, put: Put<'_>) -> bool {
-        if self.is_batching {
-            self.express_put::<true, true>(&put).is_some()
-        } else {
-            self.express_put::<false, true>(&put).is_some()
-        }
+    fn origin(&self) -> Origin {
+        if self.0.is_batching { Origin::Batch } else { Origin::Call }
     }
 
-    /// Does as [`Self::put`] if that takes only stores. Otherwise it returns false, having done nothing.
+    /// As [`Context::post`], or without `waits` as [`Context::try_post`].
     #[inline(always)]
-    pub fn store_at_once(&self, to: Place<'_>, from: &[u8]) -> bool {
-        let target = mapped_target(to, from.len(), self.gate.load());
-        target.map(|target| target.copy_from(from.into())).is_some()
+    pub fn post(self, operation: impl Operation, waits: bool) -> Result<()> {
+        let origin = self.origin();
+        self.0.post_op(operation.op(), origin, if_full(waits))
     }
 
-    /// As [`Self::store_at_once`], from a region.
+    /// Does an operation if it is only loads and stores that can go now, and returns the old value of a
+    /// word that it changes. Otherwise it does nothing.
+    ///
+    /// This is the half of a post that needs no stack frame, for an entry point to try first.
     #[inline(always)]
-    pub fn store_region_at_once(&self, to: Place<'_>, from: Slice<'_>) -> bool {
-        let gate = self.gate.load();
-        let sides = || Some((from.of_engine(gate)?, mapped_target(to, from.length, gate)?));
-        sides().map(|(from, to)| to.copy_from(from.into())).is_some()
+    pub fn post_mapped(self, operation: impl Operation) -> Option<u64> {
+        self.0.attempt_mapped(&operation.op())
     }
 
-    /// As [`Self::store_at_once`], for a put with a signal.
+    /// The same half of [`Context::get`].
     #[inline(always)]
-    pub fn store_signal_at_once(&mut self, to: Place<'_>, from: &[u8], signal: Signal<'_>) -> bool {
-        let (gate, extras) = (self.gate.load(), Put::new(to, from).signal(signal).extras);
-        let Some(target) = mapped_target(to, from.len(), gate) else { return false };
-        self.copy_mapped(
-            (to, from.len()),
-            &extras,
-            gate,
-            #[inline(always)]
-            || target.copy_from(from.into()),
-        )
-        .is_some()
+    pub fn get_mapped(self, from: Place<'_>, into: &mut [u8]) -> Option<()> {
+        self.0.get_mapped(None, from, into.into())
     }
 
-    /// As [`Self::get_at_once`], into a region.
+    /// Does any atomic, as [`Context::fetch_add`] does an add, and returns the word's old bits. Its
+    /// result and completion are not used.
     #[inline(always)]
-    pub fn get_region_at_once(&self, from: Place<'_>, into: Slice<'_>) -> bool {
-        into.of_engine(self.gate.load()).and_then(|into| self.get_mapped(from, into)).is_some()
+    pub fn fetch(self, atomic: Atomic<'_>) -> Result<u64> {
+        self.0.fetch_word(atomic)
     }
 
-    /// Does as [`Self::get`] if that takes only loads. Otherwise it returns false, having done nothing.
+    /// As [`Context::request`], or without `waits` as [`Context::try_request`].
     #[inline(always)]
-    pub fn get_at_once(&self, from: Place<'_>, into: &mut [u8]) -> bool {
-        self.get_mapped(from, into.into()).is_some()
+    pub fn request(self, operation: impl Operation, waits: bool) -> Result<Request> {
+        let origin = self.origin();
+        self.0.request_op(operation.op(), origin, if_full(waits))
     }
 
-    /// Does an atomic if that takes only one instruction, and returns the word's old bits. For one with
-    /// a local completion it does nothing.
+    /// As [`Context::start`], or without `waits` as [`Context::try_start`].
     #[inline(always)]
-    pub fn fetch_at_once(&self, atomic: Atomic<'_>) -> Option<u64> {
-        atomic.labels.completion.is_none().then_some(())?;
-        let old = atomic.result_bytes(self.gate.load())?;
-        self.atomic_mapped(atomic.word, atomic.op, atomic.width)
-            .inspect(|&value| give_result(old, value))
+    pub fn start(self, request: &mut Request, waits: bool) -> Result<()> {
+        let origin = self.origin();
+        self.0.start_from(request, origin, if_full(waits))
     }
+}
+
+#[inline(always)]
+fn if_full(waits: bool) -> IfFull {
+    if waits { IfFull::Wait } else { IfFull::Refuse }
 }

@@ -1,33 +1,39 @@
-//! The one word that sends a context's posts off the express path.
+//! The word that turns away a post's first attempt.
 //!
 //! It holds the engine's key while all is well. A flag makes it differ from every pass, and in a
 //! forked child it reads as zero.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::Result;
-use crate::engine::fork_sentinels;
-use crate::memory::Word;
+use crate::memory::{Memory, Words};
 use crate::sync::{Mutex, lock};
 
 /// Set by the service thread: a rank is gone, or a connection's far end has failed.
 pub(super) const NEWS: u64 = 1;
-/// Some connection holds work that later operations must not pass.
+/// Only in the word for the CPU: some connection on this node holds work that loads and stores must not pass.
 pub(super) const HELD: u64 = 2;
 
 /// A tool watches posts and polls.
 pub(super) const WATCHED: u64 = 4;
-/// In its place for the engine's own contexts. The general path counts their doorbells.
+/// In its place for the engine's own contexts. Their connections count their doorbells.
 pub(super) const COUNTED: u64 = 8;
 
-/// The word, and a stand-in for it that no other thread changes.
-pub(super) struct Gate(Word, Word);
+/// The word, and a copy of it for mapped regions. A work request looks at its own connection anyway.
+#[derive(Clone)]
+pub(super) struct Gate(Words<2>);
 
 impl Gate {
     #[inline(always)]
     pub(super) fn load(&self) -> u64 {
-        self.0.load(Relaxed)
+        self.0[0].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn load_for_cpu(&self) -> u64 {
+        self.0[1].load(Relaxed)
     }
 
     #[inline(always)]
@@ -35,28 +41,22 @@ impl Gate {
         self.load() & WATCHED != 0
     }
 
-    /// Until [`Self::stand_down`] it reads as it does now, less [`WATCHED`]. Set no flag meanwhile.
     #[inline]
-    pub(super) fn stand_in(&mut self) {
-        self.1.store(self.load() & !WATCHED, Relaxed);
-        std::mem::swap(&mut self.0, &mut self.1);
-    }
-
-    #[inline]
-    pub(super) fn stand_down(&mut self) {
-        std::mem::swap(&mut self.0, &mut self.1);
-    }
-
-    #[inline]
-    pub(super) fn set(&self, flag: u64, is_on: bool) {
-        if (self.load() & flag != 0) != is_on {
-            // Clearing acquires what `Gates::alert` announced.
-            let _ = if is_on {
-                self.0.fetch_or(flag, Relaxed)
-            } else {
-                self.0.fetch_and(!flag, Acquire)
-            };
+    pub(super) fn set_held(&self, is_held: bool) {
+        if (self.load_for_cpu() & HELD != 0) != is_held {
+            self.0[1].fetch_xor(HELD, Relaxed);
         }
+    }
+
+    /// The word for the CPU goes first, so that it never has news that the other will not show.
+    pub(super) fn raise(&self, flag: u64) {
+        self.0.iter().rev().for_each(|word| _ = word.fetch_or(flag, Release));
+    }
+
+    /// It acquires what was announced with the flag. The word for the CPU goes last, for the same reason.
+    pub(super) fn clear(&self, flag: u64) {
+        self.0[0].fetch_and(!flag, Acquire);
+        self.0[1].fetch_and(!flag, Acquire);
     }
 }
 
@@ -67,17 +67,17 @@ pub(crate) struct Gates(Mutex<All>);
 #[derive(Default)]
 struct All {
     /// Each with the flag that it has while a tool watches.
-    words: BTreeMap<u64, (Word, u64)>,
+    words: BTreeMap<u64, (Gate, u64)>,
     is_watched: bool,
 }
 
 impl Gates {
     pub(super) fn add(&self, context: u64, key: u64, is_visible: bool) -> Result<Gate> {
-        let ([word, stand_in], mut all) = (fork_sentinels()?, lock(&self.0));
-        let flag = if is_visible { WATCHED } else { COUNTED };
-        word.store(key | NEWS | if all.is_watched { flag } else { 0 }, Relaxed);
-        all.words.insert(context, (word.clone(), flag));
-        Ok(Gate(word, stand_in))
+        let gate = Gate(Words::of(&Arc::new(Memory::wiped_on_fork(size_of::<[u64; 2]>())?)));
+        let (mut all, flag) = (lock(&self.0), if is_visible { WATCHED } else { COUNTED });
+        gate.raise(key | NEWS | if all.is_watched { flag } else { 0 });
+        all.words.insert(context, (gate.clone(), flag));
+        Ok(gate)
     }
 
     pub(super) fn remove(&self, context: u64) {
@@ -86,7 +86,7 @@ impl Gates {
 
     pub(crate) fn alert(&self) {
         for (gate, _) in lock(&self.0).words.values() {
-            gate.fetch_or(NEWS, Release);
+            gate.raise(NEWS);
         }
     }
 
@@ -95,11 +95,11 @@ impl Gates {
         all.is_watched = is_watched;
         for (gate, flag) in all.words.values() {
             if is_watched {
-                gate.fetch_or(*flag, Relaxed);
+                gate.raise(*flag);
             } else {
-                gate.fetch_and(!flag, Relaxed);
+                gate.clear(*flag);
                 // The context has operations to forget.
-                gate.fetch_or(NEWS, Release);
+                gate.raise(NEWS);
             }
         }
     }
@@ -107,8 +107,6 @@ impl Gates {
 
 #[cfg(tagwire_loom)]
 mod models {
-    use std::sync::Arc;
-
     use super::*;
     use crate::sync::{AtomicBool, check};
 
@@ -124,11 +122,14 @@ mod models {
                 gates.alert();
             });
             // As `Context::take_news` does.
-            gate.set(NEWS, false);
+            gate.clear(NEWS);
             let is_seen = news.load(Relaxed);
-            gate.set(HELD, true);
+            gate.set_held(true);
             service.join().unwrap();
-            assert!(gate.load() == KEY | HELD | NEWS || is_seen && gate.load() == KEY | HELD);
+            let words = (gate.load(), gate.load_for_cpu());
+            assert!(is_seen || words == (KEY | NEWS, KEY | HELD | NEWS));
+            // Otherwise nothing would ever clear it.
+            assert!(words.1 & NEWS == 0 || words.0 & NEWS != 0);
         });
     }
 }

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use super::awaited::Awaited;
 use crate::completion::{Handler, Sink, Targets};
-use crate::operation::plan::Ending;
 use crate::request::{Failure, REQUEST, Table};
-use crate::{Error, Result, Target};
+use crate::transport::{Done, Outcome};
+use crate::{Error, Event, Rank, Result, Target};
 
 /// Posts are held up once this many handler calls are due.
 const MOST_CALLS_DUE: usize = 256;
@@ -15,7 +15,7 @@ const MOST_CALLS_DUE: usize = 256;
 pub(super) struct LocalTargets {
     targets: Targets,
     /// Handlers run only inside progress, never inside the post that completed.
-    calls: VecDeque<Ending>,
+    calls: VecDeque<(Target, Event)>,
     overflowing: Vec<Target>,
     pub requests: Table,
     pub awaited: Awaited,
@@ -42,34 +42,45 @@ impl LocalTargets {
         })
     }
 
+    /// Reports the end of an operation towards `rank`.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, ending: &Ending) {
-        if ending.target == REQUEST {
-            return self.requests.succeed(ending.event.user_data, ending.event.value);
+    pub(super) fn end(&mut self, rank: Rank, done: Done, outcome: Outcome<'_>) {
+        match outcome {
+            Ok(value) if done.target == REQUEST => self.requests.succeed(done.user_data, value),
+            Ok(value) => self.deliver(
+                done.target,
+                #[inline(always)]
+                || event(rank, done, value),
+            ),
+            Err(error) => self.fail(rank, done, error),
         }
-        match self.targets.get(ending.target) {
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, target: Target, event: impl FnOnce() -> Event) {
+        match self.targets.get(target) {
             Some(Sink::Counter(counter)) => counter.add(1),
             Some(Sink::Queue(queue)) => {
-                let began_overflow = queue.push(ending.event);
+                let began_overflow = queue.push(event());
                 if began_overflow {
-                    self.overflowing.push(ending.target);
+                    self.overflowing.push(target);
                 }
             }
-            Some(Sink::Handler(_)) => self.calls.push_back(*ending),
+            Some(Sink::Handler(_)) => self.calls.push_back((target, event())),
             // The post checked that it exists.
             None => {}
         }
     }
 
     #[cold]
-    pub(super) fn fail(&mut self, ending: Ending, error: &Error) {
-        if ending.target == REQUEST {
-            return self.requests.end(ending.event.user_data, Some(Failure::new(error.clone())));
+    fn fail(&mut self, rank: Rank, done: Done, error: &Error) {
+        if done.target == REQUEST {
+            return self.requests.end(done.user_data, Some(Failure::new(error.clone())));
         }
-        if let Some(Sink::Counter(counter)) = self.targets.get(ending.target) {
+        if let Some(Sink::Counter(counter)) = self.targets.get(done.target) {
             counter.fail(error);
         }
-        self.deliver(&Ending { event: ending.event.failed(error), ..ending });
+        self.deliver(done.target, || event(rank, done, 0).failed(error));
     }
 
     #[inline(always)]
@@ -94,10 +105,10 @@ impl LocalTargets {
     }
 
     /// Lends the handler out, so that it can be given the whole context.
-    pub(super) fn begin_call(&mut self) -> Option<(Handler, Ending)> {
-        let ending = self.calls.pop_front()?;
-        let Sink::Handler(handler) = self.targets.get(ending.target)? else { return None };
-        Some((handler.take()?, ending))
+    pub(super) fn begin_call(&mut self) -> Option<(Handler, Target, Event)> {
+        let (target, event) = self.calls.pop_front()?;
+        let Sink::Handler(handler) = self.targets.get(target)? else { return None };
+        Some((handler.take()?, target, event))
     }
 
     pub(super) fn end_call(&mut self, target: Target, handler: Handler) {
@@ -105,4 +116,11 @@ impl LocalTargets {
             *sink = Sink::Handler(Some(handler));
         }
     }
+}
+
+#[inline(always)]
+fn event(rank: Rank, done: Done, value: u64) -> Event {
+    let mut event = Event::new(rank, done.tag, done.length);
+    (event.user_data, event.value) = (done.user_data, value);
+    event
 }

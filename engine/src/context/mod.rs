@@ -1,23 +1,27 @@
 //! Contexts: where operations start.
 //!
-//! A post first tries [`express`], which is inlined into the caller and does the common, simple
-//! cases. Everything else becomes a [`Plan`](crate::operation::plan::Plan), which a
-//! connection takes step by step.
+//! Every operation passes one [`check`], and is then issued on the link of its path. [`issue`] tries
+//! that at once, inlined into the caller. If that does nothing, [`submit`] goes through the
+//! [`connection`], which may connect, split the operation into steps, or keep it in its backlog.
 
 mod atomics;
 mod awaited;
 mod batch;
 mod bindings;
+mod check;
 mod connection;
-mod express;
+mod fetch;
 mod flush;
 mod gate;
+mod issue;
 mod local;
+mod owned;
 mod persistent;
 mod poll;
 mod post;
 mod request;
 mod resources;
+mod submit;
 mod wait_then_set;
 mod watch;
 
@@ -25,6 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use batch::{Batch, Poster};
+pub use bindings::Binding;
 use connection::Connection;
 pub use connection::{Cost, TargetCpu};
 pub use flush::Flush;
@@ -131,6 +136,12 @@ impl Context {
     /// leaves the operation as a [timeout](Self::set_timeout) does.
     pub fn set_wakeup(&mut self, wakeup: Option<Wakeup>) {
         self.wakeup = wakeup;
+    }
+
+    /// Says that several threads will take turns on it.
+    pub(crate) fn share(&mut self) {
+        self.resources.is_shared = true;
+        self.connections.iter().flatten().for_each(|connection| connection.share());
     }
 
     /// For a call that was woken and yet has another result: the wake is for the next.

@@ -1,23 +1,23 @@
 //! Persistent requests: checked and built once, started many times.
 
-use super::express::Route;
-use super::post::Manner;
+use super::check::{Checked, Reach, check, check_fully};
+use super::issue::Origin;
+use super::owned::OwnedOp;
+use super::submit::IfFull;
 use super::{Batch, Context};
+use crate::clock::turn;
 use crate::collective::Barriers;
-use crate::operation::plan::Plan;
+use crate::operation::Op;
 use crate::request::{Body, Subject};
+use crate::transport::Path;
 use crate::{Error, Opcode, Operation, Request, Result};
 
 /// What a start does.
-pub(crate) struct Persistent {
-    /// Tried first, as the express path is by a post.
-    route: Route,
-    task: Task,
-}
+pub(crate) struct Persistent(Task);
 
-#[expect(clippy::large_enum_variant, reason = "it lies in a box, and is nearly always a plan")]
 enum Task {
-    Operation(Plan<'static>),
+    /// With the path on which all of it is one step, if there is one.
+    Operation(OwnedOp, Option<Path>),
     Flush,
     Barrier(Barriers),
 }
@@ -27,16 +27,32 @@ impl Context {
     ///
     /// Borrowed bytes are copied now. A region is read or written at each start, and cannot be
     /// deregistered until the request is dropped.
-    pub fn persistent(&mut self, mut operation: impl Operation) -> Result<Request> {
-        let body = self.body_for(&mut operation, true)?;
-        let plan = Plan::new(&operation.describe(), self.core().key).map(Plan::into_owned);
-        match plan.and_then(|plan| self.core().job.peer(plan.rank).map(|_| plan)) {
-            Ok(plan) => {
-                let route = Route::new(&plan, self.core());
-                Ok(body.persist(Persistent { route, task: Task::Operation(plan) }))
+    pub fn persistent(&mut self, operation: impl Operation) -> Result<Request> {
+        let mut op = operation.op();
+        let body = self.body_for(&mut op, true)?;
+        let checked = check_fully(&op, self.core().key);
+        match checked.and_then(|checked| self.core().job.peer(checked.rank).map(|_| checked)) {
+            Ok(checked) => {
+                let task = Task::Operation(OwnedOp::new(&checked), self.path_of_one_step(&op));
+                Ok(body.persist(Persistent(task)))
             }
             Err(error) => self.hand_out(Request(Some(body)), Err(error)),
         }
+    }
+
+    /// The path that a post's first attempt takes while the gate is open.
+    fn path_of_one_step(&self, op: &Op<'_>) -> Option<Path> {
+        let (core, key) = (self.core(), self.core().key);
+        [Path::Nic, Path::Mapped].into_iter().find(|&path| {
+            let allows = |reach: Reach<'_>| match reach {
+                Reach::Region(remote, access) if path == Path::Nic => {
+                    remote.nic_pass(access) == key
+                }
+                Reach::Region(remote, access) => remote.cpu_pass(access) == key,
+                Reach::Inbox(rank) => core.shares_memory_with(rank) == (path == Path::Mapped),
+            };
+            check(op, key, allows).is_ok()
+        })
     }
 
     /// A request that does as [`Self::request_flush`] at each [`Self::start`].
@@ -49,49 +65,73 @@ impl Context {
     }
 
     fn persistent_task(&mut self, opcode: Opcode, task: Task) -> Request {
-        self.take_body(Subject::bare(opcode, true))
-            .persist(Persistent { route: Route::General, task })
+        self.take_body(Subject::bare(opcode, true)).persist(Persistent(task))
     }
 
     /// Starts a persistent request of this context, waiting for room as [`Self::post`] does. It must
     /// be inactive, and stays so after an error.
     #[inline(always)]
     pub fn start(&mut self, request: &mut Request) -> Result<()> {
-        self.start_by::<false>(request, Manner::Wait)
+        self.start_from(request, Origin::Call, IfFull::Wait)
     }
 
     /// As [`Self::start`], but refuses with [`Error::WouldBlock`] if there is no room.
     #[inline(always)]
     pub fn try_start(&mut self, request: &mut Request) -> Result<()> {
-        self.start_by::<false>(request, Manner::Refuse)
+        self.start_from(request, Origin::Call, IfFull::Refuse)
     }
 
     #[inline(always)]
-    fn start_by<const BATCH: bool>(&mut self, request: &mut Request, manner: Manner) -> Result<()> {
-        if let Some(body) = request.0.as_deref()
-            && let Some(persistent) = body.persistent.as_deref()
+    pub(super) fn start_from(
+        &mut self,
+        request: &mut Request,
+        origin: Origin,
+        if_full: IfFull,
+    ) -> Result<()> {
+        if let Some((body, Persistent(task))) = request.persistent()
             && self.owns(body)
             && !body.slot.is_active()
         {
-            if self.follow::<BATCH>(&persistent.route, &body.slot).is_some() {
-                return Ok(());
+            if let Task::Operation(op, Some(path)) = task {
+                body.slot.activate();
+                let is_issued = match path {
+                    Path::Mapped => self.start_mapped(op.get()),
+                    _ => self.start_by_nic(op.get(), origin),
+                };
+                if is_issued {
+                    return Ok(());
+                }
+                body.slot.deactivate();
             }
-            std::hint::cold_path();
-            return self.start_task(request, manner);
+            return self.start_task(request, if_full);
         }
         Err(why_not_started(request))
     }
 
     #[inline(never)]
-    fn start_task(&mut self, request: &mut Request, manner: Manner) -> Result<()> {
+    fn start_mapped(&mut self, op: &Checked<'_>) -> bool {
+        turn::offer();
+        self.admits_cpu(self.resources.key, self.gate.load_for_cpu(), op.rank)
+            && self.issue_mapped(op.rank, &op.step).is_some()
+    }
+
+    #[inline(never)]
+    fn start_by_nic(&mut self, op: &Checked<'_>, origin: Origin) -> bool {
+        turn::offer();
+        self.gate.load() == self.resources.key && self.issue_by_nic(op.rank, &op.step, origin)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start_task(&mut self, request: &mut Request, if_full: IfFull) -> Result<()> {
         match request.persistent() {
-            Some((_, Persistent { task: Task::Operation(_), .. })) if self.gate.is_watched() => {
-                self.start_watched(request, manner)
+            Some((_, Persistent(Task::Operation(..)))) if self.gate.is_watched() => {
+                self.start_watched(request, if_full)
             }
-            Some((body, Persistent { task: Task::Operation(plan), .. })) => {
-                self.start_plan(plan, body, manner)
+            Some((body, Persistent(Task::Operation(op, _)))) => {
+                self.start_checked(op.get(), body, if_full)
             }
-            Some((_, Persistent { task: Task::Barrier(barriers), .. })) => {
+            Some((_, Persistent(Task::Barrier(barriers)))) => {
                 let barriers = barriers.clone();
                 self.await_barrier(request, &barriers)
             }
@@ -102,28 +142,27 @@ impl Context {
         }
     }
 
-    pub(super) fn start_plan(
+    pub(super) fn start_checked(
         &mut self,
-        plan: &Plan<'_>,
+        op: &Checked<'_>,
         body: &Body,
-        manner: Manner,
+        if_full: IfFull,
     ) -> Result<()> {
         body.slot.activate();
-        self.take(&mut plan.again(), manner).inspect_err(|_| body.slot.deactivate())
+        self.submit_checked(op, if_full).inspect_err(|_| body.slot.deactivate())
     }
 }
 
 impl Request {
+    #[inline(always)]
     fn persistent(&self) -> Option<(&Body, &Persistent)> {
         let body = self.0.as_deref()?;
         Some((body, body.persistent.as_deref()?))
     }
 
-    pub(super) fn persistent_operation(&self) -> Option<(&Body, &Route, &Plan<'static>)> {
-        let (body, Persistent { route, task: Task::Operation(plan) }) = self.persistent()? else {
-            return None;
-        };
-        Some((body, route, plan))
+    pub(super) fn persistent_operation(&self) -> Option<(&Body, &Checked<'_>)> {
+        let (body, Persistent(Task::Operation(op, _))) = self.persistent()? else { return None };
+        Some((body, op.get()))
     }
 }
 
@@ -131,13 +170,13 @@ impl Batch<'_> {
     /// As [`Context::start`].
     #[inline(always)]
     pub fn start(&mut self, request: &mut Request) -> Result<()> {
-        self.0.start_by::<true>(request, Manner::Wait)
+        self.0.start_from(request, Origin::Batch, IfFull::Wait)
     }
 
     /// As [`Context::try_start`].
     #[inline(always)]
     pub fn try_start(&mut self, request: &mut Request) -> Result<()> {
-        self.0.start_by::<true>(request, Manner::Refuse)
+        self.0.start_from(request, Origin::Batch, IfFull::Refuse)
     }
 }
 

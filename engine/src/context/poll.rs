@@ -1,10 +1,9 @@
 //! A context's progress: completions, held work, news of other ranks, and local handlers.
 
-use super::gate::{COUNTED, HELD, NEWS, WATCHED};
+use super::gate::{COUNTED, NEWS, WATCHED};
 use super::{Context, Resources};
 use crate::clock::turn;
 use crate::completion::refuse_in_handler;
-use crate::transport::verbs::RequestId;
 use crate::{Error, Rank, Result};
 
 impl Context {
@@ -127,13 +126,13 @@ impl Context {
     /// Whether there is no news, and no tool watches.
     #[inline(always)]
     pub(super) fn is_quiet(&self) -> bool {
-        self.gate.load() & !HELD == self.resources.key
+        self.gate.load() == self.resources.key
     }
 
     /// Acts on news of other ranks. Fails if this context can do nothing any more.
     #[inline(always)]
     pub(super) fn attend(&mut self) -> Result<()> {
-        if self.gate.load() & !(HELD | WATCHED | COUNTED) == self.resources.key {
+        if self.gate.load() & !(WATCHED | COUNTED) == self.resources.key {
             Ok(())
         } else {
             self.take_news()
@@ -143,7 +142,7 @@ impl Context {
     #[cold]
     fn take_news(&mut self) -> Result<()> {
         self.core().require_unforked()?;
-        self.gate.set(NEWS, false);
+        self.gate.clear(NEWS);
         if !self.gate.is_watched() {
             self.forget_watched();
         }
@@ -164,7 +163,7 @@ impl Context {
             connection.check_far_ends(resources);
             self.track(rank);
         }
-        running.inspect_err(|_| self.gate.set(NEWS, true))
+        running.inspect_err(|_| self.gate.raise(NEWS))
     }
 
     fn poll_device(&mut self) -> usize {
@@ -173,7 +172,8 @@ impl Context {
         while index < count {
             index = self.resources.poller.last_of_run(index, count) + 1;
             let completion = self.resources.poller.polled()[index - 1];
-            let rank = RequestId(completion.id).owner() as Rank / 2;
+            // A queue pair that has been stopped may leave completions behind.
+            let Some(&rank) = self.resources.owners.get(&completion.owner()) else { continue };
             let Some(Some(connection)) = self.connections.get_mut(rank) else { continue };
             if !connection.complete(&completion, &mut self.resources) {
                 self.track(rank);
@@ -187,11 +187,12 @@ impl Context {
         self.busy.retain(|&rank| {
             let Some(connection) = &mut self.connections[rank] else { return false };
             count += connection.step(&mut self.resources);
-            is_held |= connection.is_held();
+            connection.update_access();
+            is_held |= connection.holds_cpu;
             connection.is_listed_busy = connection.is_busy();
             connection.is_listed_busy
         });
-        self.gate.set(HELD, is_held);
+        self.gate.set_held(is_held);
         count
     }
 
@@ -202,23 +203,28 @@ impl Context {
         if connection.activate() {
             self.active.push(rank);
         }
+        connection.update_access();
         if connection.is_busy() {
             if !std::mem::replace(&mut connection.is_listed_busy, true) {
                 self.busy.push(rank);
             }
-            if connection.is_held() {
-                self.gate.set(HELD, true);
+            if connection.holds_cpu {
+                self.gate.set_held(true);
             }
         }
     }
 
     pub(super) fn ring_all(&mut self) {
         for index in 0..self.active.len() {
-            let rank = self.active[index];
-            let (connection, resources) = self.connection(rank);
-            if !connection.ring(resources) {
-                self.track(rank);
-            }
+            self.ring_and_track(self.active[index]);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn ring_and_track(&mut self, rank: Rank) {
+        let (connection, resources) = self.connection(rank);
+        if !connection.ring(resources) {
+            self.track(rank);
         }
     }
 
@@ -227,9 +233,11 @@ impl Context {
         // Only those that are due now: a handler that posts must not keep us here.
         let due = self.resources.local.calls_due();
         for _ in 0..due {
-            let Some((mut handler, ending)) = self.resources.local.begin_call() else { break };
-            handler.run(ending.target, ending.event, &[], self);
-            self.resources.local.end_call(ending.target, handler);
+            let Some((mut handler, target, event)) = self.resources.local.begin_call() else {
+                break;
+            };
+            handler.run(target, event, &[], self);
+            self.resources.local.end_call(target, handler);
         }
         due + self.tend_requests()
     }

@@ -1,52 +1,45 @@
 //! The calls that start an operation and return its request.
 
-use super::post::Manner;
+use super::issue::Origin;
+use super::submit::IfFull;
 use super::{Batch, Context, Poster};
-use crate::operation::Description;
+use crate::operation::Op;
 use crate::request::{Body, REQUEST, Subject, Table};
-use crate::{Error, MAX_COPIED, Operation, Request, Result};
+use crate::{Error, Operation, Request, Result};
 
 impl Context {
     /// As [`Self::post`], with a request as the operation's local completion. It ends when the local
     /// buffer is the caller's again and any result has come; only a flush proves arrival.
     #[inline(always)]
     pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.request_by::<false>(operation, Manner::Wait)
+        self.request_op(operation.op(), Origin::Call, IfFull::Wait)
     }
 
     /// As [`Self::try_post`], with a request as in [`Self::request`].
     #[inline(always)]
     pub fn try_request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.request_by::<false>(operation, Manner::Refuse)
+        self.request_op(operation.op(), Origin::Call, IfFull::Refuse)
     }
 
     #[inline(always)]
-    fn request_by<const BATCH: bool>(
+    pub(super) fn request_op(
         &mut self,
-        mut operation: impl Operation,
-        manner: Manner,
+        mut op: Op<'_>,
+        origin: Origin,
+        if_full: IfFull,
     ) -> Result<Request> {
-        let body = self.body_for(&mut operation, false)?;
-        let fits = manner == Manner::Wait || operation.borrowed_length() <= MAX_COPIED;
-        if fits && operation.express::<BATCH>(self) {
+        let body = self.body_for(&mut op, false)?;
+        if self.may_attempt(&op, if_full) && self.attempt(&op, origin) {
             return Ok(Request(Some(body)));
         }
         std::hint::cold_path();
-        self.request_described(body, &operation.describe(), manner)
+        self.submit_request(body, &{ op }, if_full)
     }
 
     #[inline(never)]
-    fn request_described(
-        &mut self,
-        body: Box<Body>,
-        description: &Description<'_>,
-        manner: Manner,
-    ) -> Result<Request> {
+    fn submit_request(&mut self, body: Box<Body>, op: &Op<'_>, if_full: IfFull) -> Result<Request> {
         let mut request = Request(Some(body));
-        let posted = match self.gate.is_watched() {
-            true => self.post_watched(description, manner, &mut request),
-            false => self.post_unwatched(description, manner),
-        };
+        let posted = self.submit(op, if_full, Some(&mut request));
         self.hand_out(request, posted)
     }
 
@@ -67,16 +60,12 @@ impl Context {
 
     /// Has the operation report its end to a new body.
     #[inline(always)]
-    pub(super) fn body_for(
-        &mut self,
-        operation: &mut impl Operation,
-        is_persistent: bool,
-    ) -> Result<Box<Body>> {
-        if operation.labels().completion.is_some() {
+    pub(super) fn body_for(&mut self, op: &mut Op<'_>, is_persistent: bool) -> Result<Box<Body>> {
+        if op.options.completion.is_some() {
             return Err(Error::Misuse("an operation with `on_completion` cannot have a request"));
         }
-        let body = self.take_body(Subject::of(&operation.describe(), is_persistent));
-        operation.labels().completion = Some((REQUEST, body.number));
+        let body = self.take_body(Subject::of(op, is_persistent));
+        op.options.completion = Some((REQUEST, body.number));
         body.slot.activate();
         Ok(body)
     }
@@ -98,21 +87,20 @@ impl Batch<'_> {
     /// As [`Context::request`].
     #[inline(always)]
     pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.0.request_by::<true>(operation, Manner::Wait)
+        self.0.request_op(operation.op(), Origin::Batch, IfFull::Wait)
     }
 
     /// As [`Context::try_request`].
     #[inline(always)]
     pub fn try_request(&mut self, operation: impl Operation) -> Result<Request> {
-        self.0.request_by::<true>(operation, Manner::Refuse)
+        self.0.request_op(operation.op(), Origin::Batch, IfFull::Refuse)
     }
 }
 
 impl Poster<'_> {
     /// As [`Self::post`], with a request as in [`Context::request`].
-    #[inline]
-    pub fn request(&mut self, mut operation: impl Operation) -> Result<Request> {
-        let body = self.0.body_for(&mut operation, false)?;
-        self.0.request_described(body, &operation.describe(), Manner::Queue)
+    #[inline(always)]
+    pub fn request(&mut self, operation: impl Operation) -> Result<Request> {
+        self.0.request_op(operation.op(), Origin::Handler, IfFull::Defer)
     }
 }

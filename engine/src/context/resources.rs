@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::connection::Pending;
+use rustc_hash::FxHashMap;
+
 use super::local::LocalTargets;
 use crate::device::ThreadDomain;
 use crate::engine::Core;
-use crate::memory::{Exposed, Readable};
 use crate::tool::EventSource;
 use crate::transport::verbs::{Poller, Pool, QueueSpace, Role, Unconnected};
 use crate::{Error, Rank, Result};
@@ -24,10 +24,15 @@ pub(super) struct Resources {
     /// The ranks notified through mapped rings since the last fence or flush.
     pub unconfirmed: Vec<Rank>,
     pub poller: Poller,
+    /// The peer of each queue, by what its completions carry.
+    pub owners: FxHashMap<u32, Rank>,
+    /// Several threads take turns on the context.
+    pub is_shared: bool,
     space: QueueSpace,
     /// Made with the first queue pair, if the device has them.
     domain: Option<Option<Arc<ThreadDomain>>>,
-    pool: Option<Pool>,
+    /// Made on first use, since many programs send only inline or from regions.
+    pub pool: Option<Pool>,
     pool_size: usize,
 }
 
@@ -44,6 +49,8 @@ impl Resources {
             failure,
             unconfirmed: Vec::new(),
             poller,
+            owners: FxHashMap::default(),
+            is_shared: false,
             space,
             domain,
             pool,
@@ -61,53 +68,12 @@ impl Resources {
         Ok(created)
     }
 
-    /// Made on first use, since many programs send only inline or from regions.
     #[inline]
-    pub(super) fn pool(&mut self) -> Result<&mut Pool> {
-        match &mut self.pool {
-            Some(pool) => Ok(pool),
-            none => Ok(none.insert(Pool::new(
-                self.core.nic()?,
-                self.pool_size,
-                self.core.current.get().huge_pages,
-            )?)),
+    pub(super) fn make_pool(&mut self) -> Result<()> {
+        if self.pool.is_none() {
+            let huge_pages = self.core.current.get().huge_pages;
+            self.pool = Some(Pool::new(self.core.nic()?, self.pool_size, huge_pages)?);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn existing_pool(&mut self) -> Option<&mut Pool> {
-        self.pool.as_mut()
-    }
-
-    /// Ends a request well. `reply` gives what came back, unless that is in its pool slot.
-    #[inline(always)]
-    pub(super) fn finish<'a>(&mut self, pending: &mut Pending, reply: impl Fn() -> Readable<'a>) {
-        if pending.slot.is_some()
-            && let Some((slot, pool)) = pending.slot.take().zip(self.pool.as_mut())
-        {
-            if let Some(landing) = &pending.landing {
-                landing.bytes().copy_from(pool.bytes(&slot).into());
-            }
-            pool.give_back(slot);
-        } else if let Some(landing) = &pending.landing {
-            landing.bytes().copy_from(reply());
-        }
-        if let Some(ending) = &mut pending.completion {
-            if pending.has_value {
-                let mut value = [0; 8];
-                Exposed::from(&mut value[..]).copy_from(reply());
-                ending.event.value = u64::from_ne_bytes(value);
-            }
-            self.local.deliver(ending);
-        }
-    }
-
-    pub(super) fn fail(&mut self, pending: &mut Pending, error: &Error) {
-        if let Some((slot, pool)) = pending.slot.take().zip(self.pool.as_mut()) {
-            pool.give_back(slot);
-        }
-        if let Some(ending) = pending.completion {
-            self.local.fail(ending, error);
-        }
+        Ok(())
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::Context;
 use crate::clock::turn;
 use crate::completion::refuse_in_handler;
-use crate::operation::{Bits, Verdict, WaitThenSet, WordOp};
-use crate::transport::RecordKind;
+use crate::operation::{Bits, Sealed, Verdict, WaitThenSet};
 use crate::wait::PATIENCE;
-use crate::{AtomicPlace, Compare, Error, Integer, Opcode, Place, Result, Rights};
+use crate::wire::{RecordKind, WordOp};
+use crate::{Atomic, AtomicPlace, Compare, Error, Integer, Opcode, Place, Result, Rights};
 
 /// The alarm itself is taken only after the withdrawal, since the word may be set after all.
 const ALARMED: Error = Error::WouldBlock;
@@ -20,7 +20,7 @@ impl Context {
     ///
     /// It is at most one request and one reply, however long it takes: the owner's service thread watches the
     /// word, and serves waiters in the order of their arrival. A value that is overwritten before it
-    /// looks may be missed. Change such a word only with [`Atomic`](crate::Atomic)s.
+    /// looks may be missed. Change such a word only with [`Atomic`]s.
     ///
     /// The context's [timeout](Self::set_timeout), its [wakeup](Self::set_wakeup) or a third rank's
     /// death withdraws the request: after that error the word has certainly not been set. Only a failure
@@ -35,6 +35,7 @@ impl Context {
     /// context.wait_then_set(lock, Compare::Equal, 0, 1)?;
     /// // Work, then flush.
     /// context.set(lock, 0)?;
+    /// context.flush()?;
     /// # Ok::<(), tagwire::Error>(())
     /// ```
     pub fn wait_then_set<'a, W: AtomicPlace<'a, Value: Integer>>(
@@ -47,7 +48,7 @@ impl Context {
         let word = word.place();
         let call = |context: &mut Self| loop {
             let number = context.core().next_number() + 1;
-            let wait = WaitThenSet::new(number, word.remote.start.key, compare, value, new);
+            let wait = WaitThenSet::new(number, word.remote.memory.start.key, compare, value, new);
             match context.wait_then_set_bits(word, wait) {
                 // Another thread may have taken the alarm.
                 Err(ALARMED) => context.core().job.take_alarm()?,
@@ -61,7 +62,7 @@ impl Context {
     }
 
     fn wait_then_set_bits(&mut self, word: Place<'_>, wait: WaitThenSet) -> Result<u64> {
-        if let Some(seen) = self.unwatched(|context| context.set_mapped_word(word, wait)) {
+        if let Some(seen) = self.set_mapped_word(word, wait) {
             return Ok(seen);
         }
         let (rank, began) = (word.remote.rank, self.core().clock.now());
@@ -100,16 +101,14 @@ impl Context {
     }
 
     /// With nobody waiting at its owner, there is no turn to wait for.
-    fn set_mapped_word(&self, word: Place<'_>, wait: WaitThenSet) -> Option<u64> {
+    fn set_mapped_word(&mut self, word: Place<'_>, wait: WaitThenSet) -> Option<u64> {
         turn::offer();
         if word.remote.parked.load(Acquire) > 0 {
             return None;
         }
-        let seen = self
-            .atomic_mapped(word, WordOp::Fetch, wait.width)
-            .filter(|&seen| wait.holds_for(seen))?;
-        let swap = WordOp::CompareSwap { expected: seen, new: wait.new };
-        self.atomic_mapped(word, swap, wait.width).filter(|&old| old == seen)
+        let mut change = |op| self.attempt_mapped(&Atomic::of_bits(word, op, wait.width).op());
+        let seen = change(WordOp::Fetch).filter(|&seen| wait.holds_for(seen))?;
+        change(WordOp::CompareSwap { expected: seen, new: wait.new }).filter(|&old| old == seen)
     }
 
     /// Once it is sent, returns the connection's count of failures before that.
@@ -122,8 +121,13 @@ impl Context {
         let rank = word.remote.rank;
         self.core().job.require_present(rank)?;
         let (connection, resources) = self.connection(rank);
-        let failures = connection.awaited().failures;
-        let is_sent = connection.request_wait(kind, word, wait.to_request(), resources);
+        let failures = connection.failures();
+        let far = word
+            .remote
+            .memory
+            .range(word.offset, wait.width as usize)
+            .expect("the word was checked");
+        let is_sent = connection.request_wait(kind, far, wait.to_request(), resources);
         self.track(rank);
         Ok(is_sent?.then_some(failures))
     }

@@ -1,12 +1,15 @@
 //! The seam between the verbs transport and a device.
 //!
-//! Set-up goes through the [`Device`] trait. The data path calls the function pointers that set-up
-//! returned, which on libibverbs are the provider's own: the seam adds no instruction to a post.
+//! Set-up goes through the [`Device`] trait. The data path goes through a [`Queue`], which either
+//! writes mlx5's rings itself or calls the function pointers that set-up returned.
 #![allow(unsafe_code)]
 
 mod ibverbs;
 mod info;
+pub(crate) mod mlx5;
 mod objects;
+mod portable;
+mod queue;
 pub(crate) mod work;
 
 use std::ffi::c_void;
@@ -19,6 +22,7 @@ pub(crate) use ibverbs::Ibverbs;
 pub(crate) use info::Protocol;
 pub use info::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub(crate) use objects::{Channel, CompletionQueue, QueuePair, Registration, ThreadDomain};
+pub(crate) use queue::{Doorbell, Flags, Local, Masked, Queue, Verb, Work};
 
 use crate::Rights;
 use crate::memory::Memory;
@@ -64,6 +68,16 @@ pub(crate) trait Device: Send + Sync {
     unsafe fn destroy(&self, kind: Kind, handle: Raw);
     /// Restarts send queues that have missed a wake-up, on a device where they can. Call it regularly.
     fn nudge(&self) {}
+    /// The same for one queue pair, now.
+    unsafe fn nudge_queue_pair(&self, _queue_pair: Raw) {}
+    /// What lets us write the device's rings ourselves, or why there is no such thing.
+    fn mlx5(&self) -> Result<&mlx5::Access, String> {
+        Err(mlx5::OTHER_DEVICE.into())
+    }
+    /// Stops a queue pair for good, but keeps its number. False if it must be destroyed instead.
+    unsafe fn reset(&self, _queue_pair: Raw) -> bool {
+        false
+    }
     /// Acknowledges the device's events, and describes one that it cannot recover from.
     fn fatal_event(&self) -> Option<String>;
     fn describe_status(&self, status: u32) -> String;

@@ -8,9 +8,11 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::work::{self, Completion, ReceiveRequest, SendRequest};
-use super::{Access, Device, Keys, Kind, Raw, Route, Shape};
+use super::{Access, Device, Keys, Kind, Raw, Route, Shape, mlx5};
 use crate::clock::turn;
 use crate::memory::Memory;
 use crate::process::Creator;
@@ -82,15 +84,24 @@ impl Channel {
 }
 
 /// Lets the device drop its locks for queue pairs that one thread uses at a time.
-pub(crate) struct ThreadDomain(Object);
+pub(crate) struct ThreadDomain {
+    object: Object,
+    /// Tells it from an earlier one that had its doorbell register. Never zero.
+    serial: u64,
+}
 
 impl ThreadDomain {
     pub(crate) fn new(device: &Arc<dyn Device>) -> Option<Self> {
-        Some(Self(Object::new(device, Kind::ThreadDomain, device.create_thread_domain()?)))
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+        let object = Object::new(device, Kind::ThreadDomain, device.create_thread_domain()?);
+        Some(Self { object, serial: SERIALS.fetch_add(1, Relaxed) })
     }
 }
 
+/// One thread at a time polls and arms it.
 pub(crate) struct CompletionQueue {
+    /// On the direct path, where the provider no longer knows what has been polled.
+    direct: Option<mlx5::CompletionRing>,
     object: Object,
     poll: work::Poll,
     _channel: Option<Arc<Channel>>,
@@ -101,30 +112,42 @@ impl CompletionQueue {
         device: &Arc<dyn Device>,
         entries: usize,
         channel: Option<Arc<Channel>>,
+        is_direct: bool,
     ) -> io::Result<Self> {
         let raw_channel = channel.as_ref().map(|channel| channel.object.handle);
         // SAFETY: the channel is live, and the queue holds it.
         let (handle, poll) = unsafe { device.create_completion_queue(entries, raw_channel) }?;
-        Ok(Self {
-            object: Object::new(device, Kind::CompletionQueue, handle),
-            poll,
-            _channel: channel,
-        })
+        let object = Object::new(device, Kind::CompletionQueue, handle);
+        // SAFETY: the handle is a live completion queue, and the ring is dropped before it.
+        let ring = || unsafe { device.mlx5().map_err(io::Error::other)?.completion_ring(handle) };
+        Ok(Self { direct: is_direct.then(ring).transpose()?, object, poll, _channel: channel })
     }
 
     /// Fills the start of `into`. A queue that has failed reads as empty and raises a device event.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&self, into: &mut [Completion]) -> usize {
         turn::offer();
+        if let Some(ring) = &self.direct {
+            return if ring.is_empty() { 0 } else { ring.poll(into) };
+        }
         // SAFETY: the handle is live, and the buffer has room for the count given.
         let count =
             unsafe { (self.poll)(self.object.handle.0, into.len() as i32, into.as_mut_ptr()) };
         count.max(0) as usize
     }
 
+    /// Whether a poll would find nothing. It can tell only on the direct path, where any thread may ask.
+    #[inline(always)]
+    pub(crate) fn is_surely_empty(&self) -> bool {
+        self.direct.as_ref().is_some_and(mlx5::CompletionRing::is_empty)
+    }
+
     pub(crate) fn arm(&self) {
-        // SAFETY: the handle is a live completion queue of this device.
-        unsafe { self.object.device.arm(self.object.handle) }
+        match &self.direct {
+            Some(ring) => ring.arm(),
+            // SAFETY: the handle is a live completion queue of this device.
+            None => unsafe { self.object.device.arm(self.object.handle) },
+        }
     }
 }
 
@@ -135,8 +158,8 @@ pub(crate) struct QueuePair {
     post_receive: work::PostReceive,
     pub number: u32,
     pub shape: Shape,
-    _completions: Arc<CompletionQueue>,
-    _domain: Option<Arc<ThreadDomain>>,
+    completions: Arc<CompletionQueue>,
+    domain: Option<Arc<ThreadDomain>>,
 }
 
 impl QueuePair {
@@ -146,18 +169,21 @@ impl QueuePair {
         shape: Shape,
     ) -> io::Result<Self> {
         let device = &completions.object.device;
-        let raw_domain = domain.as_ref().map(|domain| domain.0.handle);
+        let raw_domain = domain.as_ref().map(|domain| domain.object.handle);
+        // The send ring is sized by the inline limit, and must hold masked atomics too.
+        let least_inline = if completions.direct.is_some() { mlx5::LEAST_INLINE } else { 0 };
+        let asked = Shape { inline: shape.inline.max(least_inline), ..shape };
         // SAFETY: both handles are live, and the queue pair holds their owners.
         let raw =
-            unsafe { device.create_queue_pair(completions.object.handle, raw_domain, shape) }?;
+            unsafe { device.create_queue_pair(completions.object.handle, raw_domain, asked) }?;
         Ok(Self {
             object: Object::new(device, Kind::QueuePair, raw.handle),
             post_send: raw.post_send,
             post_receive: raw.post_receive,
             number: raw.number,
             shape: Shape { inline: raw.inline.min(shape.inline), ..shape },
-            _completions: completions.clone(),
-            _domain: domain,
+            completions: completions.clone(),
+            domain,
         })
     }
 
@@ -166,12 +192,35 @@ impl QueuePair {
         unsafe { self.object.device.connect(self.object.handle, route) }
     }
 
+    /// Its rings, if its completion queue is on the direct path. Drop them before the queue pair.
+    pub(super) fn direct_rings(&self) -> io::Result<Option<mlx5::Rings>> {
+        let domain = self.domain.as_ref().map(|domain| domain.serial);
+        let rings = |_| {
+            let access = self.object.device.mlx5().map_err(io::Error::other)?;
+            // SAFETY: the handle is a live queue pair of this device.
+            unsafe { access.rings(self.object.handle, self.number, self.shape, domain) }
+        };
+        self.completions.direct.as_ref().map(rings).transpose()
+    }
+
+    /// Stops it, as a drop would, but keeps its number from being used again.
+    pub(super) fn reset(self) -> Option<Self> {
+        // SAFETY: the handle is a live queue pair of this device.
+        let reset = || unsafe { self.object.device.reset(self.object.handle) };
+        (self.object.creator.is_this_process() && reset()).then_some(self)
+    }
+
+    pub(super) fn nudge(&self) {
+        // SAFETY: the handle is a live queue pair of this device.
+        unsafe { self.object.device.nudge_queue_pair(self.object.handle) }
+    }
+
     /// Rings one doorbell for a chain. Returns zero or an error number.
     ///
     /// # Safety
     /// The chain is well formed, and its inline segments are readable.
     #[inline(always)]
-    pub(crate) unsafe fn post_send(&mut self, first: *mut SendRequest) -> i32 {
+    pub(super) unsafe fn post_send(&mut self, first: *mut SendRequest) -> i32 {
         turn::offer();
         turn::note_work();
         // SAFETY: the handle is live, and the caller vouches for the chain.
@@ -179,7 +228,7 @@ impl QueuePair {
     }
 
     /// Posts receives that have no buffer: each takes one write with an immediate.
-    pub(crate) fn post_receives(&mut self, id: u64, mut count: usize) -> io::Result<()> {
+    pub(super) fn post_receives(&mut self, id: u64, mut count: usize) -> io::Result<()> {
         const CHAIN: usize = 32;
         let null = std::ptr::null_mut();
         let mut chain =

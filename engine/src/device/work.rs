@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use crate::wire::Immediate;
+
 pub(crate) mod opcode {
     pub(crate) const WRITE: u32 = 0;
     pub(crate) const WRITE_WITH_IMMEDIATE: u32 = 1;
@@ -20,6 +22,7 @@ pub(crate) mod flag {
 pub(crate) mod status {
     pub(crate) const SUCCESS: u32 = 0;
     pub(crate) const REMOTE_ACCESS_ERROR: u32 = 10;
+    pub(crate) const GENERAL_ERROR: u32 = 21;
 }
 
 /// Local bytes: `ibv_sge`.
@@ -44,10 +47,8 @@ pub(crate) struct SendRequest {
     pub immediate: u32,
     pub remote_address: u64,
     pub operands: Operands,
-    unused: [u64; 5],
-    /// No opcode of ours uses the last two words. An inline write may keep its bytes in this one.
-    pub word: [u8; 8],
-    /// A post names its refused request here, off the stack.
+    unused: [u64; 6],
+    /// No opcode of ours uses the last word. A post names its refused request here, off the stack.
     pub(super) refused: *mut SendRequest,
 }
 
@@ -67,9 +68,9 @@ pub(crate) struct AtomicOperands {
 }
 
 impl SendRequest {
-    pub(crate) fn new(id: u64) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
-            id,
+            id: 0,
             next: null_mut(),
             segments: null_mut(),
             segment_count: 1,
@@ -80,9 +81,8 @@ impl SendRequest {
             operands: Operands {
                 atomic: AtomicOperands { compare_or_add: 0, swap: 0, remote_key: 0 },
             },
-            unused: [0; 5],
-            word: [0; 8],
-            refused: std::ptr::null_mut(),
+            unused: [0; 6],
+            refused: null_mut(),
         }
     }
 }
@@ -112,6 +112,29 @@ pub(crate) struct Completion {
     pub queue_pair: u32,
     pub unused: [u32; 4],
 }
+
+impl Completion {
+    #[inline(always)]
+    pub(crate) fn immediate(&self) -> Immediate {
+        Immediate(u32::from_be(self.immediate))
+    }
+
+    /// Tells its queue from the others of the device: see [`Queue::owner`](super::Queue::owner).
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> u32 {
+        (self.id >> OWNER_SHIFT) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_receive(&self) -> bool {
+        self.id & RECEIVE != 0
+    }
+}
+
+/// A `wr_id` holds, from the top: 31 bits of owner, this flag, and 32 bits that name the request. The
+/// opcode is undefined after an error, so everything needed is in there.
+pub(super) const RECEIVE: u64 = 1 << 32;
+pub(super) const OWNER_SHIFT: u32 = 33;
 
 pub(crate) type PostSend =
     unsafe extern "C" fn(*mut c_void, *mut SendRequest, *mut *mut SendRequest) -> i32;

@@ -1,16 +1,18 @@
 //! What every part of one engine shares.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
+
+use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::clock::Clock;
 use crate::context::Gates;
 use crate::inbox::InboxState;
 use crate::job::Job;
-use crate::memory::{Memory, Word};
+use crate::memory::{Memory, Word, Words};
 use crate::oob::Destination;
 use crate::process::Waker;
 use crate::region::{Imports, RegionTable};
@@ -19,6 +21,7 @@ use crate::settings::Current;
 use crate::tool::{Detail, EventSource, Hub, Share};
 use crate::transport::verbs::Nic;
 use crate::transport::{Door, Sleepers};
+use crate::wire::Width;
 use crate::{Error, Progress, Rank, Result, Settings, Transport};
 
 pub(crate) struct Core {
@@ -45,17 +48,19 @@ pub(crate) struct Core {
 
     pub nic: Option<Nic>,
     /// Set once, at start-up, when every rank has reported on its device.
-    pub(super) nic_atomics: AtomicBool,
-    pub(super) whole_word_writes: AtomicBool,
+    pub(super) abilities: OnceLock<Abilities>,
     /// Zero in a forked child.
     pub unforked: Word,
     numbers: AtomicU64,
 }
 
-/// Words that read as zero in a forked child.
-pub(crate) fn fork_sentinels<const N: usize>() -> Result<[Word; N]> {
-    let page = Arc::new(Memory::wiped_on_fork(8 * N)?);
-    Ok(std::array::from_fn(|index| Word::new(&page, index * 8).expect("a page holds a few words")))
+/// What a rank's device can do, and so what the job does if all can.
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Abilities {
+    pub atomics: bool,
+    pub masked_atomics: bool,
+    pub narrow_atomics: bool,
+    pub whole_word_writes: bool,
 }
 
 impl Core {
@@ -68,7 +73,7 @@ impl Core {
         clock: Arc<dyn Clock>,
         nic: Option<Nic>,
     ) -> Result<Self> {
-        let [unforked] = fork_sentinels()?;
+        let unforked = Words::<1>::of(&Arc::new(Memory::wiped_on_fork(8)?)).word(0);
         unforked.store(1, Relaxed);
         let (service_waker, progress_waker) = <(Arc<Waker>, Arc<Waker>)>::default();
         // A listener sleeps on one inbox, and the progress thread on all.
@@ -100,8 +105,7 @@ impl Core {
             ),
             settings,
             nic,
-            nic_atomics: AtomicBool::new(false),
-            whole_word_writes: AtomicBool::new(false),
+            abilities: OnceLock::new(),
             unforked,
             numbers: AtomicU64::new(0),
         })
@@ -121,12 +125,29 @@ impl Core {
         self.nic.as_ref().ok_or_else(|| Error::Device("this job uses none".into()))
     }
 
+    #[inline]
+    fn abilities(&self) -> Abilities {
+        self.abilities.get().copied().unwrap_or_default()
+    }
+
     pub(crate) fn uses_nic_atomics(&self) -> bool {
-        self.nic_atomics.load(Relaxed)
+        self.abilities().atomics
+    }
+
+    pub(crate) fn nic_does_atomics(&self, width: Width) -> bool {
+        if width == Width::Wide {
+            self.abilities().atomics
+        } else {
+            self.abilities().narrow_atomics
+        }
+    }
+
+    pub(crate) fn uses_masked_atomics(&self) -> bool {
+        self.abilities().masked_atomics
     }
 
     pub(crate) fn writes_whole_words(&self) -> bool {
-        self.whole_word_writes.load(Relaxed)
+        self.abilities().whole_word_writes
     }
 
     pub(crate) fn shares_memory_with(&self, rank: Rank) -> bool {

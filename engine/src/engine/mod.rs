@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::core::{Core, fork_sentinels};
+pub(crate) use self::core::Core;
 pub(crate) use membership::Membership;
 pub(crate) use start::{Newcomer, Seams, Site};
 
@@ -166,9 +166,15 @@ impl Engine {
         self.core().nic.as_ref().map(|nic| &nic.info)
     }
 
-    /// Whether the job's atomics are done by the owner's NIC rather than by CPUs.
+    /// Whether the job's 64-bit atomics are done by the owner's NIC rather than by CPUs.
     pub fn uses_nic_atomics(&self) -> bool {
         self.core().uses_nic_atomics()
+    }
+
+    /// Whether the job has mlx5's masked atomics. Then swap, and, or and xor are one work request each,
+    /// and so are all 32-bit atomics unless the setting `nic_atomics32` is off.
+    pub fn uses_masked_atomics(&self) -> bool {
+        self.core().uses_masked_atomics()
     }
 
     /// A new context that sends its notifications to inbox 0. No other rank takes part.

@@ -6,12 +6,12 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::Core;
+use super::core::Abilities;
 use crate::clock::Clock;
 use crate::collective::{Collectives, SharedCollectives};
 use crate::device::Provider;
@@ -81,9 +81,22 @@ struct Greeting {
 
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Report {
-    has_atomics: bool,
-    writes_whole_words: bool,
+    abilities: Abilities,
     collectives: Handle,
+}
+
+fn abilities(core: &Core, nic: &Nic) -> Abilities {
+    // If an atomic's reply is lost, soft-RoCE may end it on a write's, with no result.
+    let is_safe = !nic.info.device.is_software || core.job.peers.iter().all(|peer| peer.is_near);
+    let atomics = nic.info.atomics && core.settings.nic_atomics.unwrap_or(is_safe);
+    let masked_atomics = atomics && nic.info.masked_atomics.is_ok();
+    Abilities {
+        atomics,
+        masked_atomics,
+        narrow_atomics: masked_atomics && core.settings.nic_atomics32,
+        // Soft-RoCE places bytes with the kernel's `memcpy`, which may go one at a time.
+        whole_word_writes: core.settings.whole_word_writes.unwrap_or(!nic.info.device.is_software),
+    }
 }
 
 fn garbled(rank: Rank) -> impl FnOnce(std::io::Error) -> Error {
@@ -234,16 +247,7 @@ impl Equipped {
 
     pub(crate) fn report(&self) -> Vec<u8> {
         let report = self.outcome.as_ref().map(|(core, _, region)| Report {
-            // If an atomic's reply is lost, soft-RoCE may end it on a write's, with no result.
-            has_atomics: core.nic.as_ref().is_some_and(|nic| {
-                let is_one_node = core.job.peers.iter().all(|peer| peer.is_near);
-                let is_safe = is_one_node || !nic.info.device.is_software;
-                nic.info.atomics && core.settings.nic_atomics.unwrap_or(is_safe)
-            }),
-            // Soft-RoCE places bytes with the kernel's `memcpy`, which may go one at a time.
-            writes_whole_words: core.nic.as_ref().is_some_and(|nic| {
-                core.settings.whole_word_writes.unwrap_or(!nic.info.device.is_software)
-            }),
+            abilities: core.nic.as_ref().map(|nic| abilities(core, nic)).unwrap_or_default(),
             collectives: region.handle(),
         });
         encode(&report.map_err(Error::to_string))
@@ -260,9 +264,13 @@ impl Equipped {
             report.map_err(|reason| Error::Bootstrap(format!("rank {rank} failed: {reason}")))
         };
         let reports = reports?.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
-        core.nic_atomics.store(reports.iter().all(|report| report.has_atomics), Relaxed);
-        core.whole_word_writes
-            .store(reports.iter().all(|report| report.writes_whole_words), Relaxed);
+        let all = |has: fn(Abilities) -> bool| reports.iter().all(|report| has(report.abilities));
+        core.abilities.get_or_init(|| Abilities {
+            atomics: all(|rank| rank.atomics),
+            masked_atomics: all(|rank| rank.masked_atomics),
+            narrow_atomics: all(|rank| rank.narrow_atomics),
+            whole_word_writes: all(|rank| rank.whole_word_writes),
+        });
         let handles: Vec<_> = reports.iter().map(|report| report.collectives).collect();
         let collectives = Arc::new(Mutex::new(Some(Collectives::new(context, region, &handles)?)));
         Ok((core.clone(), collectives.clone(), Service::new(core, self.oob, collectives)))

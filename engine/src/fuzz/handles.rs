@@ -54,8 +54,8 @@ fn import_and_use((is_mapped, is_mended, flips, slice, offset): Input) -> Option
     import.step(&core).ok()?;
     rank.step(None);
     let id = region.handle().contents(core.job_key).unwrap().id;
-    let remote = import.step(&core).ok()?.filter(|remote| remote.id == id)?;
-    let start = remote.start.address.checked_sub(region.view.bytes().address());
+    let remote = import.step(&core).ok()?.filter(|remote| remote.memory.id() == id.0)?;
+    let start = remote.memory.start.address.checked_sub(region.view.bytes().address());
     assert!(start.unwrap() as usize + remote.len() <= LENGTH);
 
     let (mut context, place) = (Context::new(&core, 0, 0).unwrap(), remote.at(offset));

@@ -15,7 +15,8 @@ use crate::oob::{Answer, Destination, Event, Message, Question, encode};
 use crate::process::Waker;
 use crate::region::{Import, RegionId};
 use crate::transport::ring;
-use crate::transport::verbs::{self, RemoteAddress};
+use crate::transport::verbs;
+use crate::wire::RemoteAddress;
 use crate::{Atomic, Context, Inbox, Put, Region, RegionOptions};
 
 pub(super) const TARGET: Target = Target { name: "messages", seeds, run };

@@ -22,15 +22,23 @@ pub(crate) struct Exposed<'a> {
     lifetime: PhantomData<&'a [AtomicU64]>,
 }
 
+// SAFETY: it allows only accesses that others may make at the same time.
+unsafe impl Send for Exposed<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Exposed<'_> {}
+
 /// Bytes that may be read for `'a`: a plain slice, or exposed memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Readable<'a>(Exposed<'a>);
 
 impl<'a> Exposed<'a> {
+    pub(crate) const EMPTY: Self =
+        Self { start: NonNull::dangling(), length: 0, lifetime: PhantomData };
+
     /// # Safety
     /// The bytes stay mapped and writable for `'a`, and no `&[u8]` or `&mut [u8]` is used on them.
     #[inline(always)]
-    pub(super) unsafe fn new(start: NonNull<u8>, length: usize) -> Self {
+    pub(crate) unsafe fn new(start: NonNull<u8>, length: usize) -> Self {
         Self { start, length, lifetime: PhantomData }
     }
 
@@ -104,6 +112,15 @@ impl<'a> Exposed<'a> {
         unsafe { copy(self.start.as_ptr(), source.0.start.as_ptr(), length) }
     }
 
+    /// Writes as much of an atomic's result as there is room for, in one piece if it is an aligned word.
+    #[inline(always)]
+    pub(crate) fn set_to(self, value: u64) {
+        match self.word(0) {
+            Some(word) => word.store(value, std::sync::atomic::Ordering::Relaxed),
+            None => self.copy_from(value.to_ne_bytes()[..].into()),
+        }
+    }
+
     /// Starts to fetch the bytes into the cache.
     #[inline(always)]
     pub(crate) fn prefetch(self) {
@@ -162,6 +179,12 @@ impl<'a> Readable<'a> {
     #[inline(always)]
     pub(crate) fn len(self) -> usize {
         self.0.length
+    }
+
+    pub(crate) fn to_vec(self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len()];
+        Exposed::from(&mut bytes[..]).copy_from(self);
+        bytes
     }
 
     #[inline(always)]

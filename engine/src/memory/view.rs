@@ -26,12 +26,6 @@ impl View {
         Self { start: bytes.start(), length: bytes.len(), owner: Some(memory.clone()) }
     }
 
-    /// # Safety
-    /// Neither the view nor any part of it is used after the borrow of `bytes` ends.
-    pub(crate) unsafe fn unowned(bytes: Exposed<'_>) -> Self {
-        Self { start: bytes.start(), length: bytes.len(), owner: None }
-    }
-
     pub(crate) fn range(&self, offset: usize, length: usize) -> Option<Self> {
         let start = self.bytes().range(offset, length)?.start();
         Some(Self { start, length, owner: self.owner.clone() })
@@ -39,7 +33,7 @@ impl View {
 
     #[inline(always)]
     pub(crate) fn bytes(&self) -> Exposed<'_> {
-        // SAFETY: the owner keeps the bytes mapped, or the caller of `unowned` does.
+        // SAFETY: the owner keeps the bytes mapped.
         unsafe { Exposed::new(self.start, self.length) }
     }
 }

@@ -6,7 +6,8 @@ use crate::Rank;
 use crate::completion::TargetSet;
 use crate::job::News;
 use crate::region::RegionId;
-use crate::transport::verbs::{Endpoint, RemoteAddress};
+use crate::transport::verbs::Endpoint;
+use crate::wire::RemoteAddress;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) enum Message {

@@ -2,16 +2,16 @@
 
 use super::number::Bits;
 use super::{
-    Action, AtomicPlace, Description, Integer, Labels, Operation, Postable, Width, WordOp,
-    label_methods,
+    Action, AtomicPlace, Integer, Op, Operation, Options, ResultPlace, Sealed, label_methods,
 };
-use crate::{Context, Place, Region, Slice};
+use crate::wire::{Width, WordOp};
+use crate::{Place, Region, Slice};
 
 /// An atomic operation on an aligned word of any rank, this one included. A [`Place`] is a `u64`;
 /// [`Place::of`] gives it another type.
 ///
 /// The word's old value goes to [`Self::result_to`], and into the event of [`Self::on_completion`].
-/// With neither, nothing is fetched. [`Context::fetch_add`] and its like wait for it instead.
+/// With neither, nothing is fetched. [`Context::fetch_add`](crate::Context::fetch_add) and its like wait for it instead.
 ///
 /// ```
 /// # use tagwire::{Atomic, Engine};
@@ -31,8 +31,8 @@ pub struct Atomic<'a> {
     pub(crate) word: Place<'a>,
     pub(crate) op: WordOp,
     pub(crate) width: Width,
-    pub(crate) result: Option<Slice<'a>>,
-    pub(crate) labels: Labels,
+    result: Option<Slice<'a>>,
+    options: Options<'a>,
 }
 
 impl<'a> Atomic<'a> {
@@ -84,13 +84,12 @@ impl<'a> Atomic<'a> {
 
     #[inline(always)]
     fn new<W: AtomicPlace<'a>>(word: W, op: WordOp) -> Self {
-        Self {
-            word: word.place(),
-            op,
-            width: W::Value::WIDTH,
-            result: None,
-            labels: Labels::default(),
-        }
+        Self::of_bits(word.place(), op, W::Value::WIDTH)
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_bits(word: Place<'a>, op: WordOp, width: Width) -> Self {
+        Self { word, op, width, result: None, options: Options::default() }
     }
 
     /// Leaves the old value in an aligned word of our own, of the same size, by the completion or
@@ -106,20 +105,17 @@ impl<'a> Atomic<'a> {
 
 impl Operation for Atomic<'_> {}
 
-impl Postable for Atomic<'_> {
+impl Sealed for Atomic<'_> {
     #[inline(always)]
-    fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        context.express_atomic::<BATCH>(self).is_some()
-    }
-
-    #[inline(always)]
-    fn describe(&self) -> Description<'_> {
-        let Self { word, op, width, result, labels } = *self;
-        Description { action: Action::Atomic { word, op, width, result }, labels }
-    }
-
-    #[inline(always)]
-    fn labels(&mut self) -> &mut Labels {
-        &mut self.labels
+    fn op(&self) -> Op<'_> {
+        Op {
+            action: Action::Atomic {
+                word: self.word,
+                op: self.op,
+                width: self.width,
+                result: self.result.map(ResultPlace::Region),
+            },
+            options: self.options,
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! A wait-then-set, as its two ends tell each other of it.
 
-use super::{Bits, Width};
+use super::Bits;
 use crate::Compare;
+use crate::wire::Width;
 
 const COMPARES: [Compare; 6] = {
     use Compare::*;

@@ -1,28 +1,25 @@
 //! Get into a region.
 
-use super::{
-    Action, Description, Extras, Labels, Operation, Postable, label_methods, transfer_methods,
-};
-use crate::{Context, Place, Slice};
+use super::{Action, Op, Operation, Options, ResultPlace, Sealed, label_methods, transfer_methods};
+use crate::{Place, Slice};
 
 /// Reads bytes of a peer's region into one of ours. They are there at the get's completion or the
-/// next flush. [`Context::get`] reads into any buffer, and waits.
+/// next flush. [`Context::get`](crate::Context::get) reads into any buffer, and waits.
 ///
 /// With a tag or a signal, it tells the owner that its bytes have been read and may be changed again.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an operation does nothing until it is posted"]
 pub struct Get<'a> {
-    pub(crate) from: Place<'a>,
-    pub(crate) into: Slice<'a>,
-    pub(crate) extras: Extras<'a>,
-    pub(crate) labels: Labels,
+    from: Place<'a>,
+    into: Slice<'a>,
+    options: Options<'a>,
 }
 
 impl<'a> Get<'a> {
     /// Fills all of `into` from `from`.
     #[inline(always)]
     pub fn new(from: Place<'a>, into: impl Into<Slice<'a>>) -> Self {
-        Self { from, into: into.into(), extras: Extras::default(), labels: Labels::default() }
+        Self { from, into: into.into(), options: Options::default() }
     }
 
     transfer_methods!(Got);
@@ -31,23 +28,12 @@ impl<'a> Get<'a> {
 
 impl Operation for Get<'_> {}
 
-impl Postable for Get<'_> {
+impl Sealed for Get<'_> {
     #[inline(always)]
-    fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        context.express_get::<BATCH>(self).is_some()
-    }
-
-    #[inline(always)]
-    fn describe(&self) -> Description<'_> {
-        let extras = self.extras.resolved(self.labels);
-        Description {
-            action: Action::Get { from: self.from, into: self.into, extras },
-            labels: self.labels,
+    fn op(&self) -> Op<'_> {
+        Op {
+            action: Action::Get { from: self.from, into: ResultPlace::Region(self.into) },
+            options: self.options,
         }
-    }
-
-    #[inline(always)]
-    fn labels(&mut self) -> &mut Labels {
-        &mut self.labels
     }
 }

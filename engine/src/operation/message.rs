@@ -1,8 +1,7 @@
 //! Active messages.
 
-use super::{Action, Description, Labels, Operation, Postable, label_methods};
-use crate::transport::{Record, RecordKind};
-use crate::{Context, Rank, Target};
+use super::{Action, Op, Operation, Options, Sealed, label_methods};
+use crate::{Rank, Target};
 
 /// Sends up to [`MAX_MESSAGE`](crate::MAX_MESSAGE) bytes to a target in a peer's inbox, which reads
 /// them where they arrive. It needs no region, and its bytes are copied during the post.
@@ -22,50 +21,30 @@ use crate::{Context, Rank, Target};
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an operation does nothing until it is posted"]
 pub struct Message<'a> {
-    pub(crate) rank: Rank,
+    rank: Rank,
     target: Target,
-    pub(crate) bytes: &'a [u8],
-    pub(crate) labels: Labels,
+    bytes: &'a [u8],
+    options: Options<'a>,
 }
 
 impl<'a> Message<'a> {
     /// Sends `bytes` to `target` at `rank`.
     #[inline(always)]
     pub fn new(rank: Rank, target: Target, bytes: &'a [u8]) -> Self {
-        Self { rank, target, bytes, labels: Labels::default() }
+        Self { rank, target, bytes, options: Options::default() }
     }
 
     label_methods!();
-
-    #[inline(always)]
-    pub(crate) fn record(&self) -> Record {
-        let (kind, length) = (RecordKind::Message, self.bytes.len());
-        Record {
-            kind,
-            target: self.target,
-            payload: length as u32,
-            tag: self.labels.tag,
-            length: length as u64,
-        }
-    }
 }
 
 impl Operation for Message<'_> {}
 
-impl Postable for Message<'_> {
+impl Sealed for Message<'_> {
     #[inline(always)]
-    fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        context.express_message::<BATCH>(self).is_some()
-    }
-
-    #[inline(always)]
-    fn describe(&self) -> Description<'_> {
-        let action = Action::Message { rank: self.rank, record: self.record(), bytes: self.bytes };
-        Description { action, labels: self.labels }
-    }
-
-    #[inline(always)]
-    fn labels(&mut self) -> &mut Labels {
-        &mut self.labels
+    fn op(&self) -> Op<'_> {
+        Op {
+            action: Action::Message { rank: self.rank, target: self.target, bytes: self.bytes },
+            options: self.options,
+        }
     }
 }

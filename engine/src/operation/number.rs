@@ -3,23 +3,10 @@
 use std::marker::PhantomData;
 
 use crate::Place;
+use crate::wire::Width;
 
 // A 32-bit result is the start of the 64-bit word that carries it.
 const _: () = assert!(cfg!(target_endian = "little"));
-
-/// The size of an atomic's word in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Width {
-    Narrow = 4,
-    Wide = 8,
-}
-
-impl Width {
-    #[inline(always)]
-    pub(crate) fn aligns(self, address: u64) -> bool {
-        address & (self as u64 - 1) == 0
-    }
-}
 
 /// Unnameable outside the crate, which seals [`Scalar`].
 pub trait Bits: Copy {

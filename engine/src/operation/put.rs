@@ -1,9 +1,7 @@
 //! Put, with or without a signal.
 
-use super::{
-    Action, Description, Extras, Labels, Operation, Postable, label_methods, transfer_methods,
-};
-use crate::{Context, Place, Region, Slice};
+use super::{Action, Bytes, Op, Operation, Options, Sealed, label_methods, transfer_methods};
+use crate::{Place, Region, Slice};
 
 /// Writes bytes into a peer's region.
 ///
@@ -25,17 +23,16 @@ use crate::{Context, Place, Region, Slice};
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an operation does nothing until it is posted"]
 pub struct Put<'a> {
-    pub(crate) to: Place<'a>,
-    pub(crate) from: Bytes<'a>,
-    pub(crate) extras: Extras<'a>,
-    pub(crate) labels: Labels,
+    to: Place<'a>,
+    from: Bytes<'a>,
+    options: Options<'a>,
 }
 
 impl<'a> Put<'a> {
     /// Puts all of `from` at `to`.
     #[inline(always)]
     pub fn new(to: Place<'a>, from: impl Into<Source<'a>>) -> Self {
-        Self { to, from: from.into().0, extras: Extras::default(), labels: Labels::default() }
+        Self { to, from: from.into().0, options: Options::default() }
     }
 
     transfer_methods!(Tag);
@@ -44,29 +41,10 @@ impl<'a> Put<'a> {
 
 impl Operation for Put<'_> {}
 
-impl Postable for Put<'_> {
+impl Sealed for Put<'_> {
     #[inline(always)]
-    fn express<const BATCH: bool>(&self, context: &mut Context) -> bool {
-        context.express_put::<BATCH, false>(self).is_some()
-    }
-
-    #[inline(always)]
-    fn describe(&self) -> Description<'_> {
-        let extras = self.extras.resolved(self.labels);
-        Description {
-            action: Action::Put { to: self.to, from: self.from, extras },
-            labels: self.labels,
-        }
-    }
-
-    #[inline(always)]
-    fn labels(&mut self) -> &mut Labels {
-        &mut self.labels
-    }
-
-    #[inline(always)]
-    fn borrowed_length(&self) -> usize {
-        if let Bytes::Borrowed(bytes) = self.from { bytes.len() } else { 0 }
+    fn op(&self) -> Op<'_> {
+        Op { action: Action::Put { to: self.to, from: self.from }, options: self.options }
     }
 }
 
@@ -76,12 +54,6 @@ impl Postable for Put<'_> {
 /// changed until the put's completion or the next flush.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a>(Bytes<'a>);
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Bytes<'a> {
-    Borrowed(&'a [u8]),
-    Region(Slice<'a>),
-}
 
 impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Source<'a> {
     #[inline(always)]

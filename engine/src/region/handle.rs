@@ -3,7 +3,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::{RegionId, Rights};
-use crate::transport::verbs::RemoteAddress;
+use crate::wire::RemoteAddress;
 use crate::{Error, Rank, Result};
 
 /// Names a region, or part of one, within a job. Send its bytes by any means, and

@@ -15,22 +15,21 @@ use directory::Span;
 use handle::Contents;
 pub use handle::Handle;
 pub(crate) use import::{Import, Imports};
-pub(crate) use remote::Path;
+pub(crate) use remote::Access as RemoteAccess;
 pub use remote::{Place, Remote};
 pub(crate) use table::{RegionId, RegionTable};
 
 use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
 use crate::device::Access;
-use crate::device::work::Segment;
 use crate::engine::Core;
 use crate::memory::{Array, Comparable, Exposed, Memory, SharedPages, View};
 use crate::oob::Message;
-use crate::operation::Width;
 use crate::sync::{AtomicU64, lock};
 use crate::tool::{Call, Detail, Share};
-use crate::transport::verbs::{Local, Pinned};
+use crate::transport::verbs::Pinned;
 use crate::wait::Rotation;
+use crate::wire::Width;
 use crate::{Compare, Error, Pages, Refused, Result, Transport, Wait};
 
 bitflags::bitflags! {
@@ -106,9 +105,7 @@ impl RegionOptions {
 pub struct Region {
     pub(crate) view: View,
     pub(crate) pinned: Arc<Pinned>,
-    engine: u64,
-    local_key: u32,
-    iova: u64,
+    pub(crate) engine: u64,
     listing: Listing,
     handle: Handle,
     pub(crate) rotation: Rotation,
@@ -184,8 +181,6 @@ impl Region {
         core.raise_at_set_up(Detail::Registration { address, length, pinned: core.nic.is_some() });
         Ok(Self {
             view: View::of(memory),
-            local_key: pinned.keys.local,
-            iova: pinned.iova,
             pinned: Arc::new(pinned),
             engine: core.key,
             listing: Listing { core: core.clone(), id, span, bytes: (address, length), _share },
@@ -341,25 +336,6 @@ impl Drop for Listing {
 }
 
 impl<'a> Slice<'a> {
-    #[inline(always)]
-    pub(crate) fn of_engine(self, engine: u64) -> Option<Exposed<'a>> {
-        if self.region.engine != engine {
-            std::hint::cold_path();
-            return None;
-        }
-        self.region.view.bytes().range(self.offset, self.length)
-    }
-
-    /// Of a slice that is in range.
-    #[inline(always)]
-    pub(crate) fn registered(self) -> Local<'static> {
-        Local::Registered(Segment {
-            address: self.region.iova + self.offset as u64,
-            length: self.length as u32,
-            key: self.region.local_key,
-        })
-    }
-
     #[inline]
     fn bytes(self) -> Result<Exposed<'a>> {
         turn::offer();

@@ -2,37 +2,57 @@
 
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Contents, RegionId, Rights};
 use crate::engine::Core;
-use crate::memory::{Exposed, View, Word};
-use crate::operation::Width;
-use crate::transport::verbs::RemoteAddress;
+use crate::memory::{View, Word};
+use crate::transport::{Path, RemoteMemory};
+use crate::wire::{RemoteAddress, Width, WordOp};
 use crate::{Error, Rank, Result};
 
-/// How an operation reaches a region.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Path {
-    /// Our loads and stores.
-    Mapped,
-    /// Our system call.
-    Copy,
-    /// A work request.
-    Nic,
-    /// The owner's service thread.
-    Service,
+/// The kinds of access that can differ in their right or their path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// A signal's.
+    Set,
+    /// One of the 64-bit atomics that every NIC has.
+    Atomic,
+    MaskedAtomic,
+    NarrowAtomic,
 }
 
-/// For each kind of access on one path: the engine's key if it is allowed, else [`NEVER`]. Comparing
-/// one with a context's gate checks the engine, the right, the path and the context's state at once.
-#[derive(Clone, Copy)]
-pub(crate) struct Passes {
-    pub read: u64,
-    pub write: u64,
-    pub atomic: u64,
-    pub narrow_atomic: u64,
+const ACCESSES: [Access; 6] = {
+    use Access::*;
+    [Read, Write, Set, Atomic, MaskedAtomic, NarrowAtomic]
+};
+
+impl Access {
+    #[inline(always)]
+    pub(crate) fn of_word(op: WordOp, width: Width) -> Self {
+        match op {
+            WordOp::Set(_) => Self::Set,
+            _ if width == Width::Narrow => Self::NarrowAtomic,
+            _ if op.needs_masks() => Self::MaskedAtomic,
+            _ => Self::Atomic,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn right(self) -> Rights {
+        match self {
+            Self::Read => Rights::READ,
+            Self::Write | Self::Set => Rights::WRITE,
+            _ => Rights::ATOMIC,
+        }
+    }
 }
+
+/// A pass for each kind of access on one path: the engine's key if it is allowed and is one step of
+/// that link, else [`NEVER`]. Comparing one with a context's gate checks the engine, the right, the path
+/// and the context's state at once.
+type Passes = [u64; ACCESSES.len()];
 
 const NEVER: u64 = u64::MAX;
 
@@ -41,27 +61,13 @@ const NEVER: u64 = u64::MAX;
 /// It can be shared between threads and used with any context of its engine.
 #[derive(Clone)]
 pub struct Remote {
-    pub(crate) by_nic: Passes,
-    pub(crate) by_cpu: Passes,
-    pub(crate) start: RemoteAddress,
-    pub(crate) length: usize,
-    /// The first offset at which 8 bytes do not fit.
-    words_end: usize,
+    by_nic: Passes,
+    by_cpu: Passes,
+    pub(crate) memory: RemoteMemory,
     pub(crate) rank: Rank,
-    /// Whether a word written after data needs nothing more to stay behind it.
-    pub(crate) keeps_order: bool,
-    pub(crate) id: RegionId,
-    /// On this node, the region's slot in its owner's table.
-    pub(crate) slot: Word,
-    /// In the same table, the count of wait-then-sets that are waiting at its owner.
+    /// On this node, the count of wait-then-sets that are waiting at its owner.
     pub(crate) parked: Word,
-    pub(crate) mapping: View,
-    /// On this node, where it starts in its owner's process.
-    pub(crate) owner_address: u64,
-    pub(crate) data_path: Path,
-    pub(crate) set_path: Path,
-    pub(crate) atomic_path: Path,
-    pub(crate) narrow_atomic_path: Path,
+    paths: [Path; ACCESSES.len()],
     pub(crate) relaxed: bool,
     rights: Rights,
     engine: u64,
@@ -86,69 +92,73 @@ pub(super) struct Near {
 impl Remote {
     pub(super) fn new(core: &Core, contents: Contents, near: Option<Near>) -> Self {
         let Contents { start, length, rank, id, rights, relaxed } = contents;
-        let owner_address = near.as_ref().map_or(0, |near| near.address);
-        let (data_path, slot, parked, mapping) = match near {
-            Some(Near { slot, parked, mapping: Some(mapping), .. }) => {
-                (Path::Mapped, slot, parked, mapping)
+        let (mut memory, mut parked) = (RemoteMemory::new(start, length, id.0), Word::zero());
+        let data_path = match near {
+            Some(near) => {
+                let path = if near.mapping.is_some() { Path::Mapped } else { Path::Copy };
+                (memory, parked) =
+                    (memory.on_this_node(near.slot, near.address, near.mapping), near.parked);
+                path
             }
-            Some(Near { slot, parked, mapping: None, .. }) => {
-                (Path::Copy, slot, parked, View::EMPTY)
+            None => Path::Nic,
+        };
+        let by_cpu = if data_path == Path::Mapped { Path::Mapped } else { Path::Served };
+        let paths = ACCESSES.map(|access| match access {
+            Access::Read | Access::Write => data_path,
+            // It must not tear, as a copy by system call can.
+            Access::Set if data_path == Path::Nic && core.writes_whole_words() => Path::Nic,
+            // The NIC's atomics are not atomic against the CPU's, so a job uses one kind for each width.
+            Access::Atomic | Access::MaskedAtomic if core.nic_does_atomics(Width::Wide) => {
+                Path::Nic
             }
-            None => (Path::Nic, Word::zero(), Word::zero(), View::EMPTY),
-        };
-        // No NIC has 32-bit atomics, and a 64-bit one in their place would rewrite the neighbour.
-        let narrow_atomic_path =
-            if data_path == Path::Mapped { Path::Mapped } else { Path::Service };
-        // The NIC's atomics are not atomic against the CPU's, so a job uses one kind throughout.
-        let atomic_path = if core.uses_nic_atomics() { Path::Nic } else { narrow_atomic_path };
-        // A signal set must not tear, as a copy by system call can.
-        let set_path = match data_path {
-            Path::Mapped => Path::Mapped,
-            Path::Nic if core.writes_whole_words() => Path::Nic,
-            _ => Path::Service,
-        };
+            Access::NarrowAtomic if core.nic_does_atomics(Width::Narrow) => Path::Nic,
+            _ => by_cpu,
+        });
         let passes = |path| {
-            let pass = |right, taken| {
-                if rights.contains(right) && taken == path { core.key } else { NEVER }
-            };
-            Passes {
-                read: pass(Rights::READ, data_path),
-                write: pass(Rights::WRITE, data_path),
-                atomic: pass(Rights::ATOMIC, atomic_path),
-                narrow_atomic: pass(Rights::ATOMIC, narrow_atomic_path),
-            }
+            ACCESSES.map(|access| {
+                let is_one_step = path != Path::Nic
+                    || match access {
+                        Access::Set => !core.settings.out_of_order,
+                        Access::MaskedAtomic => core.uses_masked_atomics(),
+                        _ => true,
+                    };
+                let is_allowed = rights.contains(access.right()) && paths[access as usize] == path;
+                if is_allowed && is_one_step { core.key } else { NEVER }
+            })
         };
-        Self {
-            by_nic: passes(Path::Nic),
-            by_cpu: passes(Path::Mapped),
-            keeps_order: !(relaxed || data_path == Path::Nic && core.settings.out_of_order),
-            engine: core.key,
-            start,
-            length,
-            words_end: length.saturating_sub(7),
-            rank,
-            id,
-            slot,
-            parked,
-            mapping,
-            owner_address,
-            data_path,
-            set_path,
-            atomic_path,
-            narrow_atomic_path,
-            relaxed,
-            rights,
-        }
+        let (by_nic, by_cpu) = (passes(Path::Nic), passes(Path::Mapped));
+        Self { by_nic, by_cpu, memory, rank, parked, paths, relaxed, rights, engine: core.key }
+    }
+
+    #[inline(always)]
+    pub(crate) fn path(&self, access: Access) -> Path {
+        self.paths[access as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn nic_pass(&self, access: Access) -> u64 {
+        self.by_nic[access as usize]
+    }
+
+    #[inline(always)]
+    pub(crate) fn cpu_pass(&self, access: Access) -> u64 {
+        self.by_cpu[access as usize]
+    }
+
+    /// On whichever path.
+    #[inline(always)]
+    pub(crate) fn allows(&self, engine: u64, access: Access) -> bool {
+        self.engine == engine && self.rights.contains(access.right())
     }
 
     /// For a region whose signal words only count upwards, and are only awaited as "at least". On
     /// soft-RoCE their sets then go as plain writes, not by the owner's service thread. Such a write can
     /// tear, but its low bytes land first, so a torn value is never above the new one.
-    pub fn with_counting_sets(self) -> Self {
-        Self {
-            set_path: if self.data_path == Path::Nic { Path::Nic } else { self.set_path },
-            ..self
+    pub fn with_counting_sets(mut self) -> Self {
+        if self.path(Access::Write) == Path::Nic {
+            self.paths[Access::Set as usize] = Path::Nic;
         }
+        self
     }
 
     /// One of our own words, for the NIC's atomics.
@@ -171,12 +181,12 @@ impl Remote {
 
     /// The size in bytes.
     pub fn len(&self) -> usize {
-        self.length
+        self.memory.len()
     }
 
     /// Whether the size is zero.
     pub fn is_empty(&self) -> bool {
-        self.length == 0
+        self.len() == 0
     }
 
     /// What the owner allows.
@@ -187,20 +197,14 @@ impl Remote {
     /// Whether puts and gets are this process's own loads and stores.
     #[inline(always)]
     pub fn is_mapped(&self) -> bool {
-        self.data_path == Path::Mapped
+        self.path(Access::Read) == Path::Mapped
     }
 
     /// Where a [mapped](Self::is_mapped) region lies in this process, for as long as this `Remote`
     /// exists. Use it as [`Region::as_ptr`](crate::Region::as_ptr) allows; rights are not checked.
     pub fn as_ptr(&self) -> Option<NonNull<[u8]>> {
-        let bytes = self.mapped().filter(|_| self.is_mapped())?;
+        let bytes = self.memory.range(0, self.len())?.mapped()?;
         Some(NonNull::slice_from_raw_parts(bytes.start(), bytes.len()))
-    }
-
-    /// All of a mapped region, unless it has been deregistered or its owner is gone.
-    #[inline(always)]
-    pub(crate) fn mapped(&self) -> Option<Exposed<'_>> {
-        (self.slot.load(Relaxed) == self.id.0).then(|| self.mapping.bytes())
     }
 
     pub(crate) fn stale(&self) -> Error {
@@ -230,38 +234,17 @@ impl<'a> Place<'a> {
         if !self.remote.rights.contains(right) {
             return Err(Error::MissingRight(right));
         }
-        Error::check_range(self.offset, length, self.remote.length)
+        Error::check_range(self.offset, length, self.remote.len())
     }
 
     #[inline]
     pub(crate) fn check_word(self, engine: u64, width: Width, right: Rights) -> Result<()> {
         self.check(engine, width as usize, right)?;
-        if width.aligns(self.remote.start.offset(self.offset).address) {
+        if width.aligns(self.remote.memory.start.offset(self.offset).address) {
             Ok(())
         } else {
             Err(Error::Misaligned { offset: self.offset })
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn registered(self, length: usize) -> Option<RemoteAddress> {
-        crate::memory::fits(self.offset, length, self.remote.length)
-            .then(|| self.remote.start.offset(self.offset))
-    }
-
-    /// As [`Self::registered`] for 8 bytes, in one comparison.
-    #[inline(always)]
-    pub(crate) fn registered_eight(self) -> Option<RemoteAddress> {
-        if self.offset >= self.remote.words_end {
-            std::hint::cold_path();
-            return None;
-        }
-        Some(self.remote.start.offset(self.offset))
-    }
-
-    #[inline(always)]
-    pub(crate) fn registered_word(self) -> Option<RemoteAddress> {
-        self.registered_eight().filter(RemoteAddress::is_aligned)
     }
 }
 
@@ -269,10 +252,10 @@ impl fmt::Debug for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Remote")
             .field("rank", &self.rank)
-            .field("length", &self.length)
+            .field("length", &self.len())
             .field("rights", &self.rights)
-            .field("data_path", &self.data_path)
-            .field("atomic_path", &self.atomic_path)
+            .field("data_path", &self.path(Access::Write))
+            .field("atomic_path", &self.path(Access::Atomic))
             .finish_non_exhaustive()
     }
 }

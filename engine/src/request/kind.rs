@@ -1,6 +1,7 @@
 //! The kind query: what a request stands for, and which fields of its status mean something.
 
-use crate::operation::{Action, Description, WordOp};
+use crate::operation::{Action, Op};
+use crate::wire::WordOp;
 
 /// What a [`Request`](crate::Request) or a [`Status`](crate::Status) stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -157,13 +158,14 @@ impl Opcode {
     }
 
     #[inline(always)]
-    pub(super) fn of(description: &Description<'_>) -> Self {
-        match &description.action {
-            Action::Put { extras, .. } if extras.is_tagged() => Self::TaggedPut,
-            Action::Put { extras, .. } if extras.signal.is_some() => Self::PutSignal,
+    pub(super) fn of(op: &Op<'_>) -> Self {
+        let (is_tagged, signals) = (op.options.is_tagged(), op.options.signal.is_some());
+        match &op.action {
+            Action::Put { .. } if is_tagged => Self::TaggedPut,
+            Action::Put { .. } if signals => Self::PutSignal,
             Action::Put { .. } => Self::Put,
-            Action::Get { extras, .. } if extras.is_tagged() => Self::TaggedGet,
-            Action::Get { extras, .. } if extras.signal.is_some() => Self::GetSignal,
+            Action::Get { .. } if is_tagged => Self::TaggedGet,
+            Action::Get { .. } if signals => Self::GetSignal,
             Action::Get { .. } => Self::Get,
             Action::Message { .. } => Self::Message,
             Action::Atomic { op, .. } => Self::of_atomic(*op),
@@ -171,7 +173,7 @@ impl Opcode {
     }
 
     #[inline(always)]
-    pub(crate) fn of_atomic(op: WordOp) -> Self {
+    fn of_atomic(op: WordOp) -> Self {
         match op {
             WordOp::Fetch => Self::Fetch,
             WordOp::Swap(_) | WordOp::Set(_) => Self::Swap,

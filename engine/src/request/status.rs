@@ -1,7 +1,7 @@
 //! What a test or a wait tells of a request that it has retired.
 
 use super::{Fields, Kind, Opcode};
-use crate::operation::{Action, Bytes, Description, Extras};
+use crate::operation::Op;
 use crate::{Error, Rank, Result, Scalar};
 
 /// How a request ended. It stays valid after the request is gone.
@@ -29,22 +29,9 @@ impl Subject {
     }
 
     #[inline(always)]
-    pub(crate) fn of(description: &Description<'_>, is_persistent: bool) -> Self {
-        let moved =
-            |extras: &Extras<'_>, size| extras.layout.map_or(size, |all| all.extent().length);
-        let (rank, length) = match &description.action {
-            Action::Put { to, from: Bytes::Borrowed(bytes), extras } => {
-                (to.remote.rank, moved(extras, bytes.len()))
-            }
-            Action::Put { to: far, from: Bytes::Region(near), extras }
-            | Action::Get { from: far, into: near, extras } => {
-                (far.remote.rank, moved(extras, near.length))
-            }
-            Action::Atomic { word, width, .. } => (word.remote.rank, *width as usize),
-            Action::Message { rank, bytes, .. } => (*rank, bytes.len()),
-        };
-        let kind = Kind::new(Opcode::of(description), is_persistent);
-        Self { kind, rank, tag: description.labels.tag, length }
+    pub(crate) fn of(op: &Op<'_>, is_persistent: bool) -> Self {
+        let kind = Kind::new(Opcode::of(op), is_persistent);
+        Self { kind, rank: op.rank(), tag: op.options.tag, length: op.length() }
     }
 }
 

@@ -10,8 +10,9 @@ use crate::engine::Core;
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Question};
 use crate::tool::Share;
-use crate::transport::verbs::{Endpoint, RemoteAddress, RequestId, Role, SendQueue};
+use crate::transport::verbs::{Endpoint, Role, SendQueue};
 use crate::transport::{Door, Inlet, Origin, ring};
+use crate::wire::RemoteAddress;
 use crate::{Error, Rank, Result, Transport};
 
 struct FarEnd {
@@ -93,7 +94,7 @@ impl FarEnds {
         let (nic, door, serial) = (core.nic()?, door(core, destination)?, core.next_number());
         let near = nic.create(Role::Responder, None, |entries| door.reserve(nic, entries))?;
         let endpoint = near.endpoint.clone();
-        let queue = nic.connect(near, far, RequestId::owner_for(serial));
+        let queue = nic.connect(near, far);
         let queue = queue.map_err(|reason| Error::ConnectionFailed { rank: key.0, reason })?;
         self.insert(core, key, (serial, destination), Some(queue));
         Ok((Answer::Connected(endpoint), Vec::new()))

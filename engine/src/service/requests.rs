@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::load_words;
-use crate::operation::WordOp;
 use crate::region::{RegionId, RegionTable};
 use crate::transport::RecordKind;
 use crate::transport::ring::Delivery;
+use crate::wire::WordOp;
 
 /// Leaves the reply in the request's payload.
 pub(super) fn serve(regions: &RegionTable, request: &Delivery<'_>) {

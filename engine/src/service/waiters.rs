@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use crate::engine::Core;
 use crate::memory::load_words;
-use crate::operation::{Verdict, WaitThenSet, Width, WordOp};
+use crate::operation::{Verdict, WaitThenSet};
 use crate::region::RegionId;
 use crate::transport::ring::Delivery;
-use crate::transport::verbs::RemoteAddress;
 use crate::transport::{Arrivals, RecordKind};
+use crate::wire::RemoteAddress;
+use crate::wire::{Width, WordOp};
 use crate::{Atomic, Context, Error, MAX_COPIED, Queue, Remote, Result};
 
 /// Nothing wakes us when a word changes, so we look less and less often, down to this.
@@ -147,7 +148,7 @@ impl Waiters {
                 Some(_) if is_served => waiter.if_not_set(),
                 Some(seen) if waiter.wait.holds_for(seen) => {
                     is_served = true;
-                    if core.uses_nic_atomics() && word.width == Width::Wide {
+                    if core.nic_does_atomics(word.width) {
                         self.begin_swap(core, word, waiter, seen).err().map(|_| Verdict::Unknown)
                     } else {
                         let old =
@@ -186,7 +187,11 @@ impl Waiters {
         };
         let start = RemoteAddress { address: word.address, key: waiter.wait.remote_key };
         let remote = Remote::own_word(core, word.region, start);
-        let swap = Atomic::compare_swap(remote.at(0), seen, waiter.wait.new);
+        let swap = Atomic::of_bits(
+            remote.at(0),
+            WordOp::CompareSwap { expected: seen, new: waiter.wait.new },
+            word.width,
+        );
         match loopback.context.try_post(swap.on_completion(0, waiter.inlet)) {
             Err(Error::WouldBlock) => return Ok(()),
             outcome => outcome?,

@@ -72,6 +72,10 @@ pub struct Settings {
     pub out_of_order: bool,
     /// Whether atomics may use the device.
     pub nic_atomics: Option<bool>,
+    /// Whether 32-bit atomics use the NIC, in a job that has masked atomics.
+    pub nic_atomics32: bool,
+    /// Whether to write an mlx5 device's queues directly.
+    pub mlx5_direct: bool,
     /// Whether the device places an aligned 8-byte write whole.
     pub whole_word_writes: Option<bool>,
     /// Whether to try huge pages.
@@ -126,6 +130,8 @@ impl Settings {
         pool_size: 2 << 20,
         out_of_order: false,
         nic_atomics: None,
+        nic_atomics32: true,
+        mlx5_direct: true,
         whole_word_writes: None,
         huge_pages: true,
         cross_process_copy: true,

@@ -215,6 +215,20 @@ pub(super) const TABLE: &[Setting] = &[
          result."
     ),
     setting!(
+        nic_atomics32,
+        DEVICE,
+        switch,
+        "32-bit atomics use the NIC if every rank has mlx5's masked atomics. If false on any rank, they \
+         use a CPU: faster within a node, and slower across nodes."
+    ),
+    setting!(
+        mlx5_direct,
+        DEVICE,
+        switch,
+        "Write an mlx5 device's queues directly, once that has passed a self-test. If false, post through \
+         libibverbs, as on other devices. The job then has no masked atomics."
+    ),
+    setting!(
         whole_word_writes,
         DEVICE,
         |text| or_auto(text, switch),

@@ -9,7 +9,7 @@ use super::door::{Change, Door};
 use super::doorbell::Doorbell;
 use super::ring::Delivery;
 use super::roster::Roster;
-use super::verbs::{Poller, RequestId};
+use super::verbs::Poller;
 use super::{Immediates, Inlet, Sender};
 use crate::Rank;
 use crate::memory::Word;
@@ -94,7 +94,7 @@ impl Arrivals {
         self.admit();
         let (mut left, mut taken) = (&self.poller.polled()[..count], 0);
         while let [first, rest @ ..] = left {
-            let index = self.by_owner.get(&RequestId(first.id).owner()).copied();
+            let index = self.by_owner.get(&first.owner()).copied();
             let has_turn = index.is_some_and(|index| !self.roster.waits_its_turn(index));
             let Some(inlet) = index.and_then(|index| self.roster.watch(index)) else {
                 left = rest;
@@ -130,10 +130,9 @@ impl Arrivals {
     fn apply_changes(&mut self) {
         for change in self.door.take_changes() {
             match change {
-                Change::Add(inlet) => match inlet.reservation() {
-                    Some(reservation) => {
+                Change::Add(inlet) => match inlet.completions() {
+                    Some((owner, reservation)) => {
                         self.poller.watch(reservation);
-                        let owner = RequestId::owner_for(inlet.serial);
                         self.by_owner.insert(owner, self.roster.add(inlet));
                     }
                     None => {
@@ -143,7 +142,9 @@ impl Arrivals {
                 },
                 Change::Close { serial } => match self.roster.end(serial) {
                     Some((index, inlet)) if inlet.is_mapped() => _ = self.roster.close(index),
-                    Some(_) => self.closing.push(RequestId::owner_for(serial)),
+                    Some((_, inlet)) => {
+                        self.closing.extend(inlet.completions().map(|(owner, _)| owner))
+                    }
                     None => {}
                 },
             }
@@ -185,7 +186,7 @@ impl Arrivals {
             self.answer_doorbell();
         }
         self.roster.ask_for_calls();
-        // Pairs with the fence in `Outlet::send`.
+        // Pairs with the fence in `Outlet::request_mapped`.
         fence(SeqCst);
     }
 

@@ -1,6 +1,5 @@
 //! Notifications that are read straight from the device's completions, without passing their ring.
 
-use super::verbs::RequestId;
 use super::{Immediate, Record};
 use crate::device::work::{Completion, status};
 
@@ -19,9 +18,9 @@ impl<'a> Immediates<'a> {
     #[inline(always)]
     pub(super) fn leading(left: &'a [Completion]) -> Option<Self> {
         let completion = left.first().filter(|first| first.status == status::SUCCESS)?;
-        let (id, immediate) = (completion.id, Immediate::of(completion));
+        let (id, immediate) = (completion.id, completion.immediate());
         let first = immediate.to_notification(completion.length)?;
-        RequestId(id).is_receive().then_some(Self { first, id, immediate, left })
+        completion.is_receive().then_some(Self { first, id, immediate, left })
     }
 }
 
@@ -34,7 +33,7 @@ impl Iterator for Immediates<'_> {
         if completion.id != self.id || completion.status != status::SUCCESS {
             return None;
         }
-        let tag = Immediate::of(completion).tag_if_like(self.immediate)?;
+        let tag = completion.immediate().tag_if_like(self.immediate)?;
         self.left = rest;
         Some(Record { tag, length: completion.length.into(), ..self.first })
     }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Immediates;
 use super::ring::{self, Delivery};
-use super::verbs::{Pinned, RemoteAddress, RequestId, Reservation, SendQueue, Verb, Work};
-use super::{Immediate, Immediates};
+use super::verbs::{Pinned, Reservation, SendQueue, Stopped};
 use crate::device::work::{Completion, status};
+use crate::device::{Verb, Work};
 use crate::memory::{Memory, Word};
+use crate::wire::RemoteAddress;
 use crate::{Error, Rank, Result};
 
 /// Notifications' credit returns in steps of this many units, one work request for each.
@@ -54,7 +56,7 @@ impl Inlet {
         Self { serial, origin, ring: ring::Reader::new(memory, u64::MAX), wire: None }
     }
 
-    /// `queue` must be owned by `serial`, and have a receive slot for every unit.
+    /// `queue` must have a receive slot for every unit.
     pub(crate) fn mirrored(
         serial: u64,
         origin: Origin,
@@ -78,13 +80,14 @@ impl Inlet {
         Ok(Self { serial, origin, ring, wire: Some(Box::new(wire)) })
     }
 
-    pub(super) fn reservation(&self) -> Option<&Reservation> {
-        self.wire.as_ref().map(|wire| wire.queue.reservation())
+    /// On verbs: what its completions carry, and where they arrive.
+    pub(super) fn completions(&self) -> Option<(u32, &Reservation)> {
+        self.wire.as_ref().map(|wire| (wire.queue.owner(), wire.queue.reservation()))
     }
 
     /// Stops the queue pair. What has arrived can still be delivered.
-    pub(super) fn disconnect(&mut self) -> Option<Reservation> {
-        self.wire.take().map(|wire| wire.queue.destroy())
+    pub(super) fn disconnect(&mut self) -> Option<Stopped> {
+        self.wire.take().map(|wire| wire.queue.stop())
     }
 
     /// Lets `take` read the leading notifications, if no record is ahead of them, and returns how many
@@ -112,11 +115,11 @@ impl Inlet {
         if completion.status != status::SUCCESS {
             return wire.has_failed.store(true, Relaxed);
         }
-        if !RequestId(completion.id).is_receive() {
+        if !completion.is_receive() {
             return wire.queue.retire(completion);
         }
         wire.receives_used += 1;
-        self.ring.arrive(Immediate::of(completion), completion.length);
+        self.ring.arrive(completion.immediate(), completion.length);
     }
 
     /// Offers records to `take` until it declines one, and returns how many it took.
@@ -247,10 +250,8 @@ impl Wire {
 
     /// It lands behind the bytes that it announces, and behind its own last value.
     fn mirror_word(&mut self, offset: usize, value: u64) {
-        self.queue.order_writes();
-        self.queue.stage_word(value, self.mirror.offset(offset));
-        self.queue.ring();
-        if self.queue.has_failed() {
+        self.queue.stage_word_in_order(value, self.mirror.offset(offset));
+        if !self.queue.ring() {
             self.has_failed.store(true, Relaxed);
         }
     }

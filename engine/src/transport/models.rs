@@ -213,7 +213,7 @@ fn an_unflushed_notification_is_delivered_within_one_rotation() {
 }
 
 fn send_while_falling_asleep(mut receiver: Receiver, mut outlet: Outlet) {
-    let sender = spawn(move || outlet.send(record(0, 0), [][..].into(), None));
+    let sender = spawn(move || outlet.request_mapped(record(0, 0), [][..].into()));
     // As the service thread does.
     receiver.door.set_muted(false);
     receiver.arrivals.arm();
@@ -235,7 +235,7 @@ fn a_request_is_served_or_wakes_the_sleeper() {
 fn a_request_in_an_unwatched_ring_wakes_the_sleeper() {
     check(|| {
         let (receiver, mut outlet) = Receiver::with_idle_ring(ASKING_DRAIN + arrivals::ROUND);
-        // A call that brings no record uses up the request, so `send` relies on a new one.
+        // A call that brings no record uses up the request, so `request_mapped` relies on a new one.
         outlet.confirm();
         assert!(receiver.is_woken());
         send_while_falling_asleep(receiver, outlet);

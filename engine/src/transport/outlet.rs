@@ -5,19 +5,25 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::doorbell::Doorbell;
-use super::verbs::{Pinned, RemoteAddress, SendQueue, Verb, Work};
-use super::{Immediate, Record, Sleeper, ring};
+use super::verbs::{Pinned, SendQueue};
+use super::{Sleeper, ring};
+use crate::device::{Verb, Work};
 use crate::memory::{Memory, Readable};
 use crate::sync::fence;
+use crate::wire::{Immediate, Record, RecordKind, RemoteAddress};
+
+/// So that the receiver can start on a long batch.
+const LONGEST_PACKED: usize = 16 << 10;
 
 pub(crate) struct Outlet {
     pub ring: ring::Writer,
     /// A notification has been written since the last [`Self::confirm`].
     is_unconfirmed: bool,
-    link: Link,
+    reader: Reader,
 }
 
-enum Link {
+#[repr(u8)]
+enum Reader {
     Mapped {
         doorbell: Doorbell,
         sleeper: Sleeper,
@@ -26,23 +32,36 @@ enum Link {
     Mirrored {
         mirror: Pinned,
         ring: RemoteAddress,
+        packed: Packed,
     },
+}
+
+/// The records that share the last write of a batch.
+#[derive(Clone, Copy)]
+struct Packed {
+    /// Of that request.
+    number: u64,
+    immediate: Immediate,
+    /// The offsets of its first byte, and of the unit after its last.
+    start: usize,
+    next: usize,
 }
 
 impl Outlet {
     pub(crate) fn mapped(ring: &Arc<Memory>, doorbell: &Arc<Memory>, sleeper: Sleeper) -> Self {
         Self::new(
             ring::Writer::new(ring),
-            Link::Mapped { doorbell: Doorbell::new(doorbell), sleeper },
+            Reader::Mapped { doorbell: Doorbell::new(doorbell), sleeper },
         )
     }
 
     pub(crate) fn mirrored(mirror: Pinned, ring: RemoteAddress) -> Self {
-        Self::new(ring::Writer::new(&mirror.memory), Link::Mirrored { mirror, ring })
+        let packed = Packed { number: 0, immediate: Immediate::RECORD, start: 0, next: 0 };
+        Self::new(ring::Writer::new(&mirror.memory), Reader::Mirrored { mirror, ring, packed })
     }
 
-    fn new(ring: ring::Writer, link: Link) -> Self {
-        Self { ring, is_unconfirmed: false, link }
+    fn new(ring: ring::Writer, reader: Reader) -> Self {
+        Self { ring, is_unconfirmed: false, reader }
     }
 
     /// Whether a notification with this many bytes of payload fits. Looks for new credit only when it must.
@@ -81,46 +100,42 @@ impl Outlet {
         self.call_if_asked();
     }
 
-    /// Sends any record for which the ring, and the queue of a mirrored ring, have room.
-    pub(crate) fn send(
-        &mut self,
-        record: Record,
-        payload: Readable<'_>,
-        queue: Option<&mut SendQueue>,
-    ) {
-        let (offset, length) = self.ring.write(record, payload);
-        match (&self.link, queue) {
-            (Link::Mirrored { mirror, ring }, Some(queue)) => {
-                queue.stage(carry(mirror, *ring, (offset, length), queue));
-            }
-            _ => {
-                // Pairs with the fence in `Arrivals::arm`: it sees our record, or we its request.
-                fence(SeqCst);
-                self.call_if_asked();
-            }
-        }
+    /// Sends a request through a mapped ring that has room.
+    pub(crate) fn request_mapped(&mut self, record: Record, payload: Readable<'_>) {
+        self.ring.write(record, payload);
+        // Pairs with the fence in `Arrivals::arm`: it sees our record, or we its request.
+        fence(SeqCst);
+        self.call_if_asked();
     }
 
-    /// Sends a notification through a mirrored ring that has credit, on a queue that has admitted it. In a
-    /// batch, records that lie next to each other share one work request. False if the device
-    /// refused.
+    /// Writes a record into our copy of a mirrored ring that has room. Returns the write that takes it
+    /// to the reader's, to be posted next. With `may_pack` that may replace the queue's last request.
     #[inline(always)]
-    pub(crate) fn notify_mirrored<const BATCH: bool>(
+    pub(super) fn carry(
         &mut self,
-        record: Record,
-        payload: &[u8],
+        (record, payload): (Record, Readable<'_>),
         queue: &mut SendQueue,
-        signalled: bool,
-    ) -> bool {
-        let Link::Mirrored { mirror, ring } = &self.link else { return false };
-        let (offset, length) = self.ring.write(record, payload.into());
-        let (start, padded) = (ring.offset(offset), length.next_multiple_of(ring::UNIT));
-        let is_sent = BATCH && queue.chain().extend(start, mirror.segment(offset, length))
-            || queue.send::<BATCH>(None, carry(mirror, *ring, (offset, length), queue), signalled);
-        if BATCH {
-            queue.chain().leave_open(start.offset(padded));
+        may_pack: bool,
+    ) -> Option<Work<'_>> {
+        let Reader::Mirrored { mirror, ring, packed } = &mut self.reader else { return None };
+        let (unit, length) = self.ring.write(record, payload);
+        let (mut start, mut immediate) = match record.kind {
+            RecordKind::Message => (unit + ring::IMPLIED, Immediate::MESSAGE),
+            _ => (unit, Immediate::RECORD),
+        };
+        let (end, mut inline_limit) = (unit + length, queue.inline_limit());
+        if may_pack {
+            if packed.next == unit
+                && end - packed.start <= LONGEST_PACKED
+                && queue.retract(packed.number)
+            {
+                (start, immediate, inline_limit) = (packed.start, packed.immediate, 0);
+            }
+            let next = unit + length.next_multiple_of(ring::UNIT);
+            *packed = Packed { number: queue.posted() + 1, immediate, start, next };
         }
-        is_sent
+        let local = mirror.source(start, end - start, inline_limit);
+        Some(Work { verb: Verb::Notify(immediate), local, remote: ring.offset(start) })
     }
 
     #[inline(always)]
@@ -132,7 +147,7 @@ impl Outlet {
 
     #[cold]
     fn call(&self) {
-        if let Link::Mapped { doorbell, sleeper } = &self.link {
+        if let Reader::Mapped { doorbell, sleeper } = &self.reader {
             let (bit, is_asleep) = self.ring.take_call();
             doorbell.ring(bit);
             match sleeper {
@@ -143,16 +158,4 @@ impl Outlet {
             }
         }
     }
-}
-
-/// The write that takes a record from our copy of a ring to the reader's.
-#[inline(always)]
-fn carry<'a>(
-    mirror: &'a Pinned,
-    ring: RemoteAddress,
-    (offset, length): (usize, usize),
-    queue: &SendQueue,
-) -> Work<'a> {
-    let local = mirror.source(offset, length, queue.inline_limit());
-    Work { verb: Verb::Notify(Immediate::RECORD), local, remote: ring.offset(offset) }
 }

@@ -19,6 +19,10 @@ pub(crate) const CREDITS: u64 = UNITS - 1;
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
 pub(crate) const UNIT: usize = 64;
 const HEADER: usize = 32;
+/// The stamp and the length. A message crosses verbs without them, and so a short one fits one block of mlx5's.
+pub(super) const IMPLIED: usize = 16;
+/// The place in the header of the word that holds the kind, the target and the payload's length.
+const KIND: usize = 2;
 /// Of a lent payload. Beyond this the processor has taken over.
 const PREFETCHED: usize = 1024;
 
@@ -36,7 +40,7 @@ const COPYING: usize = 128;
 const BODY: usize = 192;
 pub(crate) const BYTES: usize = BODY + UNITS as usize * UNIT + MAX_PAYLOAD + UNIT;
 
-/// In a record's second word: the request named a region that is gone.
+/// In that word of a record: the request named a region that is gone.
 const REFUSED: u64 = 1 << 8;
 
 /// The units that a record with this payload takes.
@@ -177,7 +181,7 @@ impl Writer {
 
     /// The reply to the request at `position`, once the credit has passed it. `None` if refused.
     pub(crate) fn reply(&self, position: u64) -> Option<Readable<'_>> {
-        let word = self.ring.header(position)[1].load(Relaxed);
+        let word = self.ring.header(position)[KIND].load(Relaxed);
         (word & REFUSED == 0).then(|| self.ring.payload(position, (word >> 32) as usize).into())
     }
 
@@ -277,7 +281,7 @@ impl Delivery<'_> {
     }
 
     pub(crate) fn refuse(&self) {
-        self.reader.ring.header(self.reader.position)[1].fetch_or(REFUSED, Relaxed);
+        self.reader.ring.header(self.reader.position)[KIND].fetch_or(REFUSED, Relaxed);
     }
 }
 
@@ -376,6 +380,12 @@ impl Reader {
     /// Takes in a write of `length` bytes that the device has reported.
     #[inline(always)]
     pub(super) fn arrive(&mut self, immediate: Immediate, length: u32) {
+        if immediate == Immediate::MESSAGE {
+            let header @ [stamp, total, ..] = self.ring.header(self.arrived);
+            total.store(header[KIND].load(Relaxed) >> 32, Relaxed);
+            stamp.store(self.arrived + 1, Relaxed);
+            return self.arrived += units_of_write(IMPLIED + length as usize);
+        }
         let Some(record) = immediate.to_notification(length) else {
             return self.arrived += units_of_write(length as usize);
         };

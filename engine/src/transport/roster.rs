@@ -183,7 +183,7 @@ impl Roster {
                 .as_ref()
                 .is_some_and(|entry| entry.inlet.is_mapped() && entry.inlet.ask_for_wake_up(index));
         }
-        // Pairs with the fence in `Outlet::send`, or before `Outlet::confirm`.
+        // Pairs with the fence in `Outlet::request_mapped`, or before `Outlet::confirm`.
         fence(SeqCst);
         for index in 0..self.entries.len() {
             if self.entries[index].as_ref().is_some_and(|entry| !entry.inlet.is_empty()) {

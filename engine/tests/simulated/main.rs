@@ -1,7 +1,6 @@
 //! The engine on the simulated NIC.
 
 mod backlog;
-mod bindings;
 mod costs;
 mod devices;
 mod faults;

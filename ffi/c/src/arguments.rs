@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use tagwire::abi::{Out, fail, guard, guard_or, invalid, required, tw_error_t};
+use tagwire::abi::{Binding, Out, fail, guard, guard_or, invalid, required, tw_error_t};
 use tagwire::{Context, Error, Result};
 
 pub(crate) const NONE: usize = usize::MAX;
@@ -33,9 +33,9 @@ pub(crate) fn query<H, T: Copy>(handle: Option<H>, fallback: T, ask: impl FnOnce
 #[inline(always)]
 pub(crate) fn unbatched(context: Option<&mut Context>) -> Result<&mut Context> {
     let context = required(context, "context")?;
-    match context.open_batch() {
-        None => Ok(context),
-        Some(_) => Err(Error::Misuse("a batch is open: call tw_batch_end first")),
+    match Binding::of(context).is_batching() {
+        false => Ok(context),
+        true => Err(Error::Misuse("a batch is open: call tw_batch_end first")),
     }
 }
 

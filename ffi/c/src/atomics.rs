@@ -2,14 +2,14 @@
 
 use std::mem::MaybeUninit;
 
-use tagwire::abi::{Out, give, guard, invalid, required, tw_error_t};
-use tagwire::{Atomic, AtomicPlace, Context, Error, Integer, Region, Remote, Result};
+use tagwire::abi::{Binding, Out, give, guard, guard_or, invalid, required, tw_error_t};
+use tagwire::{Atomic, Context, Region, Remote, Result};
 
 use crate::arguments::unbatched;
 use crate::descriptor::atomic;
 use crate::descriptor::tw_action_t::{self, *};
-use crate::post::post;
-use crate::shortcut::{at_once, require, rung, try_mapped, twin};
+use crate::short_form::{either, is_mapped, post_short};
+use crate::transfers::place;
 use crate::wait::tw_type_t::*;
 use crate::wait::{comparison, word_type};
 
@@ -23,10 +23,47 @@ pub(crate) fn is_wide(r#type: u32) -> Result<bool> {
     }
 }
 
-/// The usual case of a call that waits for its result, and so may not be made in a batch.
 #[inline(always)]
-fn fetch_mapped(context: &mut Context, atomic: Atomic<'_>) -> Option<u64> {
-    context.open_batch().is_none().then(|| context.fetch_at_once(atomic))?
+fn any_atomic(
+    remote: Option<&Remote>,
+    offset: usize,
+    [action, r#type]: [u32; 2],
+    [expected, value]: [u64; 2],
+) -> Result<Atomic<'_>> {
+    let (word, action) = (place(remote, offset)?, tw_action_t::of(action)?);
+    if matches!(action, TW_PUT | TW_GET | TW_MESSAGE) {
+        return Err(invalid("action", "is not an atomic"));
+    }
+    Ok(match is_wide(r#type)? {
+        true => atomic(action, word, expected, value),
+        false => atomic(action, word.of(), expected as u32, value as u32),
+    })
+}
+
+#[inline(always)]
+fn with_result<'a>(
+    atomic: Result<Atomic<'a>>,
+    region: Option<&'a Region>,
+    offset: usize,
+) -> Result<Atomic<'a>> {
+    Ok(atomic?.result_to(required(region, "region")?, offset))
+}
+
+/// The whole body of an entry point that waits for the old value of `$atomic`, and so may not be in a batch.
+macro_rules! fetch_short {
+    ($context:ident, $old:ident, |$remote:ident, $($name:ident: $type:ty),+| $atomic:expr) => {{
+        let mut $old = $old;
+        either!(
+            $context,
+            |$remote: Option<&Remote>, $($name: $type,)+ $old: Out<'_, u64>| {
+                Binding::of(unbatched(Some($context))?).fetch($atomic?).map(|bits| give($old, bits))
+            },
+            if is_mapped($remote) => {
+                let bits = Binding::of(unbatched(Some($context)).ok()?).post_mapped($atomic.ok()?);
+                bits.map(|bits| give($old.as_deref_mut(), bits))
+            }
+        )
+    }};
 }
 
 /// Adds to the aligned `uint64_t` at `offset`, atomically. It fetches nothing and does not wait.
@@ -38,14 +75,13 @@ pub extern "C" fn tw_add(
     offset: usize,
     value: u64,
 ) -> tw_error_t {
-    require!(remote, context);
-    try_mapped!(
-        remote,
-        context.fetch_at_once(Atomic::fetch_add(remote.at(offset), value)).is_some()
-    );
-    twin!(|context: &mut Context, remote: &Remote, offset: usize, value: u64| {
-        post(Some(context), Atomic::fetch_add(remote.at(offset), value))
-    })
+    post_short!(
+        context,
+        |remote: Option<&Remote>, offset: usize, value: u64| {
+            place(remote, offset).map(|word| Atomic::fetch_add(word, value))
+        },
+        if is_mapped(remote)
+    )
 }
 
 /// As `tw_add`, and waits for the word's old value. `old` is optional. Threads: one per context.
@@ -57,14 +93,8 @@ pub extern "C" fn tw_fetch_add(
     value: u64,
     old: Option<&mut MaybeUninit<u64>>,
 ) -> tw_error_t {
-    require!(remote, context);
-    if let Some(value) = fetch_mapped(context, Atomic::fetch_add(remote.at(offset), value)) {
-        give(old, value);
-        return tw_error_t::TW_OK;
-    }
-    twin!(|context: &mut Context, remote: &Remote, offset: usize, value: u64, old: Out<'_, u64>| {
-        unbatched(Some(context))?.fetch_add(remote.at(offset), value).map(|value| give(old, value))
-    })
+    fetch_short!(context, old, |remote, offset: usize, value: u64| place(remote, offset)
+        .map(|word| Atomic::fetch_add(word, value)))
 }
 
 /// As `tw_add`. The old value is in the aligned word at `region_offset` after the next flush.
@@ -78,28 +108,12 @@ pub extern "C" fn tw_fetch_add_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    require!(remote, region, context);
-    let add = Atomic::fetch_add(remote.at(offset), value).result_to(region, region_offset);
-    try_mapped!(remote, context.fetch_at_once(add).is_some());
-    at_once(
+    post_short!(
         context,
-        #[inline(always)]
-        |context| {
-            let is_posted =
-                context.ring_fetch_add(remote.at(offset), value, region, region_offset)?;
-            Some(rung(context, remote, is_posted))
+        |remote: Option<&Remote>, offset: usize, value: u64, region: Option<&Region>, region_offset: usize| {
+            with_result(place(remote, offset).map(|word| Atomic::fetch_add(word, value)), region, region_offset)
         },
-        |context| {
-            twin!(|context: &mut Context,
-                   remote: &Remote,
-                   offset: usize,
-                   value: u64,
-                   region: &Region,
-                   region_offset: usize| {
-                let add = Atomic::fetch_add(remote.at(offset), value);
-                post(Some(context), add.result_to(region, region_offset))
-            })
-        },
+        if is_mapped(remote)
     )
 }
 
@@ -114,21 +128,8 @@ pub extern "C" fn tw_compare_swap(
     value: u64,
     old: Option<&mut MaybeUninit<u64>>,
 ) -> tw_error_t {
-    require!(remote, context);
-    if let Some(value) =
-        fetch_mapped(context, Atomic::compare_swap(remote.at(offset), expected, value))
-    {
-        give(old, value);
-        return tw_error_t::TW_OK;
-    }
-    twin!(|context: &mut Context,
-           remote: &Remote,
-           offset: usize,
-           expected: u64,
-           value: u64,
-           old: Out<'_, u64>| {
-        let word = remote.at(offset);
-        unbatched(Some(context))?.compare_swap(word, expected, value).map(|value| give(old, value))
+    fetch_short!(context, old, |remote, offset: usize, expected: u64, value: u64| {
+        place(remote, offset).map(|word| Atomic::compare_swap(word, expected, value))
     })
 }
 
@@ -146,17 +147,13 @@ pub extern "C" fn tw_atomic(
     value: u64,
     old: Option<&mut MaybeUninit<u64>>,
 ) -> tw_error_t {
-    guard(|| {
-        let (context, action) = (unbatched(context)?, tw_action_t::of(action)?);
-        let word = required(remote, "remote")?.at(offset);
-        let bits = match is_wide(r#type)? {
-            true => fetch(context, action, word, expected, value)?,
-            false => {
-                fetch(context, action, word.of::<u32>(), expected as u32, value as u32)?.into()
-            }
-        };
-        give(old, bits);
-        Ok(())
+    fetch_short!(context, old, |remote,
+                                offset: usize,
+                                action: u32,
+                                r#type: u32,
+                                expected: u64,
+                                value: u64| {
+        any_atomic(remote, offset, [action, r#type], [expected, value])
     })
 }
 
@@ -174,58 +171,13 @@ pub extern "C" fn tw_atomic_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    require!(remote, region, context);
-    guard(
-        #[inline(always)]
-        || {
-            let (action, word) = (tw_action_t::of(action)?, remote.at(offset));
-            if matches!(action, TW_PUT | TW_GET | TW_MESSAGE) {
-                return Err(not_an_atomic());
-            }
-            let result = (region, region_offset);
-            match is_wide(r#type)? {
-                true => post_fetching(context, atomic(action, word, expected, value), result),
-                false => post_fetching(
-                    context,
-                    atomic(action, word.of(), expected as u32, value as u32),
-                    result,
-                ),
-            }
+    post_short!(
+        context,
+        |remote: Option<&Remote>, offset: usize, action: u32, r#type: u32, expected: u64, value: u64, region: Option<&Region>, region_offset: usize| {
+            with_result(any_atomic(remote, offset, [action, r#type], [expected, value]), region, region_offset)
         },
+        if is_mapped(remote)
     )
-}
-
-#[inline(always)]
-fn post_fetching(
-    context: &mut Context,
-    atomic: Atomic<'_>,
-    (region, offset): (&Region, usize),
-) -> Result<()> {
-    let atomic = atomic.result_to(region, offset);
-    if context.fetch_at_once(atomic).is_some() { Ok(()) } else { post(Some(context), atomic) }
-}
-
-fn not_an_atomic() -> Error {
-    invalid("action", "is not an atomic")
-}
-
-fn fetch<'a, W: AtomicPlace<'a, Value: Integer>>(
-    context: &mut Context,
-    action: tw_action_t,
-    word: W,
-    expected: W::Value,
-    value: W::Value,
-) -> Result<W::Value> {
-    match action {
-        TW_FETCH => context.fetch(word),
-        TW_SWAP => context.swap(word, value),
-        TW_COMPARE_SWAP => context.compare_swap(word, expected, value),
-        TW_ADD => context.fetch_add(word, value),
-        TW_AND => context.fetch_and(word, value),
-        TW_OR => context.fetch_or(word, value),
-        TW_XOR => context.fetch_xor(word, value),
-        TW_PUT | TW_GET | TW_MESSAGE => Err(not_an_atomic()),
-    }
 }
 
 /// Waits until a 32- or 64-bit word of any rank compares (a `tw_compare_t`) with `value`, then sets it

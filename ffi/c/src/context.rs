@@ -2,8 +2,8 @@
 
 use std::mem::{MaybeUninit, transmute};
 
-use crate::shortcut::{require, twin};
-use tagwire::abi::{Out, give, guard, required, tw_error_t};
+use crate::short_form::either;
+use tagwire::abi::{Binding, Out, give, guard, guard_or, required, tw_error_t};
 use tagwire::{Context, Engine, Error, Flush};
 
 use crate::arguments::{create, free, ready, unbatched};
@@ -42,7 +42,7 @@ pub extern "C" fn tw_context_create(
 /// Threads: one per context.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_context_free(mut context: Option<Box<Context>>) {
-    if context.as_mut().is_some_and(|context| context.open_batch().is_some()) {
+    if context.as_mut().is_some_and(|context| Binding::of(context).is_batching()) {
         tw_batch_end(context.as_deref_mut());
     }
     free(context);
@@ -85,18 +85,15 @@ pub extern "C" fn tw_room(
 /// wait for a result; other calls give `TW_MISUSE`. Threads: one per context.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_batch_begin(context: Option<&mut Context>) -> tw_error_t {
-    // SAFETY: every entry point either posts through the open batch, or calls `unbatched`.
-    guard(|| unbatched(context).map(|context| unsafe { context.begin_batch() }))
+    guard(|| unbatched(context).map(|context| Binding::of(context).begin_batch()))
 }
 
 /// Ends the batch. Everything is then as if posted without one. Threads: one per context.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_batch_end(context: Option<&mut Context>) -> tw_error_t {
     guard(|| {
-        let context = required(context, "context")?;
-        context.open_batch().ok_or(Error::Misuse("no batch is open"))?;
-        context.end_batch();
-        Ok(())
+        let context = Binding::of(required(context, "context")?);
+        context.is_batching().then(|| context.end_batch()).ok_or(Error::Misuse("no batch is open"))
     })
 }
 
@@ -151,12 +148,10 @@ pub extern "C" fn tw_progress(
     context: Option<&mut Context>,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> tw_error_t {
-    require!(context);
-    if context.finds_nothing() {
-        give(count, 0);
-        return tw_error_t::TW_OK;
-    }
-    twin!(|context: &mut Context, count: Out<'_, usize>| {
-        unbatched(Some(context))?.progress().map(|done| give(count, done))
-    })
+    let mut count = count;
+    either!(
+        context,
+        |count: Out<'_, usize>| unbatched(Some(context))?.progress().map(|done| give(count, done)),
+        if true => context.finds_nothing().then(|| give(count.as_deref_mut(), 0))
+    )
 }

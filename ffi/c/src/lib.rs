@@ -26,7 +26,7 @@ mod request_sets;
 mod requests;
 mod settings;
 mod shared;
-mod shortcut;
+mod short_form;
 mod start;
 mod targets;
 mod tool;

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use tagwire::abi::{guard, required, tw_error_t};
+use tagwire::abi::{Binding, guard, required, tw_error_t};
 use tagwire::{Context, Cost, Operation, Poster, Result, TargetCpu};
 
 use crate::arguments::unbatched;
@@ -30,35 +30,31 @@ pub struct tw_cost_t {
     pub may_repeat: bool,
 }
 
-#[inline(always)]
-pub(crate) fn post(context: Option<&mut Context>, operation: impl Operation) -> Result<()> {
-    Waiting(required(context, "context")?).take(operation)
+/// Posts on a context or in its open batch.
+pub(crate) struct Posting<'a> {
+    pub context: &'a mut Context,
+    /// For room. Otherwise it refuses.
+    pub waits: bool,
 }
 
-/// Posts on a context or in its open batch, and waits for room.
-pub(crate) struct Waiting<'a>(pub &'a mut Context);
-
-/// The same, but refuses.
-pub(crate) struct Trying<'a>(pub &'a mut Context);
-
-impl Taker<()> for Waiting<'_> {
+impl Taker<()> for Posting<'_> {
     #[inline(always)]
     fn take(self, operation: impl Operation) -> Result<()> {
-        match self.0.open_batch() {
-            None => self.0.post(operation),
-            Some(mut batch) => batch.post(operation),
-        }
+        Binding::of(self.context).post(operation, self.waits)
     }
 }
 
-impl Taker<()> for Trying<'_> {
-    #[inline(always)]
-    fn take(self, operation: impl Operation) -> Result<()> {
-        match self.0.open_batch() {
-            None => self.0.try_post(operation),
-            Some(mut batch) => batch.try_post(operation),
-        }
-    }
+#[inline(never)]
+unsafe extern "C" fn post(
+    context: Option<&mut Context>,
+    op: *const tw_op_t,
+    waits: bool,
+) -> tw_error_t {
+    // SAFETY: the header's contract.
+    guard(
+        #[inline(always)]
+        || unsafe { translate(op, Posting { context: required(context, "context")?, waits }) },
+    )
 }
 
 impl Taker<()> for &mut Poster<'_> {
@@ -78,7 +74,7 @@ impl Taker<Cost> for &mut Context {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_post(context: Option<&mut Context>, op: *const tw_op_t) -> tw_error_t {
     // SAFETY: the header's contract.
-    guard(|| unsafe { translate(op, Waiting(required(context, "context")?)) })
+    unsafe { post(context, op, true) }
 }
 
 /// Starts an operation without waiting, or refuses it whole with `TW_WOULD_BLOCK`. It takes `bytes`
@@ -89,7 +85,7 @@ pub unsafe extern "C" fn tw_try_post(
     op: *const tw_op_t,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    guard(|| unsafe { translate(op, Trying(required(context, "context")?)) })
+    unsafe { post(context, op, false) }
 }
 
 /// Starts an operation from a handler. It never blocks and never refuses for lack of room: what

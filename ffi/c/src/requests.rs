@@ -2,35 +2,22 @@
 
 use std::mem::MaybeUninit;
 
-use tagwire::abi::{Out, guard, invalid, required, tw_error_t, tw_kind_t};
+use tagwire::abi::{Binding, Out, guard, invalid, required, tw_error_t, tw_kind_t};
 use tagwire::{Context, Engine, Operation, Poster, Request, Result};
 
 use crate::arguments::{free, query, unbatched};
 use crate::descriptor::{Taker, translate, tw_op_t};
-use crate::post::{Trying, Waiting};
+use crate::post::Posting;
 
 // Zero, which the header calls the null request, is its `None`.
 const _: () = assert!(size_of::<Request>() == size_of::<*const u8>());
 
 struct Persisting<'a>(&'a mut Context);
 
-impl Taker<Request> for Waiting<'_> {
+impl Taker<Request> for Posting<'_> {
     #[inline(always)]
     fn take(self, operation: impl Operation) -> Result<Request> {
-        match self.0.open_batch() {
-            None => self.0.request(operation),
-            Some(mut batch) => batch.request(operation),
-        }
-    }
-}
-
-impl Taker<Request> for Trying<'_> {
-    #[inline(always)]
-    fn take(self, operation: impl Operation) -> Result<Request> {
-        match self.0.open_batch() {
-            None => self.0.try_request(operation),
-            Some(mut batch) => batch.try_request(operation),
-        }
+        Binding::of(self.context).request(operation, self.waits)
     }
 }
 
@@ -67,7 +54,9 @@ pub unsafe extern "C" fn tw_request(
     request: Option<&mut MaybeUninit<Request>>,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    make(request, || unsafe { translate(op, Waiting(required(context, "context")?)) })
+    make(request, || unsafe {
+        translate(op, Posting { context: required(context, "context")?, waits: true })
+    })
 }
 
 /// As `tw_try_post`, with a request. Threads: one per context.
@@ -78,7 +67,9 @@ pub unsafe extern "C" fn tw_try_request(
     request: Option<&mut MaybeUninit<Request>>,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    make(request, || unsafe { translate(op, Trying(required(context, "context")?)) })
+    make(request, || unsafe {
+        translate(op, Posting { context: required(context, "context")?, waits: false })
+    })
 }
 
 /// As `tw_poster_post`, with a request. Threads: the handler's.
@@ -153,10 +144,7 @@ pub extern "C" fn tw_request_start(
 ) -> tw_error_t {
     guard(|| {
         let (context, request) = (required(context, "context")?, required(request, "request")?);
-        match context.open_batch() {
-            None => context.start(request),
-            Some(mut batch) => batch.start(request),
-        }
+        Binding::of(context).start(request, true)
     })
 }
 
@@ -169,10 +157,7 @@ pub extern "C" fn tw_request_try_start(
 ) -> tw_error_t {
     guard(|| {
         let (context, request) = (required(context, "context")?, required(request, "request")?);
-        match context.open_batch() {
-            None => context.try_start(request),
-            Some(mut batch) => batch.try_start(request),
-        }
+        Binding::of(context).start(request, false)
     })
 }
 

@@ -3,11 +3,11 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
-use tagwire::{Atomic, Context, Place, Result};
+use tagwire::{Atomic, Place};
 
-use crate::context::{Ctx, entry_point};
+use crate::context::Ctx;
+use crate::entry_point::{Via, entry_point};
 use crate::failure::Routine;
-use crate::memory::Symmetric;
 
 /// A value as `routines.c` passes it: in the first bytes of a word.
 pub trait Bits: Copy {
@@ -40,81 +40,83 @@ macro_rules! bits {
 
 bits!(u16, i16, u32, i32, u64, i64);
 
-/// Has the result written to `result` by the next quiet, if that is symmetric and the word is far.
+/// Whether to wait for an atomic whose caller does not. A loop of compare-swaps would stand still while
+/// the program computes, and OpenSHMEM promises progress without further calls.
 #[inline(always)]
-fn start<'a, T>(
-    (context, memory): (&mut Context, &'a Symmetric),
-    (word, atomic): (Place<'_>, Atomic<'a>),
-    result: *mut T,
-) -> Option<Result<()>> {
-    let (region, offset) =
-        (!word.remote().is_mapped()).then(|| memory.try_local(result.addr()))??;
-    Some(context.post(atomic.result_to(region, offset)))
+fn must_finish<T, const MAPPED: bool>(via: &Via<'_, MAPPED>, may_loop: bool) -> bool {
+    !MAPPED && may_loop && size_of::<T>() == size_of::<u64>() && via.entry.has_swap_loops
 }
 
-/// `$method` is both the constructor of an [`Atomic`] and the call that waits for one.
+/// Has the old value written to `result`: by the next quiet if that is symmetric and the word is far.
+///
+/// # Safety
+/// Unless it is null, `result` may be written.
+#[inline(always)]
+unsafe fn start<T: Bits, const MAPPED: bool>(
+    via: Via<'_, MAPPED>,
+    (word, atomic): (Place<'_>, Atomic<'_>),
+    result: *mut T,
+    may_loop: bool,
+) -> Option<()> {
+    let result = via.require(NonNull::new(result), |routine| {
+        routine.fail("the pointer to the result is null")
+    })?;
+    let is_far = !MAPPED && !word.remote().is_mapped() && !must_finish::<T, MAPPED>(&via, may_loop);
+    match is_far.then(|| via.entry.route.memory.try_local(result.addr().get())).flatten() {
+        Some((region, offset)) => via.post(atomic.result_to(region, offset)),
+        // SAFETY: the caller's promise.
+        None => via.fetch(atomic).map(|old| unsafe { result.write(T::from_word(old)) }),
+    }
+}
+
+/// `$method` is the constructor of an [`Atomic`].
 macro_rules! atomics {
-    ($value:ident $cond:ident; $($name:literal $method:ident $arguments:tt,)*) => {$(
-        atomics!($value $cond, $name $method $arguments, 4 u32);
-        atomics!($value $cond, $name $method $arguments, 8 u64);
+    ($value:ident $cond:ident; $($name:literal $method:ident $arguments:tt $may_loop:literal,)*) => {$(
+        atomics!($value $cond, $name $method $arguments $may_loop, 4 u32);
+        atomics!($value $cond, $name $method $arguments $may_loop, 8 u64);
     )*};
-    ($value:ident $cond:ident, $name:literal $method:ident($($argument:ident),*), $width:literal $type:ty) => {
+    ($value:ident $cond:ident, $name:literal $method:ident($($argument:ident),*) $may_loop:literal, $width:literal $type:ty) => {
         entry_point!(
             concat!("tws_post_", $name, $width),
-            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64),
-            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
-                context.fetch_at_once(Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*)).map(drop)
-            }),
-            ctx.with(routine, |context, route| {
-                let word = route.place(word, pe, routine).of::<$type>();
-                routine.check(context.post(Atomic::$method(word $(, Bits::from_word($argument))*)));
-            })
+            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64) -> (),
+            at(word, pe, routine, ctx),
+            |via, word $(, $argument: u64)*| {
+                let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
+                if must_finish::<$type, MAPPED>(&via, $may_loop) { via.fetch(atomic).map(drop) } else { via.post(atomic) }
+            },
+            |route| route.refuse(word, pe, routine),
         );
 
         entry_point!(
             concat!("tws_fetch_", $name, $width),
             fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64) -> u64,
-            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
-                let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
-                context.fetch_at_once(atomic).map(|old| (old as $type).to_word())
-            }),
-            ctx.with(routine, |context, route| {
-                let word = route.place(word, pe, routine).of::<$type>();
-                routine.check(context.$method(word $(, Bits::from_word($argument))*)).to_word()
-            })
+            at(word, pe, routine, ctx),
+            |via, word $(, $argument: u64)*| via.fetch(Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*)),
+            |route| route.refuse(word, pe, routine),
         );
 
         entry_point!(
             concat!("tws_start_", $name, $width),
-            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64, result: *mut $type),
-            ctx.at_once(word, pe, #[inline(always)] |context, word, _| {
-                let (result, word) = (NonNull::new(result)?, word.of::<$type>());
-                let old = context.fetch_at_once(Atomic::$method(word $(, Bits::from_word($argument))*));
+            fn(word: *mut c_void, $value: u64, pe: c_int, routine: Routine, ctx: Ctx, $cond: u64, result: *mut $type) -> (),
+            at(word, pe, routine, ctx),
+            |via, word, result: *mut $type $(, $argument: u64)*| {
+                let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
                 // SAFETY: the program's promise.
-                old.map(|old| unsafe { result.write(old as $type) })
-            }),
-            ctx.with(routine, |context, route| {
-                let place = route.place(word, pe, routine);
-                let word = place.of::<$type>();
-                let atomic = Atomic::$method(word $(, Bits::from_word($argument))*);
-                routine.check(match start((context, route.memory), (place, atomic), result) {
-                    Some(outcome) => outcome,
-                    None if result.is_null() => routine.fail("the pointer to the result is null"),
-                    // SAFETY: the program's promise.
-                    None => context.$method(word $(, Bits::from_word($argument))*).map(|old| unsafe { result.write(old) }),
-                })
-            })
+                unsafe { start(via, (word, atomic), result, $may_loop) }
+            },
+            |route| route.refuse(word, pe, routine),
         );
     };
 }
 
+// With whether each may be a loop.
 atomics! {
     value cond;
-    "fetch" fetch(),
-    "swap" swap(value),
-    "compare_swap" compare_swap(cond, value),
-    "add" fetch_add(value),
-    "and" fetch_and(value),
-    "or" fetch_or(value),
-    "xor" fetch_xor(value),
+    "fetch" fetch() false,
+    "swap" swap(value) true,
+    "compare_swap" compare_swap(cond, value) false,
+    "add" fetch_add(value) false,
+    "and" fetch_and(value) true,
+    "or" fetch_or(value) true,
+    "xor" fetch_xor(value) true,
 }

@@ -1,10 +1,10 @@
 //! Contexts: an engine's context, and the PE numbers of its team.
 
 use std::cell::UnsafeCell;
-use std::ffi::{c_int, c_long, c_void};
+use std::ffi::{c_int, c_long};
 use std::sync::Mutex;
 
-use tagwire::{Context, Place};
+use tagwire::Context;
 
 use crate::failure::Routine;
 use crate::handles::{INVALID, Table};
@@ -23,66 +23,52 @@ static SPARE: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 pub struct Ctx(usize);
 
 /// It is marked in the table if several threads may use it at once, and so must take the lock.
-struct Entry {
+pub struct Entry {
     lock: Mutex<()>,
     context: UnsafeCell<Context>,
-    route: Route,
+    pub route: Route,
+    /// The runtime's, kept at hand.
+    pub has_swap_loops: bool,
     team: usize,
 }
 
 // SAFETY: the context is used under the lock, or by one thread at a time as the program promised.
 unsafe impl Sync for Entry {}
 
-/// Defines an entry point that first tries `$quick`, and leaves all else to a twin with the same
-/// arguments. That call is a jump, so the usual case pays for none of the twin's stack frame.
-macro_rules! entry_point {
-($name:expr, fn($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?, $quick:expr, $general:expr) => {
-#[allow(unused_variables, reason = "not every atomic has both operands")]
-const _: () = {
-#[unsafe(export_name = $name)]
-unsafe extern "C" fn quick($($argument: $type),*) $(-> $result)? {
-match $quick {
-Some(done) => done,
-// SAFETY: it has the same contract.
-None => unsafe { general($($argument),*) },
+impl Entry {
+    /// # Safety
+    /// The caller holds the lock, or one thread at a time uses it, and has no other reference to it.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "the caller vouches for it")]
+    pub unsafe fn context(&self) -> &mut Context {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *self.context.get() }
+    }
 }
-}
-
-#[inline(never)]
-unsafe extern "C" fn general($($argument: $type),*) $(-> $result)? {
-$general
-}
-};
-};
-}
-pub(crate) use entry_point;
 
 impl Ctx {
     pub const DEFAULT: Self = Self(1);
 
-    /// Runs `work` if the context needs no lock, and the address is in one of the usual segments.
+    /// Its entry, if that needs no lock.
     #[inline(always)]
-    pub fn at_once<T>(
-        self,
-        address: *const c_void,
-        pe: c_int,
-        work: impl FnOnce(&mut Context, Place<'static>, &Route) -> Option<T>,
-    ) -> Option<T> {
+    pub fn unshared(self) -> Option<&'static Entry> {
         // SAFETY: a program may not use a context while it destroys it.
-        let Entry { context, route, .. } = unsafe { CONTEXTS.get_unmarked(self.0) }?;
-        // SAFETY: one thread at a time uses it.
-        work(unsafe { &mut *context.get() }, route.usual_place(address, pe)?, route)
+        unsafe { CONTEXTS.get_unmarked(self.0) }
     }
 
     /// Runs `work` with the context to itself.
     #[inline(always)]
     pub fn with<T>(self, routine: Routine, work: impl FnOnce(&mut Context, &Route) -> T) -> T {
-        // SAFETY: a program may not use a context while it destroys it.
-        let unshared = unsafe { CONTEXTS.get_unmarked(self.0) };
+        // SAFETY: `with_entry` has seen to the turn, and `work` never gets here again.
+        self.with_entry(routine, |entry| work(unsafe { entry.context() }, &entry.route))
+    }
+
+    #[inline(always)]
+    pub fn with_entry<T>(self, routine: Routine, work: impl FnOnce(&Entry) -> T) -> T {
+        let unshared = self.unshared();
         let entry = unshared.unwrap_or_else(|| self.entry(routine));
         let _turn = unshared.is_none().then(|| locked(&entry.lock));
-        // SAFETY: we hold the lock, or one thread at a time uses it. `work` never gets here again.
-        work(unsafe { &mut *entry.context.get() }, &entry.route)
+        work(entry)
     }
 
     fn entry(self, routine: Routine) -> &'static Entry {
@@ -112,6 +98,7 @@ fn create(handle: usize, options: c_long, routine: Routine) -> Result<Ctx, Strin
             lock: Mutex::default(),
             context: context.into(),
             route: team.route.clone(),
+            has_swap_loops: runtime.has_swap_loops,
             team: handle,
         },
         runtime.has_threads && options & SERIALIZED_OR_PRIVATE == 0,

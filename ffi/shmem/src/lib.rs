@@ -9,6 +9,7 @@
 mod atomics;
 mod collective;
 mod context;
+mod entry_point;
 mod environment;
 mod failure;
 mod handles;

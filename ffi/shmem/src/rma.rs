@@ -5,12 +5,13 @@
 use std::ffi::{c_int, c_void};
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use tagwire::{Context, Get, MAX_COPIED, Place, Put, Remote, Result, Signal, Slice, Stride};
+use tagwire::{Context, Get, MAX_COPIED, Place, Put, Result, Signal, Slice, Stride};
 
 use crate::atomics::word_of;
-use crate::context::{Ctx, entry_point};
+use crate::context::Ctx;
+use crate::entry_point::{Via, entry_point};
 use crate::failure::Routine;
-use crate::memory::Symmetric;
+use crate::memory::{Route, Symmetric};
 
 const SIGNAL_SET: c_int = 1;
 const SIGNAL_ADD: c_int = 2;
@@ -69,14 +70,14 @@ pub unsafe fn bytes_mut<'a>(start: *mut c_void, length: usize, routine: Routine)
 
 /// A local buffer as the device can use it in place, where that is worth it.
 #[inline(always)]
-fn lend<'a>(
-    memory: &'a Symmetric,
+fn lend<const MAPPED: bool>(
+    via: &Via<'_, MAPPED>,
     local: &[u8],
     shortest: usize,
     far: Place<'_>,
-) -> Option<Slice<'a>> {
-    let is_worth_it = local.len() >= shortest && !far.remote().is_mapped();
-    is_worth_it.then(|| memory.slice(local.as_ptr().addr(), local.len())).flatten()
+) -> Option<Slice<'static>> {
+    let is_worth_it = !MAPPED && local.len() >= shortest && !far.remote().is_mapped();
+    is_worth_it.then(|| via.entry.route.memory.slice(local.as_ptr().addr(), local.len())).flatten()
 }
 
 #[inline(never)]
@@ -86,34 +87,59 @@ fn complete(context: &mut Context, operation: impl tagwire::Operation) -> Result
 
 /// Unless it `BLOCKS`, a symmetric source may be read until the next quiet.
 #[inline(always)]
-pub fn put<'a, const BLOCKS: bool>(
-    (context, memory): (&mut Context, &'a Symmetric),
+pub fn put<'a, const BLOCKS: bool, const MAPPED: bool>(
+    via: Via<'_, MAPPED>,
     (to, from): (Place<'a>, &'a [u8]),
     shape: impl Fn(Put<'a>) -> Put<'a>,
-) -> Result<()> {
-    match lend(memory, from, if BLOCKS { 4 * MAX_COPIED } else { SHORTEST_LENT }, to) {
-        None => context.post(shape(Put::new(to, from))),
-        Some(lent) if BLOCKS => complete(context, shape(Put::new(to, lent))),
-        Some(lent) => context.post(shape(Put::new(to, lent))),
+) -> Option<()> {
+    match lend(&via, from, if BLOCKS { 4 * MAX_COPIED } else { SHORTEST_LENT }, to) {
+        None => via.post(shape(Put::new(to, from))),
+        Some(lent) if BLOCKS => {
+            via.routine.check(complete(via.context, shape(Put::new(to, lent))).map(Some))
+        }
+        Some(lent) => via.post(shape(Put::new(to, lent))),
     }
 }
 
 /// Unless it `BLOCKS`, a symmetric buffer may be filled as late as the next quiet.
 #[inline(always)]
-pub fn get<const BLOCKS: bool>(
-    (context, memory): (&mut Context, &Symmetric),
+fn get<const BLOCKS: bool, const MAPPED: bool>(
+    via: Via<'_, MAPPED>,
+    from: Place<'_>,
+    into: &mut [u8],
+) -> Option<()> {
+    match lend(&via, into, if BLOCKS { MAX_COPIED } else { 1 }, from) {
+        None => via.get(from, into),
+        Some(lent) if BLOCKS => {
+            via.routine.check(complete(via.context, Get::new(from, lent)).map(Some))
+        }
+        Some(lent) => via.post(Get::new(from, lent)),
+    }
+}
+
+/// As [`get`], from any address that a program may name.
+pub fn get_from<const BLOCKS: bool>(
+    ctx: Ctx,
     into: &mut [u8],
     (source, rank): (usize, usize),
     routine: Routine,
 ) {
-    let Some(from) = memory.try_place(source, rank) else {
-        return get_constant(memory, into, source, routine);
-    };
-    routine.check(match lend(memory, into, if BLOCKS { MAX_COPIED } else { 1 }, from) {
-        None => context.get(from, into),
-        Some(lent) if BLOCKS => complete(context, Get::new(from, lent)),
-        Some(lent) => context.post(Get::new(from, lent)),
+    ctx.with_entry(routine, |entry| match entry.route.memory.try_place(source, rank) {
+        // SAFETY: it is our turn.
+        Some(from) => _ = get::<BLOCKS, false>(unsafe { Via::new(entry, routine) }, from, into),
+        None => get_constant(entry.route.memory, into, source, routine),
     });
+}
+
+/// For a get from an address that has no place at the PE.
+fn get_placeless(
+    route: &Route,
+    into: &mut [u8],
+    (source, pe): (*const c_void, c_int),
+    routine: Routine,
+) {
+    route.rank(pe, routine);
+    get_constant(route.memory, into, source.addr(), routine);
 }
 
 #[cold]
@@ -126,113 +152,73 @@ fn get_constant(memory: &Symmetric, into: &mut [u8], source: usize, routine: Rou
     into.copy_from_slice(unsafe { bytes(source, into.len(), routine) });
 }
 
-/// Out of line, so that a store to a mapped region needs no stack frame.
-#[inline(never)]
-extern "C" fn put_value<const WIDTH: usize>(
-    context: &mut Context,
-    value: u64,
-    remote: &Remote,
-    routine: Routine,
-    offset: usize,
-) {
-    #[cold]
-    #[inline(never)]
-    extern "C" fn general<const WIDTH: usize>(
-        context: &mut Context,
-        value: u64,
-        remote: &Remote,
-        routine: Routine,
-        offset: usize,
-    ) {
-        routine.check(context.put(remote.at(offset), &value.to_ne_bytes()[..WIDTH]));
-    }
-
-    if !context.put_at_once(Put::new(remote.at(offset), &value.to_ne_bytes()[..WIDTH])) {
-        general::<WIDTH>(context, value, remote, routine, offset);
-    }
-}
-
 macro_rules! single_values {
     ($($width:literal)*) => {$(
         entry_point!(
             concat!("tws_p", $width),
-            fn(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx),
-            ctx.at_once(dest, pe, #[inline(always)] |context, to, _| {
-                if !context.store_at_once(to, &value.to_ne_bytes()[..$width]) {
-                    put_value::<$width>(context, value, to.remote(), routine, to.offset());
-                }
-                Some(())
-            }),
-            ctx.with(routine, |context, route| {
-                let to = route.place(dest, pe, routine);
-                routine.check(context.put(to, &value.to_ne_bytes()[..$width]));
-            })
+            fn(dest: *mut c_void, value: u64, pe: c_int, routine: Routine, ctx: Ctx) -> (),
+            at(dest, pe, routine, ctx),
+            |via, to, value: u64| via.post(Put::new(to, &value.to_ne_bytes()[..$width])),
+            |route| route.refuse(dest, pe, routine),
         );
 
         entry_point!(
             concat!("tws_g", $width),
             fn(source: *const c_void, pe: c_int, routine: Routine, ctx: Ctx) -> u64,
-            ctx.at_once(source, pe, #[inline(always)] |context, from, _| {
+            at(source, pe, routine, ctx),
+            |via, from| {
                 let mut value = [0; $width];
-                context.get_at_once(from, &mut value).then(|| word_of(&value))
-            }),
-            ctx.with(routine, |context, route| {
-                let (mut value, from) = ([0; $width], (source.addr(), route.rank(pe, routine)));
-                get::<true>((context, route.memory), &mut value, from, routine);
+                via.get(from, &mut value).map(|()| word_of(&value))
+            },
+            |route| {
+                let mut value = [0; $width];
+                get_placeless(route, &mut value, (source, pe), routine);
                 word_of(&value)
-            })
+            },
         );
     )*};
 }
 
 single_values!(1 2 4 8);
 
+/// The start of a local buffer.
 #[inline(always)]
-fn signal(word: Place<'_>, op: c_int, value: u64) -> Option<Signal<'_>> {
-    match op {
-        SIGNAL_SET => Some(Signal::set(word, value)),
-        SIGNAL_ADD => Some(Signal::add(word, value)),
-        _ => None,
-    }
-}
-
-/// Whether a local buffer needs no further check.
-#[inline(always)]
-fn is_plain(start: *const c_void, length: usize) -> Option<()> {
-    (!start.is_null() && length as isize > 0).then_some(())
+fn buffer<const MAPPED: bool>(
+    via: &Via<'_, MAPPED>,
+    start: *const c_void,
+    length: usize,
+) -> Option<*mut u8> {
+    let plain = (!start.is_null() && length as isize >= 0).then_some(start.cast_mut().cast());
+    via.require(plain, |routine| require_buffer(start, length, routine))
 }
 
 macro_rules! contiguous {
     ($($suffix:literal $blocks:literal,)*) => {$(
         entry_point!(
             concat!("tws_put", $suffix),
-            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx),
-            ctx.at_once(dest, pe, #[inline(always)] |context, to, _| {
+            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx) -> (),
+            at(dest, pe, routine, ctx),
+            |via, to, source: *const c_void, length: usize| {
                 // SAFETY: the program's promise.
-                let from = is_plain(source, length).map(|()| unsafe { from_raw_parts(source.cast(), length) })?;
-                context.put_at_once(Put::new(to, from)).then_some(())
-            }),
-            ctx.with(routine, |context, route| if length > 0 {
-                // SAFETY: the program's promise.
-                let ends = (route.place(dest, pe, routine), unsafe { bytes(source, length, routine) });
-                routine.check(put::<$blocks>((context, route.memory), ends, |put| put));
-            })
+                let from = unsafe { from_raw_parts(buffer(&via, source, length)?, length) };
+                put::<$blocks, MAPPED>(via, (to, from), |put| put)
+            },
+            |route| if length > 0 { route.refuse(dest, pe, routine) },
         );
 
         entry_point!(
             concat!("tws_get", $suffix),
-            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx),
-            ctx.at_once(source, pe, #[inline(always)] |context, from, _| {
+            fn(dest: *mut c_void, source: *const c_void, length: usize, pe: c_int, routine: Routine, ctx: Ctx) -> (),
+            at(source, pe, routine, ctx),
+            |via, from, dest: *mut c_void, length: usize| {
                 // SAFETY: the program's promise.
-                let into = is_plain(dest, length).map(|()| unsafe { from_raw_parts_mut(dest.cast(), length) })?;
-                context.get_at_once(from, into).then_some(())
-            }),
-            ctx.with(routine, |context, route| if length > 0 {
+                let into = unsafe { from_raw_parts_mut(buffer(&via, dest, length)?, length) };
+                get::<$blocks, MAPPED>(via, from, into)
+            },
+            |route| if length > 0 {
                 // SAFETY: the program's promise.
-                let into = unsafe { bytes_mut(dest, length, routine) };
-                let from = (source.addr(), route.rank(pe, routine));
-                get::<$blocks>((context, route.memory), into, from, routine);
-            })
+                get_placeless(route, unsafe { bytes_mut(dest, length, routine) }, (source, pe), routine);
+            },
         );
 
         entry_point!(
@@ -240,28 +226,23 @@ macro_rules! contiguous {
             fn(
                 dest: *mut c_void, source: *const c_void, length: usize, word: *mut c_void, value: u64,
                 op: c_int, pe: c_int, routine: Routine, ctx: Ctx,
-            ),
-            ctx.at_once(dest, pe, #[inline(always)] |context, to, route| {
+            ) -> (),
+            // With no bytes, the destination may be anything.
+            at(if length > 0 { dest } else { word }, pe, routine, ctx),
+            |via, to, source: *const c_void, length: usize, word: *mut c_void, value: u64, op: c_int, pe: c_int| {
+                let route = &via.entry.route;
+                let word = via.require(route.usual_place(word, pe), |routine| route.place(word, pe, routine))?;
                 // SAFETY: the program's promise.
-                let from = is_plain(source, length).map(|()| unsafe { from_raw_parts(source.cast(), length) })?;
-                let (put, word) = (Put::new(to, from), route.usual_place(word, pe)?);
-                // Each has code of its own, which is shorter than code for either.
+                let ends = (to, unsafe { from_raw_parts(buffer(&via, source, length)?, length) });
                 match op {
-                    SIGNAL_SET => context.put_at_once(put.signal(Signal::set(word, value))),
-                    SIGNAL_ADD => context.put_at_once(put.signal(Signal::add(word, value))),
-                    _ => false,
-                }.then_some(())
-            }),
-            ctx.with(routine, |context, route| {
-                let signal = signal(route.place(word, pe, routine), op, value).unwrap_or_else(|| {
-                    routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD"))
-                });
-                // With no bytes, the destination may be anything.
-                let to = route.place(if length > 0 { dest } else { word }, pe, routine);
-                // SAFETY: the program's promise.
-                let ends = (to, unsafe { bytes(source, length, routine) });
-                routine.check(put::<$blocks>((context, route.memory), ends, |put| put.signal(signal)));
-            })
+                    SIGNAL_SET => put::<$blocks, MAPPED>(via, ends, |put| put.signal(Signal::set(word, value))),
+                    SIGNAL_ADD => put::<$blocks, MAPPED>(via, ends, |put| put.signal(Signal::add(word, value))),
+                    _ => via.require(None, |routine| {
+                        routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD"))
+                    }),
+                }
+            },
+            |route| route.refuse(if length > 0 { dest } else { word }, pe, routine),
         );
     )*};
 }

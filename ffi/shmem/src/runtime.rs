@@ -33,6 +33,8 @@ pub struct Runtime {
     is_debugging: bool,
     process: u32,
     /// None once it has been finalized.
+    /// Whether a 64-bit swap, and, or or xor through the NIC is a loop of compare-swaps.
+    pub has_swap_loops: bool,
     engine: Mutex<Option<Engine>>,
     is_running: AtomicBool,
 }
@@ -126,6 +128,7 @@ impl Runtime {
         Ok(Self {
             me: engine.rank(),
             size: engine.size(),
+            has_swap_loops: engine.uses_nic_atomics() && !engine.uses_masked_atomics(),
             has_threads,
             has_device: engine.nic().is_some(),
             // Its target must exist before any PE leaves the exchanges below.

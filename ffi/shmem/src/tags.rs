@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tagwire::{Context, Engine, Error, Inbox, Queue, Result, Target};
 
-use crate::context::Ctx;
+use crate::context::{Ctx, Entry};
+use crate::entry_point::Via;
 use crate::failure::Routine;
-use crate::memory::Route;
 use crate::rma;
 use crate::runtime::{Runtime, locked};
 use crate::wait::pace;
@@ -53,21 +53,20 @@ unsafe extern "C" fn tws_put_tagged(
     // SAFETY: the program's promise.
     let from = unsafe { rma::bytes(source, length, routine) };
     let has_threads = Runtime::get(routine).has_threads;
-    let try_put = |context: &mut Context, route: &Route| {
+    let try_put = |entry: &Entry| {
+        // SAFETY: it is our turn.
+        let (via, route) = (unsafe { Via::<false>::new(entry, routine) }, &entry.route);
         // A thread that waited for credit inside the context would keep the others from using it.
-        if has_threads && !routine.check(has_credit(context, route.rank(pe, routine))) {
+        if has_threads && !routine.check(has_credit(via.context, route.rank(pe, routine))) {
             return false;
         }
         let to = match length {
             0 => route.memory.anywhere(route.rank(pe, routine)),
             _ => route.place(dest, pe, routine),
         };
-        routine.check(rma::put::<true>((context, route.memory), (to, from), |put| {
-            put.tagged(TARGET, tag)
-        }));
-        true
+        rma::put::<true, false>(via, (to, from), |put| put.tagged(TARGET, tag)).is_some()
     };
-    while !ctx.with(routine, try_put) {
+    while !ctx.with_entry(routine, try_put) {
         std::thread::yield_now();
     }
 }

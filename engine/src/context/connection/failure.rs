@@ -1,14 +1,13 @@
 //! Failures: ending what is under way, and telling the caller before anything else goes out.
 
 use super::Connection;
-use super::Pending;
 use super::backlog::Queued;
 use super::lane::Lane;
 use super::order::FlushState;
 use crate::context::resources::Resources;
-use crate::operation::plan::Plan;
 use crate::tool::Detail;
 use crate::transport::verbs::SendQueue;
+use crate::transport::{Done, Outcome};
 use crate::{Context, Error, Result};
 
 #[derive(Default)]
@@ -67,7 +66,7 @@ impl Connection {
         is_well
     }
 
-    /// Any failure that the caller has not been told of. An express post may just have failed.
+    /// Any failure that the caller has not been told of.
     #[inline(always)]
     pub(in crate::context) fn report_posts(&mut self, resources: &mut Resources) -> Result<()> {
         self.check_posts(resources);
@@ -77,7 +76,7 @@ impl Connection {
     #[cold]
     fn sever_for_refusal(&mut self, resources: &mut Resources) {
         let refusal = |lane: &Lane| {
-            let cause = lane.queue.as_ref()?.failure()?;
+            let cause = lane.queue.as_ref()?.refusal()?;
             Some(lane.failed(format_args!("the device refused a post: {cause}")))
         };
         if let Some(error) = refusal(&self.main).or_else(|| refusal(&self.service)) {
@@ -97,8 +96,11 @@ impl Connection {
     /// A post has failed half-way. Its buffer is the caller's again, so nothing may go on using it.
     #[cold]
     pub(in crate::context) fn stop_chunks(&mut self, error: &Error, resources: &mut Resources) {
-        let has_landing = |pending: &Pending| pending.landing.is_some();
-        if !self.holds.is_empty() || self.service.pending.iter().any(has_landing) {
+        let uses_buffers = |lane: &Lane| lane.in_flight.uses_buffers();
+        if uses_buffers(&self.main)
+            || uses_buffers(&self.service)
+            || self.unanswered.has_destination()
+        {
             self.sever(error.clone(), resources);
             self.mark_reported();
         }
@@ -108,19 +110,22 @@ impl Connection {
     pub(super) fn lose_work(&mut self, error: Error, resources: &mut Resources) {
         // One that fails half-way gives its buffer back, so its chunks must be stopped first.
         let has_begun =
-            |queued: &Queued| matches!(queued, Queued::Operation(plan) if plan.progress.steps > 0);
+            |queued: &Queued| matches!(queued, Queued::Operation(_, cursor) if cursor.has_begun());
         if self.backlog.iter().any(has_begun)
-            && (self.main.queue.is_some() || !self.service.pending.is_empty())
+            && (self.main.queue.is_some() || !self.unanswered.is_empty())
         {
             return self.sever(error, resources);
         }
         for queued in std::mem::take(&mut self.backlog) {
             match queued {
-                Queued::Operation(Plan { completion: Some(ending), .. }) => {
-                    resources.local.fail(ending, &error)
+                Queued::Operation(op, _) => {
+                    op.get()
+                        .step
+                        .done
+                        .inspect(|&done| resources.local.end(self.rank, done, Err(&error)));
                 }
                 Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),
-                _ => {}
+                Queued::Fence => {}
             }
         }
         resources.failure.get_or_insert_with(|| error.clone());
@@ -150,18 +155,22 @@ impl Connection {
     /// Ends everything under way with `error`. The next operation connects again.
     #[cold]
     pub(in crate::context) fn sever(&mut self, error: Error, resources: &mut Resources) {
-        if !self.service.pending.is_empty() {
+        if !self.unanswered.is_empty() {
             self.collect_replies(resources);
         }
         // A rank that has left may have done so because our last write arrived. Nobody can look at
         // its memory any more, so only an operation that needs a reply, or never started, is lost.
         let has_left = matches!(error, Error::PeerLeft { .. });
-        let awaits_reply = |pending: &Pending| pending.landing.is_some() || pending.has_value;
-        let awaits_nic =
-            self.main.queue.as_ref().is_some_and(|queue| queue.retired() < self.last_result);
+        let in_flight = &self.main.in_flight;
+        let awaits_nic = !in_flight.loops.is_empty()
+            || self
+                .main
+                .queue
+                .as_ref()
+                .is_some_and(|queue| queue.retired() < in_flight.last_result);
         let has_unstarted =
-            self.backlog.iter().any(|queued| matches!(queued, Queued::Operation(_)));
-        let lacks_reply = awaits_nic || self.service.pending.iter().any(awaits_reply);
+            self.backlog.iter().any(|queued| matches!(queued, Queued::Operation(..)));
+        let lacks_reply = awaits_nic || self.unanswered.awaits_result();
         let is_loss = if has_left { has_unstarted || lacks_reply } else { !self.is_settled() };
 
         if resources
@@ -178,16 +187,13 @@ impl Connection {
                 .raise(&resources.source, Detail::PeerFailure { rank: self.rank, dead: false });
         }
         self.close(resources);
-        for mut pending in self.main.pending.drain(..).chain(self.service.pending.drain(..)) {
-            if is_loss {
-                resources.fail(&mut pending, &error);
-            } else {
-                resources.finish(&mut pending, || [][..].into());
-            }
-        }
-        self.holds.release(u64::MAX);
-        (self.last_result, self.answered, self.fenced, self.nic_waits_for, self.asked_about) =
-            Default::default();
+        let (Resources { pool, local, .. }, rank) = (&mut *resources, self.rank);
+        let outcome = if is_loss { Err(&error) } else { Ok(0) };
+        let mut end = |done: Done, outcome: Outcome<'_>| local.end(rank, done, outcome);
+        self.main.in_flight.end_all(pool, outcome, &mut end);
+        self.service.in_flight.end_all(pool, outcome, &mut end);
+        self.unanswered.end_all(outcome, end);
+        (self.fenced, self.asked_about) = Default::default();
         if is_loss {
             self.lose_work(error, resources);
         } else {

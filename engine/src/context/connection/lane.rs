@@ -1,9 +1,7 @@
 //! One queue pair and one ring towards a peer, each made on first use by asking its service thread.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Pending;
 use crate::completion::TargetSet;
 use crate::context::resources::Resources;
 use crate::memory::Memory;
@@ -12,20 +10,18 @@ use crate::oob::{Answer, Destination, Message, Question};
 use crate::process::lock;
 use crate::service::Ticket;
 use crate::tool::Share;
-use crate::transport::verbs::{Pinned, Role, SendQueue, Unconnected};
-use crate::transport::{Outlet, Sleeper, doorbell, ring};
+use crate::transport::served::{ServedLink, Unanswered};
+use crate::transport::verbs::{InFlight, Pinned, Role, SendQueue, Unconnected};
+use crate::transport::{Issued, Outlet, Sleeper, Step, doorbell, issue, ring};
 use crate::{Error, Rank, Result, Transport};
 
 /// A new queue pair's first request is a read that proves the route before anything relies on it.
 pub(super) const PROBE: u64 = 1;
 
-/// In flight at a time. Their room is made once, so that no request allocates.
-const MOST_SERVICE_REQUESTS: usize = 128;
-
 pub(in crate::context) struct Lane {
     pub queue: Option<SendQueue>,
     pub outlet: Option<Outlet>,
-    pub pending: VecDeque<Pending>,
+    pub in_flight: InFlight,
     rank: Rank,
     destination: Destination,
     connecting: Option<Box<(Ticket, Unconnected)>>,
@@ -42,12 +38,12 @@ pub(in crate::context) struct Lane {
 
 impl Lane {
     pub(super) fn new(rank: Rank, destination: Destination) -> Self {
-        let (queue, outlet, pending, connecting, opening, far_queue, far_ring, route) =
+        let (queue, outlet, in_flight, connecting, opening, far_queue, far_ring, route) =
             Default::default();
         Self {
             queue,
             outlet,
-            pending,
+            in_flight,
             rank,
             destination,
             connecting,
@@ -58,6 +54,26 @@ impl Lane {
             ring_share: None,
             route,
         }
+    }
+
+    /// What a verbs link needs of it.
+    #[inline(always)]
+    pub(in crate::context) fn parts(
+        &mut self,
+    ) -> Option<(&mut SendQueue, &mut Option<Outlet>, &mut InFlight)> {
+        Some((self.queue.as_mut()?, &mut self.outlet, &mut self.in_flight))
+    }
+
+    /// On the lane of served requests.
+    pub(super) fn request(&mut self, step: &Step<'_>, unanswered: &mut Unanswered) -> Issued {
+        let Some(outlet) = &mut self.outlet else { return Issued::NoRoom };
+        issue(ServedLink { outlet, queue: self.queue.as_mut(), unanswered }, step)
+    }
+
+    /// Whether that lane has room for a write and then a word's request.
+    pub(super) fn has_room_for_data(&self, unanswered: &Unanswered) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.room() >= 2)
+            && self.outlet.as_ref().is_some_and(|outlet| unanswered.has_room(outlet, 0))
     }
 
     /// Takes the next step towards a working queue pair. True once there is one.
@@ -96,12 +112,14 @@ impl Lane {
             return Err(self.unexpected());
         };
         self.route = format!(", from {} to {far}", near.endpoint);
-        let owner =
-            self.rank as u32 * 2 + u32::from(matches!(self.destination, Destination::Service));
-        let connected = resources.core.nic()?.connect(near, &far, owner);
+        let connected = resources.core.nic()?.connect(near, &far);
         let mut queue =
             connected.map_err(|reason| Error::ConnectionFailed { rank: self.rank, reason })?;
-        self.pending.reserve(queue.room() as usize);
+        self.in_flight.make_room(queue.room() as usize);
+        resources.owners.insert(queue.owner(), self.rank);
+        if resources.is_shared {
+            queue.share();
+        }
         queue.doorbells = Some(resources.source.tally.doorbells.clone());
         queue.flush(PROBE);
         queue.ring();
@@ -161,9 +179,6 @@ impl Lane {
         });
         self.outlet = Some(outlet.inspect_err(|_| self.abandon_ring(resources))?);
         self.ring_share = self.far_ring.map(|_| self.announce(Transport::Shm, resources));
-        if matches!(self.destination, Destination::Service) {
-            self.pending.reserve(MOST_SERVICE_REQUESTS);
-        }
         Ok(())
     }
 
@@ -209,7 +224,8 @@ impl Lane {
     fn hang_up(&mut self, resources: &mut Resources) {
         (self.connecting, self.queue_share) = (None, None);
         self.far_queue.inspect(|number| _ = lock(&resources.core.far_queues).remove(number));
-        resources.poller.release_later(self.queue.take().map(SendQueue::destroy));
+        self.queue.iter().for_each(|queue| _ = resources.owners.remove(&queue.owner()));
+        resources.poller.release_later(self.queue.take().map(SendQueue::stop));
         self.far_queue
             .take()
             .inspect(|&number| resources.core.mailbox.tell(self.rank, Message::Close { number }));

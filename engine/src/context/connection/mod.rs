@@ -1,58 +1,58 @@
 //! One context's state towards one peer: what is under way, what is held, and what has failed.
 
 mod backlog;
+mod cost;
+mod cursor;
 mod failure;
-mod holds;
 mod lane;
 mod order;
-mod pending;
 mod retire;
-mod steps;
+mod split;
+mod wait_then_set;
 mod watched;
 
 use std::collections::VecDeque;
 
 use backlog::Queued;
+pub use cost::{Cost, TargetCpu};
+pub(super) use cursor::Cursor;
 use failure::Failures;
-use holds::Holds;
-
 use lane::{Lane, PROBE};
-use order::FlushState;
-pub(super) use pending::{InPlace, Pending};
-use steps::Trials;
-pub use steps::{Cost, TargetCpu};
+use order::{FlushState, Marks};
 use watched::Watched;
 pub(super) use watched::Way;
 
 use super::Room;
+use super::check::Checked;
 use super::resources::Resources;
 use crate::completion::TargetSet;
 use crate::oob::Destination;
-use crate::operation::plan::{Marks, Plan};
 use crate::service::Ticket;
-use crate::transport::verbs::SendQueue;
+use crate::transport::served::Unanswered;
+use crate::transport::verbs::{Nic, SendQueue};
 use crate::{Rank, Result, Target};
 
 pub(super) struct Connection {
     /// Data, atomics and notifications.
     pub main: Lane,
-    pub holds: Holds,
-    /// The last work request whose result someone wants.
-    pub last_result: u64,
     /// The peer's targets, as far as we know them.
     pub targets: TargetSet,
     asked_about: Option<(Target, Ticket)>,
     /// Requests to the peer's service thread, which never wait behind its inbox.
     service: Lane,
-    answered: u64,
+    unanswered: Unanswered,
     /// The last wait-then-set that has been decided.
     last_verdict: (u64, [u64; 2]),
-    trials: Trials,
     rank: Rank,
     pub is_near: bool,
     /// The peer's process, while copying to it by system call has not been denied.
     pid: Option<u32>,
     out_of_order: bool,
+    has_masked_atomics: bool,
+    /// The longest work request of our own device.
+    max_chunk: usize,
+    /// Loads and stores to the peer's mapped regions must wait their turn.
+    pub holds_cpu: bool,
     backlog: VecDeque<Queued>,
     /// How many entries have had their turn in it.
     dequeued: u64,
@@ -60,8 +60,6 @@ pub(super) struct Connection {
     watched: VecDeque<Watched>,
     /// What later operations must stay behind.
     fenced: Marks,
-    /// The part of that which the queue pair cannot keep its own later requests behind.
-    nic_waits_for: u64,
     flush: FlushState,
     failures: Failures,
     is_listed_active: bool,
@@ -73,26 +71,24 @@ impl Connection {
     #[cold]
     pub(super) fn new(rank: Rank, resources: &Resources) -> Box<Self> {
         let core = &resources.core;
-        let depth = if core.nic.is_some() { core.settings.send_depth } else { 0 };
         Box::new(Self {
             main: Lane::new(rank, Destination::Inbox(resources.inbox)),
-            holds: Holds::new(depth),
-            last_result: 0,
             targets: TargetSet::default(),
             asked_about: None,
             service: Lane::new(rank, Destination::Service),
-            answered: 0,
+            unanswered: Unanswered::default(),
             last_verdict: Default::default(),
-            trials: Trials::default(),
             rank,
             is_near: core.shares_memory_with(rank),
             pid: core.job.peers[rank].pid.filter(|_| core.current.get().cross_process_copy),
             out_of_order: core.settings.out_of_order,
+            has_masked_atomics: core.uses_masked_atomics(),
+            max_chunk: core.nic.as_ref().map_or(usize::MAX, Nic::max_chunk),
+            holds_cpu: false,
             backlog: VecDeque::new(),
             dequeued: 0,
             watched: VecDeque::new(),
             fenced: Marks::default(),
-            nic_waits_for: 0,
             flush: FlushState::Idle,
             failures: Failures::default(),
             is_listed_active: false,
@@ -116,7 +112,9 @@ impl Connection {
             return Room::default();
         }
         let requests = match &self.main.queue {
-            Some(queue) if queue.retired() >= PROBE => queue.room() as usize,
+            Some(queue) if queue.retired() >= PROBE => {
+                queue.room().saturating_sub(queue.fence_needs_read().into()) as usize
+            }
             None if self.is_near && !resources.core.uses_nic_atomics() => usize::MAX,
             _ => 0,
         };
@@ -127,55 +125,81 @@ impl Connection {
         Room { requests, notifications }
     }
 
-    /// For a plan that is not in the backlog. True if all its steps have been taken.
+    /// For an operation that is not in the backlog. True if all its steps have been taken.
     #[inline]
     pub(super) fn submit(
         &mut self,
-        plan: &mut Plan<'_>,
+        op: &Checked<'_>,
+        cursor: &mut Cursor,
+        is_batched: bool,
         resources: &mut Resources,
     ) -> Result<bool> {
-        if plan.progress.steps == 0 {
+        if !cursor.has_begun() {
             self.report_posts(resources)?;
             if !self.backlog.is_empty() {
                 return Ok(false);
             }
         }
-        self.advance(plan, resources)
+        self.advance(op, cursor, is_batched, resources)
+    }
+
+    #[inline]
+    fn open_service(&mut self, resources: &mut Resources) -> Result<bool> {
+        if self.service.outlet.is_none() && self.service.open(resources, &mut self.targets)? {
+            self.unanswered.make_room();
+        }
+        Ok(self.service.outlet.is_some())
     }
 
     /// Rings the doorbell for what is staged. False if the connection failed.
     #[inline]
     pub(super) fn ring(&mut self, resources: &mut Resources) -> bool {
-        self.main.queue.iter_mut().chain(&mut self.service.queue).for_each(SendQueue::ring);
-        self.check_posts(resources)
+        let ring = |lane: &mut Lane| lane.queue.as_mut().is_none_or(SendQueue::ring);
+        ring(&mut self.main) & ring(&mut self.service) || self.check_posts(resources)
+    }
+
+    pub(super) fn share(&self) {
+        self.main.queue.iter().chain(&self.service.queue).for_each(SendQueue::share);
     }
 
     #[inline]
-    pub(super) fn is_held(&self) -> bool {
+    fn is_held(&self) -> bool {
         !self.backlog.is_empty() || self.failures.is_unreported() || self.fence_holds()
     }
 
     #[inline]
     pub(super) fn is_busy(&self) -> bool {
-        self.is_flushing() || !self.service.pending.is_empty() || self.is_held()
+        self.is_flushing() || !self.unanswered.is_empty() || self.is_held()
     }
 
     pub(super) fn awaits_completion(&self) -> bool {
-        !self.holds.is_empty() || !self.main.pending.is_empty()
+        self.main.in_flight.uses_buffers()
+            || self.main.queue.as_ref().is_some_and(SendQueue::awaits_cqe)
     }
 
-    /// Opens the express path as far as there is room. True if the context must now list it.
+    /// True if the context must now list it for flushes.
     #[inline]
     pub(super) fn activate(&mut self) -> bool {
-        self.main.queue.iter_mut().for_each(SendQueue::open);
-        let is_active = self.main.queue.is_some() || !self.is_settled();
-        is_active && !std::mem::replace(&mut self.is_listed_active, true)
+        let is_new = !self.is_listed_active && (self.main.queue.is_some() || !self.is_settled());
+        self.is_listed_active |= is_new;
+        is_new
+    }
+
+    /// Lets the first attempts of posts through, unless they would pass what is held or escape a flush.
+    #[inline]
+    pub(super) fn update_access(&mut self) {
+        let is_held = self.is_held();
+        self.holds_cpu = is_held && self.is_near;
+        self.main
+            .queue
+            .iter_mut()
+            .for_each(|queue| queue.set_open(self.is_listed_active && !is_held));
     }
 
     /// Advances what is held or awaited, and returns how many things moved.
     pub(super) fn step(&mut self, resources: &mut Resources) -> usize {
         let mut count =
-            if self.service.pending.is_empty() { 0 } else { self.collect_replies(resources) };
+            if self.unanswered.is_empty() { 0 } else { self.collect_replies(resources) };
         if !self.backlog.is_empty() {
             count += self.work_off_backlog(resources);
         }
@@ -193,7 +217,6 @@ impl Connection {
 
     fn close(&mut self, resources: &mut Resources) {
         self.read_verdict();
-        self.trials = Trials::default();
         self.main.close(resources);
         self.service.close(resources);
     }

@@ -1,4 +1,4 @@
-//! Fence and flush on one connection, as marks in its two asynchronous paths.
+//! Fence and flush on one connection, as marks in what it has under way.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
@@ -7,9 +7,16 @@ use super::Connection;
 use super::backlog::Queued;
 use super::lane::PROBE;
 use crate::context::resources::Resources;
-use crate::operation::plan::Marks;
-use crate::transport::Outlet;
 use crate::transport::verbs::SendQueue;
+use crate::transport::{Outlet, Path};
+
+/// Running counts: of work requests, of units in the ring of served requests, and of swap loops.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::context) struct Marks {
+    pub nic: u64,
+    pub service: u64,
+    pub loops: u64,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum FlushState {
@@ -25,22 +32,27 @@ impl Connection {
         Marks {
             nic: self.main.queue.as_ref().map_or(0, SendQueue::posted),
             service: self.service.outlet.as_ref().map_or(0, |outlet| outlet.ring.position()),
+            loops: self.main.in_flight.loops.started(),
         }
     }
 
-    /// Everything that is known to have taken effect.
+    /// The work requests that are known to have taken effect.
     #[inline]
-    fn settled(&self) -> Marks {
-        Marks {
-            nic: self.main.queue.as_ref().map_or(0, |queue| queue.flushed().max(PROBE)),
-            service: self.answered,
-        }
+    fn flushed(&self) -> u64 {
+        self.main.queue.as_ref().map_or(u64::MAX, |queue| queue.flushed().max(PROBE))
+    }
+
+    /// Whether what the queue pair does not order has taken effect, up to `marks`.
+    #[inline]
+    fn has_ended(&self, marks: Marks) -> bool {
+        self.unanswered.answered >= marks.service
+            && self.main.in_flight.loops.have_ended(marks.loops)
     }
 
     #[inline]
     pub(super) fn is_settled(&self) -> bool {
-        let (posted, settled) = (self.marks(), self.settled());
-        self.backlog.is_empty() && posted.nic <= settled.nic && posted.service <= settled.service
+        let posted = self.marks();
+        self.backlog.is_empty() && posted.nic <= self.flushed() && self.has_ended(posted)
     }
 
     /// Whether everything up to `marks` has taken effect. If not, sees to it that we will know.
@@ -48,7 +60,17 @@ impl Connection {
     pub(super) fn reach(&mut self, marks: Marks) -> bool {
         let on_nic = marks.nic <= PROBE
             || self.main.queue.as_mut().is_none_or(|queue| queue.flush(marks.nic));
-        on_nic && self.answered >= marks.service
+        on_nic && self.has_ended(marks)
+    }
+
+    /// A path keeps its own order; what is fenced on the others must have taken effect.
+    #[inline]
+    pub(super) fn fence_allows(&mut self, path: Path) -> bool {
+        match path {
+            Path::Nic => self.has_ended(self.fenced),
+            Path::Served => self.reach(Marks { service: 0, ..self.fenced }),
+            Path::Mapped | Path::Copy => self.reach(self.fenced),
+        }
     }
 
     /// See [`Outlet::confirm`].
@@ -73,18 +95,13 @@ impl Connection {
 
     pub(super) fn fence_now(&mut self) {
         self.fenced = self.marks();
-        if self.main.queue.as_mut().is_some_and(|queue| !queue.fence()) {
-            self.nic_waits_for = self.fenced.nic;
-        }
+        self.main.queue.iter_mut().for_each(SendQueue::fence);
     }
 
-    /// Whether an express operation could pass what is fenced.
+    /// Whether the first attempt of a post could pass what is fenced.
     #[inline]
     pub(super) fn fence_holds(&self) -> bool {
-        let settled = self.settled();
-        self.fenced.service > settled.service
-            || self.nic_waits_for > settled.nic
-            || self.is_near && self.fenced.nic > settled.nic
+        !self.has_ended(self.fenced) || self.is_near && self.fenced.nic > self.flushed()
     }
 
     /// Returns false if the connection has been idle for so long that flushes should skip it.
@@ -93,8 +110,8 @@ impl Connection {
         let is_idle = self.is_settled();
         if std::mem::replace(&mut self.was_idle_at_last_flush, is_idle) && is_idle {
             self.is_listed_active = false;
-            // Its next post must take the general path, which lists it again.
-            self.main.queue.iter_mut().for_each(SendQueue::close);
+            // Its next post must come through the connection, which lists it again.
+            self.update_access();
         } else if !self.backlog.is_empty() {
             self.flush = FlushState::InBacklog;
             self.backlog.push_back(Queued::Flush);

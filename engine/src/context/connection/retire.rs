@@ -1,35 +1,28 @@
-//! Ending requests, when the device completes them or the service thread answers.
+//! Ending requests, when the device completes them or their owner answers.
 
-use super::lane::Lane;
-use super::{Connection, InPlace};
-use crate::context::resources::Resources;
+use super::order::Marks;
+use super::{Connection, Resources};
+use crate::context::check::Checked;
 use crate::device::work::{Completion, status};
-use crate::operation::plan::{Landing, Marks};
-use crate::transport::verbs::{RequestId, SendQueue};
+use crate::transport::Path;
+use crate::transport::verbs::SendQueue;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy)]
-pub(in crate::context) struct Awaited {
-    marks: Marks,
-    pub failures: u64,
-}
-
 impl Connection {
-    /// False if the connection failed.
+    /// False if the connection has changed in more than its queue's room.
     #[inline]
     pub(in crate::context) fn complete(
         &mut self,
         completion: &Completion,
         resources: &mut Resources,
     ) -> bool {
-        let is_main = RequestId(completion.id).owner().is_multiple_of(2);
-        let lane = if is_main { &mut self.main } else { &mut self.service };
-        // A destroyed queue pair may leave completions behind.
-        let Some(queue) =
-            lane.queue.as_mut().filter(|queue| queue.number() == completion.queue_pair)
-        else {
-            return true;
+        let is_its = |queue: &SendQueue| queue.owner() == completion.owner();
+        let lane = if self.main.queue.as_ref().is_some_and(is_its) {
+            &mut self.main
+        } else {
+            &mut self.service
         };
+        let Some(queue) = lane.queue.as_mut().filter(|queue| is_its(queue)) else { return true };
         if completion.status != status::SUCCESS {
             let error = match (completion.status, &resources.core.nic) {
                 (status::REMOTE_ACCESS_ERROR, _) | (_, None) => {
@@ -41,71 +34,74 @@ impl Connection {
             return false;
         }
         queue.retire(completion);
-        if is_main {
-            let retired = queue.retired();
-            self.holds.release(retired);
-            while let Some(pending) =
-                lane.pending.front_mut().filter(|first| first.number <= retired)
-            {
-                let number = pending.number;
-                resources.finish(pending, || queue.result(number).into());
-                if pending.is_trial {
-                    self.trials.note(number, queue.result(number));
-                }
-                lane.pending.remove_oldest();
-            }
-            if self.is_listed_active {
-                queue.open();
-            }
-        }
-        true
+        let (Resources { pool, local, .. }, rank) = (&mut *resources, self.rank);
+        lane.in_flight.retire(
+            queue,
+            pool,
+            #[inline(always)]
+            |done, outcome| local.end(rank, done, outcome),
+        );
+        lane.in_flight.loops.is_empty() || self.ring(resources)
     }
 
     pub(super) fn collect_replies(&mut self, resources: &mut Resources) -> usize {
-        let Lane { outlet: Some(outlet), pending, .. } = &mut self.service else { return 0 };
-        let (credit, before) = (outlet.ring.credit(), pending.len());
-        let (stale, mut is_refused) = (Error::StaleHandle { rank: self.rank }, false);
-        while let Some(request) = pending.front_mut().filter(|request| request.number < credit) {
-            let reply = outlet.ring.reply(request.number);
-            is_refused |= reply.is_none();
-            match reply {
-                Some(reply) => resources.finish(request, || reply),
-                None => resources.fail(request, &stale),
-            }
-            pending.remove_oldest();
+        let Some(outlet) = &mut self.service.outlet else { return 0 };
+        let (before, rank) = (self.unanswered.len(), self.rank);
+        let stale = Error::StaleHandle { rank };
+        let is_well = self
+            .unanswered
+            .collect(outlet, &stale, |done, outcome| resources.local.end(rank, done, outcome));
+        // The data that went ahead of those requests has been read, whether or not its CQE has come.
+        if let Some(queue) = &self.service.queue {
+            self.service.in_flight.release(queue, self.unanswered.carried_out, &mut resources.pool);
         }
-        // Only now: the replies lie in these units.
-        outlet.ring.reclaim(credit);
-        self.answered = self.answered.max(credit);
-        let count = before - pending.len();
-        if is_refused {
+        let count = before - self.unanswered.len();
+        if !is_well {
             self.lose_work(stale, resources);
         }
         count
     }
 
-    /// The results that have been asked for so far.
+    /// For an operation that has just been issued: what must have ended before its result has come.
     #[inline]
-    pub(in crate::context) fn awaited(&self) -> Awaited {
-        Awaited {
-            marks: Marks { nic: self.last_result, ..self.marks() },
-            failures: self.failures.count,
+    pub(in crate::context) fn marks_of(&self, op: &Checked<'_>) -> Marks {
+        let Marks { nic, service, loops } = self.marks();
+        match self.data_path(op).or(self.signal_path(op)) {
+            Some(Path::Nic) => Marks { nic, loops, service: 0 },
+            // A copy by system call may have been denied half-way.
+            Some(Path::Served | Path::Copy) => Marks { service, ..Marks::default() },
+            _ => Marks::default(),
         }
     }
 
     #[inline]
-    pub(in crate::context) fn has_delivered(&mut self, awaited: Awaited) -> Result<bool> {
-        if self.failures.count != awaited.failures {
+    pub(in crate::context) fn failures(&self) -> u64 {
+        self.failures.count
+    }
+
+    /// `failures` is their count when the operation began.
+    #[inline]
+    pub(in crate::context) fn has_delivered(
+        &mut self,
+        marks: Marks,
+        failures: u64,
+    ) -> Result<bool> {
+        if self.failures.count != failures {
             // Nothing is under way after a failure that lost nothing.
-            return self.failures.nothing_lost_since(awaited.failures).map(|()| true);
+            return self.failures.nothing_lost_since(failures).map(|()| true);
         }
-        let retired = self.main.queue.as_ref().map_or(0, SendQueue::retired);
-        Ok(retired >= awaited.marks.nic && self.answered >= awaited.marks.service)
+        Ok(self.has_retired(marks))
+    }
+
+    #[inline]
+    pub(super) fn has_retired(&self, marks: Marks) -> bool {
+        self.main.queue.as_ref().map_or(0, SendQueue::retired) >= marks.nic
+            && self.unanswered.answered >= marks.service
+            && self.main.in_flight.loops.have_ended(marks.loops)
     }
 
     pub(in crate::context) fn forget_caller(&mut self) {
-        for pending in self.main.pending.iter_mut().chain(&mut self.service.pending) {
-            pending.landing.take_if(|landing| matches!(landing, Landing::Caller(_)));
-        }
+        self.main.in_flight.forget_caller();
+        self.unanswered.forget_caller();
     }
 }

@@ -4,14 +4,13 @@
 
 use super::Connection;
 use super::lane::{Lane, PROBE};
+use super::order::Marks;
+use crate::Rank;
+use crate::context::check::Checked;
 use crate::context::resources::Resources;
-use crate::operation::plan::{Marks, Near, Plan};
-use crate::operation::{Action, Bytes, Description, Width};
-use crate::region::Path;
 use crate::tool::{Cause, Span};
-use crate::transport::ring;
-use crate::transport::verbs::SendQueue;
-use crate::{Rank, Remote};
+use crate::transport::verbs::Pool;
+use crate::transport::{Path, Then, ring};
 
 #[derive(Clone, Copy)]
 pub(in crate::context) struct Way {
@@ -25,8 +24,9 @@ pub(in crate::context) struct Way {
 /// The local side of a transfer.
 #[derive(Clone, Copy)]
 struct Buffer {
-    /// For a put, the length of its first piece.
+    /// For a put, the length of its longest piece.
     written: Option<usize>,
+    /// Or short enough for the send queue's own memory.
     is_registered: bool,
 }
 
@@ -41,113 +41,69 @@ pub(super) struct Watched {
 enum End {
     /// It has been posted once this many entries have left the backlog.
     Queued(u64),
-    Posted {
-        nic: u64,
-        service: u64,
-    },
+    Posted(Marks),
     Refused,
 }
 
 impl Connection {
     #[inline(always)]
-    pub(in crate::context) fn way(&self, plan: &Plan<'_>) -> Way {
-        let paths = self.paths(plan);
-        let transfer = plan.transfer.as_ref().zip(paths[0]).map(|(transfer, path)| {
-            let written = (!transfer.is_get()).then_some(transfer.piece.length);
-            (path, Buffer { written, is_registered: !matches!(transfer.near, Near::FromBytes(_)) })
+    pub(in crate::context) fn way(&self, op: &Checked<'_>) -> Way {
+        let paths = [self.data_path(op), self.signal_path(op)];
+        let transfer = op.step.transfer.zip(paths[0]).map(|(transfer, path)| {
+            let longest = transfer.extent.longest_piece;
+            let is_registered =
+                transfer.buffer.region().is_some() || transfer.is_read() && longest <= 8;
+            (path, Buffer { written: (!transfer.is_read()).then_some(longest), is_registered })
         });
         Way {
             rank: self.rank,
-            uses_nic: paths.contains(&Some(Path::Nic)),
-            uses_service: paths.contains(&Some(Path::Service)) || paths.contains(&Some(Path::Copy)),
-            notifies: plan.notice.is_some(),
+            uses_nic: paths.contains(&Some(Path::Nic)) && !self.carries_data(op),
+            uses_service: paths.contains(&Some(Path::Served)) || paths.contains(&Some(Path::Copy)),
+            notifies: matches!(op.step.then, Then::Notify(..)),
             transfer,
         }
     }
 
-    /// For an operation that the express path has taken: one copy or one request, all by one path.
-    #[inline(always)]
-    pub(in crate::context) fn express_way(&self, description: &Description<'_>) -> Way {
-        let buffer = |written, is_registered| Some(Buffer { written, is_registered });
-        let (path, buffer) = match description.action {
-            Action::Put { to, from: Bytes::Borrowed(bytes), .. } => (
-                to.remote.data_path,
-                buffer(Some(bytes.len()), false).filter(|_| !bytes.is_empty()),
-            ),
-            Action::Put { to, from: Bytes::Region(from), .. } => {
-                (to.remote.data_path, buffer(Some(from.length), true).filter(|_| from.length > 0))
-            }
-            Action::Get { from, into, .. } => {
-                (from.remote.data_path, buffer(None, true).filter(|_| into.length > 0))
-            }
-            Action::Atomic { word, width: Width::Wide, .. } => (word.remote.atomic_path, None),
-            Action::Atomic { .. } => (Path::Mapped, None),
-            Action::Message { .. } => (self.notice_path(), None),
-        };
-        Way {
-            rank: self.rank,
-            uses_nic: path == Path::Nic,
-            uses_service: false,
-            notifies: description.target().is_some(),
-            transfer: buffer.map(|buffer| (path, buffer)),
-        }
-    }
-
-    /// Why the plan's next step cannot be taken.
+    /// Why the operation's next step cannot be taken.
     pub(in crate::context) fn obstacle(
         &mut self,
-        plan: &Plan<'_>,
-        resources: &mut Resources,
+        op: &Checked<'_>,
+        resources: &Resources,
     ) -> Cause {
-        let way = self.way(plan);
+        let way = self.way(op);
+        let notice = if let Then::Notify(record, _) = op.step.then { Some(record) } else { None };
         let queue = self.main.queue.as_ref().filter(|queue| queue.retired() >= PROBE);
         let lacks_ring = |lane: &Lane| lane.outlet.is_none();
         let needs_pool = way.transfer.is_some_and(|(path, _)| path == Path::Nic);
         if way.uses_nic && queue.is_none()
             || way.uses_service && lacks_ring(&self.service)
-            || plan
-                .notice
-                .is_some_and(|record| lacks_ring(&self.main) || !self.targets.accepts(record))
+            || notice.is_some_and(|record| lacks_ring(&self.main) || !self.targets.accepts(record))
         {
             Cause::Connecting
-        } else if way.notifies
-            && self
-                .main
-                .outlet
-                .as_ref()
-                .is_some_and(|outlet| outlet.ring.room() < ring::units(plan.payload.len()))
-        {
+        } else if notice.zip(self.main.outlet.as_ref()).is_some_and(|(record, outlet)| {
+            outlet.ring.room() < ring::units(record.payload as usize)
+        }) {
             Cause::Credit
         } else if way.uses_nic && queue.is_some_and(|queue| queue.room() < 2) {
             Cause::SendQueue
-        } else if needs_pool && resources.existing_pool().is_some_and(|pool| pool.is_empty()) {
+        } else if needs_pool && resources.pool.as_ref().is_some_and(Pool::is_empty) {
             Cause::Pool
-        } else if way.uses_service && !self.service.pending.is_empty() {
+        } else if way.uses_service && !self.unanswered.is_empty() {
             Cause::Service
         } else {
             Cause::Order
         }
     }
 
-    pub(in crate::context) fn count_blocking_get(
-        &self,
-        remote: &Remote,
-        length: usize,
-        resources: &Resources,
-    ) {
-        // A word lands in the send queue's own memory.
-        let buffer = Buffer { written: None, is_registered: length == 8 };
-        self.count_transfer(self.data_path(remote), buffer, resources);
-    }
-
     #[inline(always)]
-    fn count_transfer(&self, path: Path, buffer: Buffer, resources: &Resources) {
+    pub(in crate::context) fn count_transfer(&self, way: Way, resources: &Resources) {
+        let Some((path, buffer)) = way.transfer else { return };
         let tally = &resources.source.tally;
         let inline_limit = || resources.core.nic.as_ref().map_or(0, |nic| nic.info.inline_limit);
         let count = match path {
             Path::Mapped => &tally.mapped_transfers,
             Path::Copy if self.pid.is_some() => &tally.system_call_transfers,
-            Path::Copy | Path::Service => &tally.service_transfers,
+            Path::Copy | Path::Served => &tally.service_transfers,
             _ if buffer.written.is_some_and(|length| length <= inline_limit()) => {
                 &tally.inline_transfers
             }
@@ -165,7 +121,7 @@ impl Connection {
         way: Way,
         resources: &Resources,
     ) -> bool {
-        way.transfer.inspect(|&(path, buffer)| self.count_transfer(path, buffer, resources));
+        self.count_transfer(way, resources);
         let gauges = &resources.core.hub.gauges;
         if let Some(queue) = &self.main.queue {
             gauges.send_queue_depth.observe(|| queue.posted() - queue.retired());
@@ -200,22 +156,17 @@ impl Connection {
 
     #[inline(always)]
     fn posted_end(&self, way: Way) -> End {
-        let Marks { nic, service } = self.marks();
-        End::Posted {
-            nic: if way.uses_nic { nic } else { 0 },
-            service: if way.uses_service { service } else { 0 },
-        }
+        let Marks { nic, service, loops } = self.marks();
+        let (nic, loops) = if way.uses_nic { (nic, loops) } else { (0, 0) };
+        End::Posted(Marks { nic, service: if way.uses_service { service } else { 0 }, loops })
     }
 
     /// Whether it failed, once it has ended.
     #[inline(always)]
     fn outcome(&self, end: End) -> Option<bool> {
-        let retired = self.main.queue.as_ref().map_or(0, SendQueue::retired);
         match end {
             End::Queued(_) => None,
-            End::Posted { nic, service } => {
-                (retired >= nic && self.answered >= service).then_some(false)
-            }
+            End::Posted(marks) => self.has_retired(marks).then_some(false),
             End::Refused => Some(true),
         }
     }

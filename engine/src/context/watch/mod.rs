@@ -1,5 +1,5 @@
 //! The hooks for tools. While one watches, a flag in the gate sends every post and poll here, so
-//! they cost the express path nothing. They then take the same way as they would have unwatched.
+//! they cost an unwatched one nothing.
 
 mod posts;
 mod stalls;
@@ -60,26 +60,6 @@ impl Context {
         let outcome = call(self);
         self.core().finish(&self.resources.source, &span, outcome.is_err());
         outcome
-    }
-
-    /// Runs code of the express path as if nobody watched.
-    #[inline]
-    pub(super) fn unwatched<T>(&mut self, express: impl FnOnce(&mut Self) -> T) -> T {
-        self.gate.stand_in();
-        let outcome = express(self);
-        self.gate.stand_down();
-        outcome
-    }
-
-    /// For code of the express path that rings one doorbell, and that a tool may have made fail.
-    #[cold]
-    pub(super) fn ring_unwatched(
-        &mut self,
-        express: impl FnOnce(&mut Self) -> Option<()>,
-    ) -> Option<()> {
-        self.gate.is_watched().then(|| self.unwatched(express))??;
-        self.resources.source.tally.doorbells.add(1);
-        Some(())
     }
 
     pub(super) fn watch_poll(&mut self, count: usize) {

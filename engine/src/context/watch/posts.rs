@@ -1,144 +1,94 @@
 //! Posts while a tool watches.
 
+use crate::context::check::{Checked, check_fully};
 use crate::context::connection::Way;
-use crate::context::post::Manner;
-use crate::memory::Exposed;
-use crate::operation::plan::Plan;
-use crate::operation::{Description, Width, WordOp};
+use crate::context::submit::IfFull;
+use crate::operation::Op;
 use crate::request::Subject;
 use crate::tool::Span;
-use crate::{Context, MAX_COPIED, Opcode, Place, Request, Result, Target};
+use crate::transport::Then;
+use crate::{Context, Request, Result};
 
 impl Context {
-    /// `request` is null if the operation has none.
     #[inline(never)]
-    pub(in crate::context) fn post_watched(
+    pub(in crate::context) fn submit_watched(
         &mut self,
-        description: &Description<'_>,
-        manner: Manner,
-        request: &mut Request,
+        op: &Op<'_>,
+        checked: &Checked<'_>,
+        if_full: IfFull,
+        request: Option<&mut Request>,
     ) -> Result<()> {
-        let subject = Subject::of(description, false);
-        let mut span = self.span_of(&subject, description.target());
-        let fits = manner == Manner::Wait || description.borrowed_length() <= MAX_COPIED;
-        let express = |context: &mut Self| match context.is_batching {
-            true => description.express::<true>(context),
-            false => description.express::<false>(context),
-        };
-        if manner != Manner::Queue && fits && self.unwatched(express) {
-            self.begin(&mut span, request);
-            let way = self.connection(subject.rank).0.express_way(description);
-            self.watch_accepted(&span, way, true);
-            return Ok(());
-        }
-        let mut plan = Plan::empty(subject.rank);
-        self.plan(&mut plan, description, manner)?;
-        let way = self.way(&plan)?;
-        self.watch_post((span, way), manner, request, |context, _| {
-            context.take(&mut plan, manner).map(|()| false)
-        })
+        let (subject, mut none) = (Subject::of(op, false), Request::default());
+        let submit = |context: &mut Self, _: &Request| context.submit_checked(checked, if_full);
+        let posting = self.describe(&subject, checked)?;
+        self.watch_post(posting, if_full, request.unwrap_or(&mut none), submit)
     }
 
-    /// Starts a persistent request, whose plan and route are its own.
+    /// Starts a persistent request, whose operation is its own.
     #[inline(never)]
     pub(in crate::context) fn start_watched(
         &mut self,
         request: &mut Request,
-        manner: Manner,
+        if_full: IfFull,
     ) -> Result<()> {
-        let Some((body, _, plan)) = request.persistent_operation() else { return Ok(()) };
-        let span = self.span_of(&body.subject, plan.notice.map(|record| record.target));
-        let posting = (span, self.way(plan)?);
-        self.watch_post(posting, manner, request, |context, request| {
-            let Some((body, route, plan)) = request.persistent_operation() else {
-                return Ok(false);
-            };
-            let express = |context: &mut Self| match context.is_batching {
-                true => context.follow::<true>(route, &body.slot),
-                false => context.follow::<false>(route, &body.slot),
-            };
-            match context.unwatched(express) {
-                Some(()) => Ok(true),
-                None => context.start_plan(plan, body, manner).map(|()| false),
-            }
+        let Some((body, op)) = request.persistent_operation() else { return Ok(()) };
+        let posting = self.describe(&body.subject, op)?;
+        self.watch_post(posting, if_full, request, |context, request| {
+            request
+                .persistent_operation()
+                .map_or(Ok(()), |(body, op)| context.start_checked(op, body, if_full))
         })
     }
 
-    /// A get, or with `op` an atomic, that the caller waits for.
+    /// A get or an atomic that the caller waits for.
     #[inline(never)]
-    pub(in crate::context) fn fetch_watched(
-        &mut self,
-        place: Place<'_>,
-        op: Option<(WordOp, Width)>,
-        buffer: Exposed<'_>,
-    ) -> Result<()> {
-        let (rank, length) = (place.remote.rank, op.map_or(buffer.len(), |op| op.1 as usize));
-        match op {
-            Some((op, width)) => place.check_word(self.core().key, width, op.right())?,
-            None => place.check(self.core().key, length, crate::Rights::READ)?,
-        }
-        let operation = op.map_or(Opcode::Get, |(op, _)| Opcode::of_atomic(op));
-        self.watch_call((operation, rank, length), |context| {
-            let mapped = context.unwatched(|context| match op {
-                None => context.get_mapped(place, buffer),
-                Some((op, width)) => context
-                    .atomic_mapped(place, op, width)
-                    .map(|value| buffer.copy_from(value.to_ne_bytes()[..].into())),
-            });
-            let outcome = mapped.map_or_else(|| context.fetch_far(place, op, (buffer, None)), Ok);
-            if op.is_none() && length > 0 {
-                let (connection, resources) = context.connection(rank);
-                connection.count_blocking_get(place.remote, length, resources);
-            }
+    pub(in crate::context) fn fetch_watched(&mut self, op: &Op<'_>) -> Result<()> {
+        let (checked, subject) = (check_fully(op, self.resources.key)?, Subject::of(op, false));
+        let (_, way) = self.describe(&subject, &checked)?;
+        self.watch_call((subject.kind.opcode(), subject.rank, subject.length), |context| {
+            let outcome = context.fetch_and_wait(op);
+            let (connection, resources) = context.connection(subject.rank);
+            connection.count_transfer(way, resources);
             outcome
         })
     }
 
     #[inline(always)]
-    fn span_of(&self, subject: &Subject, target: Option<Target>) -> Span {
+    fn describe(&mut self, subject: &Subject, op: &Checked<'_>) -> Result<(Span, Way)> {
+        self.core().job.peer(op.rank)?;
         let mut span = self.span(subject.kind.opcode());
-        (span.rank, span.length) = (Some(subject.rank), subject.length);
-        (span.tag, span.target) = (subject.tag, target);
-        span
+        (span.rank, span.length, span.tag) = (Some(subject.rank), subject.length, subject.tag);
+        span.target =
+            if let Then::Notify(record, _) = op.step.then { Some(record.target) } else { None };
+        Ok((span, self.connection(op.rank).0.way(op)))
     }
 
-    fn way(&mut self, plan: &Plan<'_>) -> Result<Way> {
-        self.core().job.peer(plan.rank)?;
-        Ok(self.connection(plan.rank).0.way(plan))
-    }
-
-    /// `post` returns whether it took the express path. One that may wait is announced first, since it
-    /// drives progress; one that may be refused, only once it has been accepted.
+    /// A post that may wait is announced first, since it drives progress; one that may be refused, only
+    /// once it has been accepted.
     #[inline(always)]
     fn watch_post(
         &mut self,
         (mut span, way): (Span, Way),
-        manner: Manner,
+        if_full: IfFull,
         request: &mut Request,
-        post: impl FnOnce(&mut Self, &Request) -> Result<bool>,
+        post: impl FnOnce(&mut Self, &Request) -> Result<()>,
     ) -> Result<()> {
-        if manner != Manner::Refuse {
+        if if_full != IfFull::Refuse {
             self.begin(&mut span, request);
         }
         let outcome = post(self, request);
-        match (&outcome, manner) {
-            (Ok(_), Manner::Refuse) => self.begin(&mut span, request),
-            (Err(_), Manner::Wait | Manner::Queue) => {
-                self.core().finish(&self.resources.source, &span, true);
+        match (&outcome, if_full) {
+            (Ok(()), IfFull::Refuse) => self.begin(&mut span, request),
+            (Err(_), IfFull::Wait | IfFull::Defer) => {
+                self.core().finish(&self.resources.source, &span, true)
             }
             _ => {}
         }
-        self.watch_accepted(&span, way, outcome?);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn watch_accepted(&mut self, span: &Span, way: Way, is_express: bool) {
-        let has_rung = is_express && way.uses_nic && !self.is_batching;
-        self.resources.source.tally.doorbells.add(has_rung.into());
+        outcome?;
         let (connection, resources) = self.connection(way.rank);
-        if connection.watch(span, way, resources) {
+        if connection.watch(&span, way, resources) {
             self.watch.ranks.push(way.rank);
         }
+        Ok(())
     }
 }

@@ -3,15 +3,15 @@
 
 use std::time::Duration;
 
-use crate::operation::plan::Plan;
+use crate::context::check::Checked;
 use crate::tool::{Cause, Detail};
 use crate::{Context, Error, Rank};
 
 impl Context {
     #[cold]
-    pub(in crate::context) fn obstacle(&mut self, plan: &Plan<'_>) -> Cause {
-        let (connection, resources) = self.connection(plan.rank);
-        connection.obstacle(plan, resources)
+    pub(in crate::context) fn obstacle(&mut self, op: &Checked<'_>) -> Cause {
+        let (connection, resources) = self.connection(op.rank);
+        connection.obstacle(op, resources)
     }
 
     #[cold]

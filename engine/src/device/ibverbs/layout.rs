@@ -49,6 +49,7 @@ const _: () = {
     assert!(flag::FENCE == sys::ibv_send_flags::IBV_SEND_FENCE.0);
     assert!(flag::SIGNALLED == sys::ibv_send_flags::IBV_SEND_SIGNALED.0);
     assert!(flag::INLINE == sys::ibv_send_flags::IBV_SEND_INLINE.0);
+    assert!(status::GENERAL_ERROR == sys::ibv_wc_status::IBV_WC_GENERAL_ERR);
     assert!(status::SUCCESS == sys::ibv_wc_status::IBV_WC_SUCCESS);
     assert!(status::REMOTE_ACCESS_ERROR == sys::ibv_wc_status::IBV_WC_REM_ACCESS_ERR);
 };

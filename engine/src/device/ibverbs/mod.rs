@@ -11,13 +11,15 @@ use std::io;
 use std::mem::transmute;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use ibverbs_sys as sys;
 use rustix::process::{Resource, getrlimit};
 
 use super::{
-    Access, Device, DeviceInfo, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape, work,
+    Access, Device, DeviceInfo, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape, mlx5, work,
 };
 use crate::Rights;
 use crate::memory::Memory;
@@ -48,7 +50,10 @@ impl Provider for Ibverbs {
         };
         let nudges = query::is_software(name).then(Mutex::default);
         let (takes_any_iova, creator) = (query::takes_any_iova(name), Creator::this_process());
-        Ok(Arc::new(OpenDevice { domain, nudges, takes_any_iova, creator, context }))
+        // SAFETY: the context is open, and so its device is live.
+        let mlx5 =
+            unsafe { mlx5::Access::new((*context.raw()).device.cast(), events_acknowledged) };
+        Ok(Arc::new(OpenDevice { domain, nudges, takes_any_iova, mlx5, creator, context }))
     }
 }
 
@@ -57,6 +62,7 @@ struct OpenDevice {
     /// For a software device. Locked during a nudge, in which the kernel would refuse a destroy.
     nudges: Option<Mutex<Nudges>>,
     takes_any_iova: bool,
+    mlx5: Result<mlx5::Access, String>,
     creator: Creator,
     context: OpenContext,
 }
@@ -226,6 +232,26 @@ impl Device for OpenDevice {
         }
     }
 
+    unsafe fn nudge_queue_pair(&self, queue_pair: Raw) {
+        // SAFETY: the context is open, and the caller vouches for the handle.
+        unsafe {
+            let handle = (*queue_pair.0.cast::<sys::ibv_qp>()).handle;
+            nudge::ring_doorbell((*self.context.raw()).cmd_fd, handle);
+        }
+    }
+
+    fn mlx5(&self) -> Result<&mlx5::Access, String> {
+        self.mlx5.as_ref().map_err(String::clone)
+    }
+
+    unsafe fn reset(&self, queue_pair: Raw) -> bool {
+        let mut reset =
+            sys::ibv_qp_attr { qp_state: sys::ibv_qp_state::IBV_QPS_RESET, ..Default::default() };
+        let mask = sys::ibv_qp_attr_mask::IBV_QP_STATE.0 as i32;
+        // SAFETY: the caller vouches for the handle.
+        unsafe { sys::ibv_modify_qp(queue_pair.0.cast(), &mut reset, mask) == 0 }
+    }
+
     fn fatal_event(&self) -> Option<String> {
         let mut event = sys::ibv_async_event::default();
         let mut fatal = None;
@@ -250,6 +276,16 @@ impl Device for OpenDevice {
 
     fn locked_memory_limit(&self) -> Option<u64> {
         getrlimit(Resource::Memlock).current
+    }
+}
+
+/// # Safety
+/// The handle is a live completion queue.
+unsafe fn events_acknowledged(completions: Raw) -> u32 {
+    // SAFETY: the caller vouches for the handle. Only `clear_channel` writes the count, with one store.
+    unsafe {
+        let count = &raw mut (*completions.0.cast::<sys::ibv_cq>()).comp_events_completed;
+        AtomicU32::from_ptr(count).load(Relaxed)
     }
 }
 

@@ -9,13 +9,14 @@ use std::sync::Arc;
 use super::queue_pair::{Local, Request, State};
 use super::requester::read;
 use super::{Fabric, status};
+use crate::device::Verb;
 use crate::device::work::{self, Completion, ReceiveRequest, SendRequest, flag, opcode};
 use crate::device::{Access, Device, Keys, Kind, Provider, Raw, RawQueuePair, Route, Shape};
 use crate::memory::{Memory, Readable};
 use crate::simulator::agenda::Agenda;
 use crate::simulator::world::{SharedWorld, World};
 use crate::transport::Immediate;
-use crate::transport::verbs::{RemoteAddress, Verb};
+use crate::wire::RemoteAddress;
 use crate::{DeviceInfo, Rank};
 
 /// One rank's view of its node's NIC.

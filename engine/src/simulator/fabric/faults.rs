@@ -6,8 +6,8 @@ use super::completions::Ended;
 use super::queue_pair::{Local, State};
 use super::{Fabric, QueuePairId, Stage, status};
 use crate::Rank;
+use crate::device::Verb;
 use crate::simulator::agenda::Agenda;
-use crate::transport::verbs::Verb;
 
 impl Fabric {
     /// The error state: every request in it ends as flushed, signalled or not.

@@ -17,7 +17,7 @@ use crate::memory::{Memory, View};
 use crate::simulator::Atomics;
 use crate::simulator::agenda::Agenda;
 use crate::simulator::profile::PARTITION;
-use crate::transport::verbs::RemoteAddress;
+use crate::wire::RemoteAddress;
 use crate::{Link, Rank, Rights};
 
 /// Bytes of a registration.

@@ -3,9 +3,9 @@
 use super::completions::Ended;
 use super::queue_pair::{Local, QueuePair, Request};
 use super::{Fabric, QueuePairId, Stage};
+use crate::device::Verb;
 use crate::simulator::agenda::Agenda;
 use crate::simulator::{Atomics, Profile};
-use crate::transport::verbs::Verb;
 
 impl Fabric {
     /// Returns how many requests it took, and zero or an error number.
@@ -32,7 +32,9 @@ impl Fabric {
             *match request.verb {
                 Verb::Write | Verb::Notify(_) => &mut user.usage.writes,
                 Verb::Read => &mut user.usage.reads,
-                Verb::FetchAdd(_) | Verb::CompareSwap { .. } => &mut user.usage.atomics,
+                Verb::FetchAdd(_) | Verb::CompareSwap { .. } | Verb::Masked(..) => {
+                    &mut user.usage.atomics
+                }
             } += 1;
             let is_inline = matches!(&request.local, Local::Inline(bytes) if !bytes.is_empty());
             user.usage.inline_writes += u64::from(is_inline);

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::responder::Incoming;
 use crate::Rank;
+use crate::device::Verb;
 use crate::device::work::Segment;
 use crate::device::{Route, Shape};
 use crate::simulator::agenda::{Agenda, Delay, Event};
-use crate::transport::verbs::{RemoteAddress, Verb};
+use crate::wire::RemoteAddress;
 
 pub(in crate::simulator) type QueuePairId = usize;
 

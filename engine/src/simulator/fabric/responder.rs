@@ -11,10 +11,11 @@ use super::queue_pair::State;
 
 use super::{Fabric, QueuePairId, Stage, status};
 use crate::Rights;
+use crate::device::Verb;
 use crate::memory::{Exposed, View};
 use crate::simulator::Atomics;
 use crate::simulator::agenda::{Agenda, Delay, Event};
-use crate::transport::verbs::{RemoteAddress, Verb};
+use crate::wire::RemoteAddress;
 
 /// How far behind the oldest a request can be and still go first.
 const WINDOW: usize = 16;
@@ -56,7 +57,7 @@ impl Incoming {
             // A receive's completion proves all earlier data, and keeps its place among its kind.
             Verb::Write | Verb::Notify(_) => earlier.verb.has_reply(),
             Verb::Read => false,
-            Verb::FetchAdd(_) | Verb::CompareSwap { .. } => {
+            Verb::FetchAdd(_) | Verb::CompareSwap { .. } | Verb::Masked(..) => {
                 !out_of_order && (!is_placing || is_relaxed(earlier))
             }
         }
@@ -99,7 +100,7 @@ impl Fabric {
         let right = match verb {
             Verb::Write | Verb::Notify(_) => Rights::WRITE,
             Verb::Read => Rights::READ,
-            Verb::FetchAdd(_) | Verb::CompareSwap { .. } => Rights::ATOMIC,
+            Verb::FetchAdd(_) | Verb::CompareSwap { .. } | Verb::Masked(..) => Rights::ATOMIC,
         };
         let is_allowed = |span: &Span| {
             span.access.rights.contains(right)
@@ -195,6 +196,7 @@ impl Fabric {
             }
             (Verb::Write | Verb::Notify(_), _) => None,
             (Verb::Read, _) => self.reply(origin, bytes, agenda),
+            (Verb::Masked(..), _) => unreachable!("`ibv_post_send` has no opcode for it"),
             (Verb::FetchAdd(value), _) => {
                 self.begin_atomic(node, origin, span.view, |old| old.wrapping_add(value), agenda)
             }

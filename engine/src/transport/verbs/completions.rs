@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::{Nic, RequestId};
+use super::Nic;
 use crate::Result;
 use crate::device::work::{Completion, status};
-use crate::device::{Channel, CompletionQueue};
+use crate::device::{Channel, CompletionQueue, QueuePair};
 
 struct Space {
     queue: Arc<CompletionQueue>,
@@ -35,6 +35,12 @@ impl Drop for Reservation {
     }
 }
 
+/// What a queue pair that has been stopped must keep until its last completions have been polled.
+pub(crate) struct Stopped {
+    pub(super) _queue_pair: Option<QueuePair>,
+    pub(super) _reservation: Reservation,
+}
+
 #[derive(Default)]
 pub(crate) struct QueueSpace {
     spaces: Vec<Arc<Space>>,
@@ -54,9 +60,11 @@ impl QueueSpace {
                 // Devices round up to a power of two, and keep one entry spare.
                 let size = (self.total.max(entries) + 1).next_power_of_two() - 1;
                 let size = size.min(nic.info.device.max_completions).max(entries);
-                let queue = CompletionQueue::new(nic.device(), size, channel.cloned()).map_err(
-                    Nic::pinning_error(&**nic.device(), "create a completion queue", size * 64),
-                )?;
+                let is_direct = nic.info.direct_path.is_ok();
+                let queue =
+                    CompletionQueue::new(nic.device(), size, channel.cloned(), is_direct).map_err(
+                        Nic::pinning_error(&**nic.device(), "create a completion queue", size * 64),
+                    )?;
                 let space =
                     Arc::new(Space { queue: Arc::new(queue), free: AtomicUsize::new(size) });
                 self.spaces.push(space.clone());
@@ -75,8 +83,9 @@ const BATCH: usize = 32;
 #[derive(Default)]
 pub(crate) struct Poller {
     queues: Vec<Arc<CompletionQueue>>,
-    /// Of destroyed queue pairs, whose completions may still be queued.
-    leaving: Vec<Reservation>,
+    stopped: Vec<Stopped>,
+    /// How many of those had no completion left after the last poll.
+    drained: usize,
     polled: Box<[Completion; BATCH]>,
     has_more: bool,
 }
@@ -88,8 +97,8 @@ impl Poller {
         }
     }
 
-    pub(crate) fn release_later(&mut self, reservation: Option<Reservation>) {
-        self.leaving.extend(reservation);
+    pub(crate) fn release_later(&mut self, stopped: Option<Stopped>) {
+        self.stopped.extend(stopped);
     }
 
     #[inline(always)]
@@ -111,11 +120,25 @@ impl Poller {
         if self.has_more {
             // A busy queue must not starve those behind it.
             self.queues.rotate_left(1);
-        } else if !self.leaving.is_empty() {
-            self.leaving.clear();
+        }
+        if !self.stopped.is_empty() {
+            self.release_drained();
         }
         // It is no more than that. Saying so spares the callers' loops their bounds checks.
         count.min(BATCH)
+    }
+
+    /// A poll late, so that no queue pair's number returns while the caller reads its completions.
+    #[cold]
+    fn release_drained(&mut self) {
+        self.stopped.drain(..self.drained);
+        self.drained = if self.has_more { 0 } else { self.stopped.len() };
+    }
+
+    /// Whether a poll would do nothing, if that is quick to tell.
+    #[inline(always)]
+    pub(crate) fn is_surely_idle(&self) -> bool {
+        self.queues.iter().all(|queue| queue.is_surely_empty())
     }
 
     #[inline(always)]
@@ -129,9 +152,8 @@ impl Poller {
     pub(crate) fn last_of_run(&self, mut index: usize, count: usize) -> usize {
         // A success never follows its own queue pair's error.
         while let [this, next, ..] = &self.polled[index..count]
-            && RequestId(next.id).covers(RequestId(this.id))
+            && next.owner() == this.owner()
             && next.status == status::SUCCESS
-            && next.queue_pair == this.queue_pair
         {
             index += 1;
         }

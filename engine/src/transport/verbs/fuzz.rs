@@ -1,10 +1,11 @@
 //! The fuzz target for a peer's endpoint: a route is made only if a device can be given it.
 
-use super::{Endpoint, NicInfo, RemoteAddress, select};
+use super::{Endpoint, NicInfo, select};
 use crate::Settings;
 use crate::device::{DeviceInfo, GidInfo, GidKind, PortInfo};
 use crate::fuzz::Target;
 use crate::oob::encode;
+use crate::wire::RemoteAddress;
 
 pub(crate) const TARGET: Target =
     Target { name: "endpoints", seeds: || vec![encode(&endpoint())], run };

@@ -1,19 +1,24 @@
-//! The verbs transport. [`send_queue`] and [`completions`] are its data path; the rest is set-up.
+//! The verbs transport. [`link`], [`send_queue`], [`in_flight`] and [`completions`] are its data path.
 
-mod chain;
 mod completions;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod holds;
+mod in_flight;
 mod iova;
+mod link;
 mod nic;
 mod pinned;
 mod pool;
 mod route;
 mod select;
+mod self_test;
 mod send_queue;
+mod swap_loops;
 
-pub(crate) use chain::{Local, RemoteAddress, RequestId, Verb, Work};
-pub(crate) use completions::{Poller, QueueSpace, Reservation};
+pub(crate) use completions::{Poller, QueueSpace, Reservation, Stopped};
+pub(crate) use in_flight::InFlight;
+pub(crate) use link::{Turn, VerbsLink};
 pub(crate) use nic::{Nic, Role, Unconnected};
 pub(crate) use pinned::Pinned;
 pub(crate) use pool::{Pool, Slot};

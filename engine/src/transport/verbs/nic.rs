@@ -5,17 +5,16 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use super::iova::Iovas;
-use super::send_queue::{LONGEST_CHUNK, Order};
-use super::{
-    Endpoint, NicInfo, Pinned, Poller, QueueSpace, Reservation, SendQueue, Verb, Work, select,
+use super::send_queue::{LONGEST_CHUNK, Quirks};
+use super::{Endpoint, NicInfo, Pinned, QueueSpace, Reservation, SendQueue, select, self_test};
+use crate::clock::Clock;
+use crate::device::work::Completion;
+use crate::device::{
+    Access, Device, Provider, Queue, QueuePair, Registration, Shape, ThreadDomain,
 };
-use crate::clock::{Backoff, Clock};
-use crate::device::work::{Completion, status};
-use crate::device::{Access, Device, Provider, QueuePair, Registration, Shape, ThreadDomain};
-use crate::memory::{Exposed, Memory};
+use crate::memory::Memory;
 use crate::tool::{Gauge, Share};
 use crate::transport::ring;
 use crate::{Error, Result, Rights, Settings, process};
@@ -28,6 +27,7 @@ pub(crate) struct Nic {
     anchor: Pinned,
     /// Differs between connections, so that a reused queue pair number rejects old packets.
     first_packet: AtomicU32,
+    queues_made: AtomicU32,
     iovas: Iovas,
     device: Arc<dyn Device>,
 }
@@ -40,11 +40,13 @@ pub(crate) enum Role {
     Requester,
     /// Sends only credits and replies.
     Responder,
+    /// Its own far end, in a self-test.
+    Loopback,
 }
 
 /// A queue pair that does not know its far end yet.
 pub(crate) struct Unconnected {
-    queue_pair: QueuePair,
+    queue: Queue,
     pub reservation: Reservation,
     scratch: Pinned,
     pub endpoint: Endpoint,
@@ -71,12 +73,32 @@ impl Nic {
             settings: settings.clone(),
             anchor: Pinned::new(anchor, Some(registration)),
             first_packet: AtomicU32::new(clock.now().subsec_nanos()),
+            queues_made: AtomicU32::new(0),
             iovas,
             device,
         };
-        let probe = nic.find_inline_limit()?;
-        nic.info.atomics = nic.info.atomics && nic.atomics_work(probe, clock)?;
+        nic.find_inline_limit()?;
+        nic.test_itself(clock)?;
         Ok(nic)
+    }
+
+    /// Whatever fails is not used.
+    fn test_itself(&mut self, clock: &dyn Clock) -> Result<()> {
+        let failed = |cause| format!("the self-test failed: {cause}");
+        if self.info.direct_path.is_ok() {
+            self.info.direct_path = self
+                .device
+                .mlx5()
+                .and_then(|_| self_test::direct_path(self, clock).map_err(failed));
+        }
+        self.info.atomics = self.info.atomics && self_test::atomics(self, clock)?;
+        if self.info.direct_path.is_ok() {
+            self.info.masked_atomics = match self.info.atomics {
+                true => self_test::masked_atomics(self, clock).map_err(failed),
+                false => Err("the device's atomics are not in use".into()),
+            };
+        }
+        Ok(())
     }
 
     pub(crate) fn device(&self) -> &Arc<dyn Device> {
@@ -145,6 +167,7 @@ impl Nic {
                 receives: 1,
                 inline,
             },
+            Role::Loopback => Shape { sends: self_test::DEPTH, receives: self_test::DEPTH, inline },
             Role::Requester => Shape { sends: SHALLOW, receives: 1, inline },
             // Nearly all that it sends is a credit, or the one unit of a reply.
             Role::Responder => Shape {
@@ -181,26 +204,23 @@ impl Nic {
             first_packet,
             self.anchor.remote_address(),
         );
-        Ok(Unconnected { queue_pair, reservation, scratch, endpoint })
+        let queue = Queue::new(queue_pair, self.queues_made.fetch_add(1, Relaxed))
+            .map_err(|error| Error::Device(error.to_string()))?;
+        Ok(Unconnected { queue, reservation, scratch, endpoint })
     }
 
-    /// The error names both ends. `owner` comes back in the queue's completions.
-    pub(crate) fn connect(
-        &self,
-        near: Unconnected,
-        far: &Endpoint,
-        owner: u32,
-    ) -> Result<SendQueue, String> {
-        let Unconnected { mut queue_pair, reservation, scratch, endpoint } = near;
+    /// The error names both ends.
+    pub(crate) fn connect(&self, near: Unconnected, far: &Endpoint) -> Result<SendQueue, String> {
+        let Unconnected { mut queue, reservation, scratch, endpoint } = near;
         endpoint
             .route_to(far, &self.info, &self.settings)
-            .and_then(|route| queue_pair.connect(&route).map_err(|error| error.to_string()))
+            .and_then(|route| queue.connect(&route).map_err(|error| error.to_string()))
             .map_err(|cause| format!("{cause}, from {endpoint} to {far}"))?;
-        let order = Order {
-            of_writes: !self.settings.out_of_order,
-            by_fence_flag: !self.info.device.is_software,
+        let quirks = Quirks {
+            reorders_writes: self.settings.out_of_order,
+            stalls_on_fence: self.info.device.is_software,
         };
-        Ok(SendQueue::new(queue_pair, reservation, scratch, owner, [&endpoint, far], order))
+        Ok(SendQueue::new(queue, reservation, scratch, [&endpoint, far], quirks))
     }
 
     pub(crate) fn describe(&self, failed: &Completion) -> String {
@@ -212,49 +232,21 @@ impl Nic {
     }
 
     /// No attribute gives the limit: ask for less until a queue pair can be made.
-    fn find_inline_limit(&mut self) -> Result<Unconnected> {
+    fn find_inline_limit(&mut self) -> Result<()> {
+        // On the portable path, since the direct one has yet to be tested.
+        let direct_path = std::mem::replace(&mut self.info.direct_path, Err(String::new()));
         let mut space = QueueSpace::default();
-        loop {
+        self.info.inline_limit = loop {
             let created =
                 self.create(Role::Initiator, None, |entries| space.reserve(self, entries, None));
             let lower = [220, 96, 48, 0].into_iter().find(|&limit| limit < self.info.inline_limit);
             match (created, lower) {
-                (Ok(probe), _) => {
-                    self.info.inline_limit = probe.queue_pair.shape.inline;
-                    return Ok(probe);
-                }
+                (Ok(probe), _) => break probe.queue.queue_pair().shape.inline,
                 (Err(_), Some(limit)) => self.info.inline_limit = limit,
                 (Err(error), None) => return Err(error),
             }
-        }
-    }
-
-    /// Adds to a word of our own, since some devices reply or add in the other byte order.
-    fn atomics_work(&self, probe: Unconnected, clock: &dyn Clock) -> Result<bool> {
-        const BEFORE: u64 = 0x0102_0304_0506_07ff;
-        const ADDED: u64 = 0x1020_3040_5060_7001;
-        let pinned = self.pin_own(Memory::private(8, false)?, Rights::all())?;
-        pinned.memory.bytes().copy_from(BEFORE.to_ne_bytes()[..].into());
-        let mut poller = Poller::default();
-        poller.watch(&probe.reservation);
-        let itself = probe.endpoint.clone();
-        let Ok(mut queue) = self.connect(probe, &itself, 0) else { return Ok(false) };
-        queue.stage(Work {
-            verb: Verb::FetchAdd(ADDED),
-            local: queue.next_result(),
-            remote: pinned.remote_address(),
-        });
-        queue.flush(1);
-        queue.ring();
-        let mut backoff = Backoff::new(Some(Duration::from_secs(5)));
-        while poller.poll() == 0 {
-            if queue.has_failed() || backoff.pause(clock, false).is_err() {
-                return Ok(false);
-            }
-        }
-        let value = |bytes: Exposed<'_>| bytes.word(0).map(|word| word.load(Relaxed));
-        Ok(poller.polled()[0].status == status::SUCCESS
-            && value(queue.result(1)) == Some(BEFORE)
-            && value(pinned.memory.bytes()) == Some(BEFORE + ADDED))
+        };
+        self.info.direct_path = direct_path;
+        Ok(())
     }
 }

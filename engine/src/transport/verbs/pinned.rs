@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Local, RemoteAddress};
 use crate::device::work::Segment;
-use crate::device::{Keys, Registration};
-use crate::memory::Memory;
+use crate::device::{Keys, Local, Registration};
+use crate::memory::{Exposed, Memory, Readable, View};
 use crate::tool::Share;
+use crate::wire::RemoteAddress;
 
 pub(crate) struct Pinned {
     /// None in a job without a device, and for empty memory.
@@ -14,6 +14,7 @@ pub(crate) struct Pinned {
     pub keys: Keys,
     /// Of the first byte, in handles and segments. Without a registration it is the address.
     pub iova: u64,
+    view: View,
     pub memory: Arc<Memory>,
 }
 
@@ -23,7 +24,7 @@ impl Pinned {
             Some((registration, _)) => (registration.keys, registration.iova),
             None => (Keys::default(), memory.bytes().address()),
         };
-        Self { _registration: registration, keys, iova, memory }
+        Self { _registration: registration, keys, iova, view: View::of(&memory), memory }
     }
 
     pub(crate) fn remote_address(&self) -> RemoteAddress {
@@ -35,11 +36,27 @@ impl Pinned {
         Segment { address: self.iova + offset as u64, length: length as u32, key: self.keys.local }
     }
 
+    /// Of bytes that lie in it.
+    #[inline(always)]
+    pub(crate) fn offset_of(&self, bytes: Readable<'_>) -> usize {
+        (bytes.address() - self.view.bytes().address()) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn range(&self, offset: usize, length: usize) -> Option<Exposed<'_>> {
+        self.view.bytes().range(offset, length)
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self, offset: usize, length: usize) -> Exposed<'_> {
+        self.view.bytes().part(offset, length)
+    }
+
     /// These bytes as the source of a write: inline if they fit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn source(&self, offset: usize, length: usize, inline_limit: usize) -> Local<'_> {
         if length <= inline_limit {
-            Local::Inline(self.memory.bytes().part(offset, length).into())
+            Local::Inline(self.bytes(offset, length).into())
         } else {
             Local::Registered(self.segment(offset, length))
         }

@@ -1,6 +1,7 @@
 //! Registered slots through which unregistered buffers reach the device.
 
-use super::{Local, Nic, Pinned};
+use super::{Nic, Pinned};
+use crate::device::work::Segment;
 use crate::memory::{Exposed, Memory};
 use crate::{MAX_COPIED, Result, Rights};
 
@@ -35,6 +36,7 @@ impl Pool {
         self.free.push(slot);
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.free.is_empty()
     }
@@ -47,11 +49,11 @@ impl Pool {
 
     #[inline]
     pub(crate) fn bytes(&self, slot: &Slot) -> Exposed<'_> {
-        self.pinned.memory.bytes().part(slot.0 as usize, MAX_COPIED)
+        self.pinned.bytes(slot.0 as usize, MAX_COPIED)
     }
 
     #[inline]
-    pub(crate) fn local(&self, slot: &Slot, length: usize) -> Local<'static> {
-        Local::Registered(self.pinned.segment(slot.0 as usize, length))
+    pub(crate) fn segment(&self, slot: &Slot, length: usize) -> Segment {
+        self.pinned.segment(slot.0 as usize, length)
     }
 }

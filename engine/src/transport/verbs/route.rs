@@ -5,9 +5,10 @@ use std::net::Ipv6Addr;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::{NicInfo, RemoteAddress};
+use super::NicInfo;
 use crate::Settings;
 use crate::device::{Link, Route};
+use crate::wire::RemoteAddress;
 
 /// Seven would mean "for ever" on soft-RoCE.
 const RETRIES: u8 = 6;

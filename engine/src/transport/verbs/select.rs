@@ -25,6 +25,12 @@ pub struct NicInfo {
     pub inline_limit: usize,
     /// Whether the device's atomics are allowed and passed a self-test.
     pub atomics: bool,
+    /// `Ok` if this rank writes the device's queues itself, which it does on mlx5 after a self-test.
+    /// Otherwise it posts through libibverbs, and this says why.
+    pub direct_path: Result<(), String>,
+    /// `Ok` if the device's masked atomics passed a self-test, and otherwise why they are not used.
+    /// A job uses them if all its ranks can: see [`Engine::uses_masked_atomics`](crate::Engine::uses_masked_atomics).
+    pub masked_atomics: Result<(), String>,
     pub(super) pkey_index: u16,
 }
 
@@ -129,6 +135,11 @@ fn use_port(
         traffic_class: settings.traffic_class.unwrap_or(usual_class),
         inline_limit: settings.inline_limit,
         atomics: device.atomics && settings.nic_atomics != Some(false),
+        direct_path: settings
+            .mlx5_direct
+            .then_some(())
+            .ok_or("the setting `mlx5_direct` is off".into()),
+        masked_atomics: Err("they need the direct path".into()),
         pkey_index,
     })
 }

@@ -1,62 +1,70 @@
 //! Posting to one queue pair: slot counts, selective signalling, fences and flushes.
 //!
 //! Requests are numbered from 1 as they are posted. Hardware frees a slot only when a completion
-//! for it or a later request is polled, so one request in every half queue asks for a completion.
+//! for it or a later request is polled, so one request in every half queue asks for a CQE.
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::chain::Chain;
-use super::{Endpoint, Local, Pinned, RemoteAddress, RequestId, Reservation, Verb, Work};
-use crate::device::QueuePair;
-use crate::device::work::{Completion, Segment, flag};
-use crate::memory::Exposed;
+use super::{Endpoint, Pinned, Reservation, Stopped};
+use crate::device::work::{Completion, Segment};
+use crate::device::{Doorbell, Flags, Local, Queue, Verb, Work};
+use crate::memory::{Exposed, Readable};
 use crate::tool::Count;
-use crate::transport::Immediate;
+use crate::wire::RemoteAddress;
 
 /// Some devices misread longer requests.
 pub(super) const LONGEST_CHUNK: usize = 1 << 30;
 
-/// What keeps one queue pair's requests in order.
 #[derive(Clone, Copy)]
-pub(super) struct Order {
-    /// Whether the fabric places writes as they were posted.
-    pub of_writes: bool,
-    /// Soft-RoCE can miss the wake-up of a fenced request, which then waits for the next post.
-    pub by_fence_flag: bool,
+pub(super) struct Quirks {
+    /// The fabric may place writes in another order than they were posted.
+    pub reorders_writes: bool,
+    /// Soft-RoCE can miss the wake-up of a fenced request, which then waits for the next doorbell.
+    pub stalls_on_fence: bool,
 }
 
 pub(crate) struct SendQueue {
     // First, so that it stops before the memory that it uses is freed.
-    queue_pair: QueuePair,
-    chain: Chain,
+    queue: Queue,
     posted: u64,
-    /// Requests up to this number need no signal, fence or room check. Zero while it is closed.
+    /// Requests up to this number have room, and need no flag. Zero while it is closed.
     open_until: u64,
-    /// The same for [`Self::send_word`]: always zero unless a word goes inline.
-    words_until: u64,
+    is_open: bool,
     retired: u64,
-    last_signalled: u64,
+    last_with_cqe: u64,
     last_with_reply: u64,
-    /// The last request whose completion will prove a flush, and the last that has.
+    last_fenced: u64,
+    /// The last request that [`Self::ring`] has covered.
+    rung: u64,
+    /// The last request whose completion will prove a flush, one that someone awaits, and the last
+    /// that has.
     flushing: u64,
+    awaited_flush: u64,
     flushed: u64,
-    fence_next: bool,
-    order: Order,
+    is_fence_due: bool,
+    mergeable: Mergeable,
+    quirks: Quirks,
     depth: u64,
-    id: u64,
-    /// Zero, or the error number of a post that failed.
-    failure: i32,
+    inline_limit: usize,
+    max_chunk: usize,
+    has_failed: bool,
     /// A word for each slot, then one for results that nobody wants.
     scratch: Pinned,
     scratch_mask: usize,
     discard: Segment,
     anchor: RemoteAddress,
-    max_chunk: usize,
     reservation: Reservation,
     /// Counts those of [`Self::ring`], if someone wants to know.
     pub doorbells: Option<Arc<Count>>,
+}
+
+/// An inline write of a batch, to which the next bytes may be added.
+#[derive(Default)]
+struct Mergeable {
+    number: u64,
+    end: RemoteAddress,
+    length: usize,
 }
 
 impl SendQueue {
@@ -65,267 +73,222 @@ impl SendQueue {
     }
 
     pub(super) fn new(
-        queue_pair: QueuePair,
+        queue: Queue,
         reservation: Reservation,
         scratch: Pinned,
-        owner: u32,
-        ends: [&Endpoint; 2],
-        order: Order,
+        [near, far]: [&Endpoint; 2],
+        quirks: Quirks,
     ) -> Self {
-        let (id, shape) = (RequestId::base(owner), queue_pair.shape);
-        let [near, far] = ends;
+        let shape = queue.queue_pair().shape;
         Self {
-            queue_pair,
-            chain: Chain::new(id, shape.inline),
+            queue,
             posted: 0,
             open_until: 0,
-            words_until: 0,
+            is_open: false,
             retired: 0,
-            last_signalled: 0,
+            last_with_cqe: 0,
             last_with_reply: 0,
+            last_fenced: 0,
+            rung: 0,
             flushing: 0,
+            awaited_flush: 0,
             flushed: 0,
-            fence_next: false,
-            order,
+            is_fence_due: false,
+            mergeable: Mergeable::default(),
+            quirks,
             depth: shape.sends as u64,
-            id,
-            failure: 0,
+            inline_limit: shape.inline,
+            max_chunk: near.max_message.min(far.max_message).min(LONGEST_CHUNK),
+            has_failed: false,
             discard: scratch.segment(Self::scratch_bytes(shape.sends) - 8, 8),
             scratch_mask: shape.sends.next_power_of_two() - 1,
             scratch,
             anchor: far.anchor,
-            max_chunk: near.max_message.min(far.max_message).min(LONGEST_CHUNK),
             reservation,
             doorbells: None,
         }
     }
 
-    /// Calls `post` if [`Self::send`] may be used for this many requests, and tells it whether the last
-    /// must ask for a completion. `post` is inlined twice, so that the usual case tests no flag.
+    /// Whether this many requests may be posted with no flag, and with no look at their connection.
     #[inline(always)]
-    pub(crate) fn admit(
-        &mut self,
-        requests: u64,
-        post: impl FnOnce(&mut Self, bool) -> Option<()>,
-    ) -> Option<()> {
-        if self.is_open(requests) {
-            return post(self, false);
-        }
-        std::hint::cold_path();
-        if !self.lacks_only_a_signal(requests) {
+    pub(super) fn is_open_for(&self, requests: u64) -> bool {
+        self.posted + requests <= self.open_until
+    }
+
+    /// Its connection closes it while later operations must wait their turn.
+    #[inline]
+    pub(crate) fn set_open(&mut self, is_open: bool) {
+        self.is_open = is_open;
+        self.open_until = match is_open && !self.is_fence_due && !self.has_failed {
+            true => (self.last_with_cqe + self.depth / 2 - 1).min(self.retired + self.depth),
+            false => 0,
+        };
+    }
+
+    /// If there is room for this many requests: whether the first must be fenced, and whether the last
+    /// must ask for a CQE. They must then be posted.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, requests: u64) -> Option<Flags> {
+        let is_fenced = self.is_fence_due && self.prepare_fence()?;
+        if self.room() < requests {
             return None;
         }
-        let outcome = post(self, true);
-        self.open();
-        outcome
+        self.is_fence_due = false;
+        Some(Flags {
+            is_fenced,
+            wants_cqe: self.posted + requests - self.last_with_cqe >= self.depth / 2,
+        })
     }
 
-    /// Whether [`Self::send`] may be used for this many requests, if the last asks for a completion.
+    /// Posts a request that has been admitted.
     #[inline(always)]
-    pub(crate) fn admits_signalled(&self, requests: u64) -> bool {
-        self.is_open(requests) || {
-            std::hint::cold_path();
-            self.lacks_only_a_signal(requests)
-        }
-    }
-
-    #[inline(always)]
-    fn is_open(&self, requests: u64) -> bool {
-        self.posted + (requests - 1) < self.open_until
-    }
-
-    #[inline(always)]
-    fn lacks_only_a_signal(&self, requests: u64) -> bool {
-        self.open_until != 0 && self.room() >= requests
-    }
-
-    #[inline]
-    pub(crate) fn open(&mut self) {
-        let before_next_signal = self.last_signalled + self.depth / 2 - 1;
-        let is_blocked = self.fence_next || self.failure != 0;
-        self.open_until =
-            if is_blocked { 0 } else { before_next_signal.min(self.retired + self.depth) };
-        self.words_until = if self.inline_limit() >= 8 { self.open_until } else { 0 };
-    }
-
-    #[inline(always)]
-    pub(crate) fn close(&mut self) {
-        (self.open_until, self.words_until) = (0, 0);
-    }
-
-    /// The short way to post one request or two, once they are admitted. In a batch it only stages.
-    /// False if it failed.
-    #[inline(always)]
-    pub(crate) fn send<const BATCH: bool>(
-        &mut self,
-        before: Option<Work<'_>>,
-        last: Work<'_>,
-        signalled: bool,
-    ) -> bool {
-        if BATCH {
-            if let Some(before) = before {
-                self.append(before, 0);
-            }
-            self.append(last, 0);
-            if signalled {
-                self.signal_last(last.verb);
-            }
-            return true;
-        }
-        self.posted += 1 + u64::from(before.is_some());
-        if last.verb.has_reply() {
-            self.last_with_reply = self.posted;
-        }
-        let signal = if signalled { Some(self.next_signal(last.verb)) } else { None };
-        let errno = self.chain.post(&mut self.queue_pair, before, last, signal);
-        self.note(errno)
-    }
-
-    #[inline(always)]
-    pub(crate) fn admits_word(&self) -> bool {
-        self.posted < self.words_until
-    }
-
-    /// As [`Self::send`], unsignalled and not in a batch, for a word that has been admitted.
-    #[inline(always)]
-    pub(crate) fn send_word(
-        &mut self,
-        word: [u8; 8],
-        to: RemoteAddress,
-        immediate: Option<Immediate>,
-    ) -> bool {
-        self.posted += 1;
-        let errno = self.chain.post_word(&mut self.queue_pair, word, to, immediate);
-        self.note(errno)
-    }
-
-    /// For merging into the last staged request, while the queue is open.
-    #[inline(always)]
-    pub(crate) fn chain(&mut self) -> &mut Chain {
-        &mut self.chain
-    }
-
-    /// Adds a request, for which there is room, to those that [`Self::ring`] will post.
-    #[inline(always)]
-    pub(crate) fn stage(&mut self, work: Work<'_>) {
-        let flags = if std::mem::take(&mut self.fence_next) { flag::FENCE } else { 0 };
-        self.append(work, flags);
-        if self.posted - self.last_signalled >= self.depth / 2 {
-            self.signal_last(work.verb);
-        }
-    }
-
-    #[inline(always)]
-    fn append(&mut self, work: Work<'_>, flags: u32) {
-        if self.chain.is_full() {
-            std::hint::cold_path();
-            self.post_staged();
-            // It is empty already. Saying so here spares `stage` its bounds checks.
-            self.chain.discard_staged();
-        }
-        self.chain.stage(work, flags);
-        self.posted += 1;
+    pub(super) fn post(&mut self, work: Work<'_>, flags: Flags, doorbell: Doorbell) -> bool {
+        let number = self.posted + 1;
+        self.posted = number;
         if work.verb.has_reply() {
-            self.last_with_reply = self.posted;
+            self.last_with_reply = number;
         }
+        if flags.is_fenced {
+            self.last_fenced = number;
+        }
+        if flags.wants_cqe {
+            self.last_with_cqe = number;
+            // An atomic may overtake writes to relaxed memory, so it only extends a flush.
+            if matches!(work.verb, Verb::Read)
+                || work.verb.has_reply() && self.flushing + 1 == number
+            {
+                self.flushing = number;
+            }
+        }
+        self.queue.post(work, (number as u32, flags), doorbell) || self.fail()
     }
 
-    /// Stages an 8-byte write.
-    pub(crate) fn stage_word(&mut self, value: u64, remote: RemoteAddress) {
-        let offset = self.scratch_offset(self.posted + 1);
-        self.scratch.memory.bytes().word(offset).inspect(|word| word.store(value, Relaxed));
+    #[inline(always)]
+    fn fail(&mut self) -> bool {
+        std::hint::cold_path();
+        (self.has_failed, self.open_until) = (true, 0);
+        false
+    }
+
+    /// Adds one request, for which the caller has seen room, to those that [`Self::ring`] will post.
+    /// It passes a fence that is due, which is for the next operation.
+    pub(crate) fn stage(&mut self, work: Work<'_>) {
+        self.stage_with(work, Flags::default());
+    }
+
+    pub(super) fn stage_with(&mut self, work: Work<'_>, mut flags: Flags) {
+        flags.wants_cqe |= self.posted + 1 - self.last_with_cqe >= self.depth / 2;
+        self.post(work, flags, Doorbell::Later);
+    }
+
+    /// Stages an 8-byte write that lands behind earlier writes. It takes up to two slots.
+    pub(crate) fn stage_word_in_order(&mut self, value: u64, remote: RemoteAddress) {
+        let is_fenced = self.quirks.reorders_writes;
+        if is_fenced {
+            self.flush(self.posted);
+        }
         let bytes = value.to_ne_bytes();
-        let local = match self.inline_limit() {
-            8.. => Local::Inline(bytes[..].into()),
-            _ => Local::Registered(self.scratch.segment(offset, 8)),
-        };
-        self.stage(Work { verb: Verb::Write, local, remote });
+        let work = Work { verb: Verb::Write, local: self.word_source(&bytes), remote };
+        self.stage_with(work, Flags { is_fenced, wants_cqe: false });
     }
 
-    /// Asks for a completion for the request that was just staged, whose verb this is.
+    /// For the next request to write.
     #[inline(always)]
-    pub(crate) fn signal_last(&mut self, verb: Verb) {
-        if self.last_signalled != self.posted {
-            let id = self.next_signal(verb);
-            self.chain.signal_last_staged(id);
+    pub(super) fn word_source<'a>(&self, word: &'a [u8; 8]) -> Local<'a> {
+        if self.inline_limit >= word.len() {
+            return Local::Inline(word[..].into());
         }
+        std::hint::cold_path();
+        self.result(self.posted + 1).copy_from(word[..].into());
+        Local::Registered(self.next_result(word.len()))
     }
 
+    /// In a batch: adds bytes to the last request if they follow its own and fit inline. If not, the
+    /// caller posts them next, and later ones may be added to that.
     #[inline(always)]
-    fn next_signal(&mut self, verb: Verb) -> u64 {
-        self.last_signalled = self.posted;
-        let id = self.id | u64::from(self.posted as u32);
-        // An atomic may overtake writes to relaxed memory, so it only extends a flush.
-        if matches!(verb, Verb::Read) || verb.has_reply() && self.flushing + 1 == self.posted {
-            self.flushing = self.posted;
-            return id | RequestId::FLUSHES;
-        }
-        id
-    }
-
-    /// Rings the doorbell for what is staged.
-    #[inline]
-    pub(crate) fn ring(&mut self) {
-        if !self.chain.is_empty() {
-            self.post_staged();
-        }
-    }
-
-    #[inline(never)]
-    fn post_staged(&mut self) {
-        if self.failure != 0 {
-            // Posting behind a gap could send a signal without its data.
-            return self.chain.discard_staged();
-        }
-        self.doorbells.iter().for_each(|doorbells| doorbells.add(1));
-        let errno = self.chain.post_staged(&mut self.queue_pair);
-        self.note(errno);
-    }
-
-    #[inline(always)]
-    fn note(&mut self, errno: i32) -> bool {
-        if errno != 0 {
-            std::hint::cold_path();
-            self.failure = errno;
-            self.close();
-        }
-        errno == 0
-    }
-
-    /// Keeps later requests behind all earlier ones. False if the device cannot: then the caller
-    /// must hold them until a flush.
-    #[must_use]
-    pub(crate) fn fence(&mut self) -> bool {
-        if self.order.of_writes && self.retired >= self.last_with_reply {
+    pub(super) fn merge(&mut self, to: RemoteAddress, bytes: Readable<'_>) -> bool {
+        let Mergeable { number, end, length } = self.mergeable;
+        self.mergeable.end = to.offset(bytes.len());
+        if end == to && length + bytes.len() <= self.inline_limit && self.is_last_staged(number) {
+            self.mergeable.length += bytes.len();
+            self.queue.append(length, bytes);
             return true;
         }
-        let can_flag = self.order.of_writes && self.order.by_fence_flag;
-        if can_flag {
-            self.flag_next();
+        (self.mergeable.number, self.mergeable.length) = (self.posted + 1, bytes.len());
+        false
+    }
+
+    /// Takes back this request, if it is the last, has had no doorbell, and has no flag.
+    #[inline(always)]
+    pub(crate) fn retract(&mut self, number: u64) -> bool {
+        let may = self.is_last_staged(number)
+            && self.last_with_cqe != number
+            && self.last_fenced != number;
+        if may {
+            self.queue.retract();
+            self.posted -= 1;
         }
-        can_flag
+        may
     }
 
-    fn flag_next(&mut self) {
-        self.fence_next = true;
-        self.close();
+    /// Of one that was posted with [`Doorbell::Later`].
+    #[inline(always)]
+    fn is_last_staged(&self, number: u64) -> bool {
+        number == self.posted && number > self.rung
     }
 
-    /// Keeps later writes behind earlier ones, on a fabric that would not. Needs one slot.
-    pub(crate) fn order_writes(&mut self) {
-        // A device without the flag is software, which places in order whatever the setting says.
-        if !self.order.of_writes && self.order.by_fence_flag {
+    /// Rings the doorbell for what is staged. False if the device has refused a request.
+    #[inline]
+    pub(crate) fn ring(&mut self) -> bool {
+        if std::mem::replace(&mut self.rung, self.posted) != self.posted && self.queue.has_staged()
+        {
+            self.doorbells.iter().for_each(|doorbells| doorbells.add(1));
+            return self.queue.ring() || self.fail();
+        }
+        !self.has_failed
+    }
+
+    /// Keeps the next operation behind all earlier requests.
+    #[inline]
+    pub(crate) fn fence(&mut self) {
+        if self.can_be_overtaken() {
+            (self.is_fence_due, self.open_until) = (true, 0);
+        }
+    }
+
+    #[inline]
+    fn can_be_overtaken(&self) -> bool {
+        self.retired < self.last_with_reply
+            || self.quirks.reorders_writes && self.flushed < self.posted
+    }
+
+    /// Whether a fence must first post a read. The flag waits only for reads and atomics, and those
+    /// must be seen to have completed, since the peer may leave once it has heard from us.
+    pub(crate) fn fence_needs_read(&self) -> bool {
+        self.is_fence_due
+            && (self.last_with_cqe < self.last_with_reply
+                || self.quirks.reorders_writes && self.flushing < self.posted)
+    }
+
+    /// Whether the next request needs the fence flag. None if there is no room for what comes first.
+    #[cold]
+    fn prepare_fence(&mut self) -> Option<bool> {
+        if self.fence_needs_read() {
             self.flush(self.posted);
-            self.flag_next();
         }
+        (!self.fence_needs_read()).then(|| self.can_be_overtaken())
     }
 
     /// Whether requests up to `number` have taken effect. If not, stages a read that will prove it.
     #[inline]
     pub(crate) fn flush(&mut self, number: u64) -> bool {
         if self.flushing < number && self.room() > 0 {
-            self.stage(Work { verb: Verb::Read, local: self.discard(), remote: self.anchor });
-            self.signal_last(Verb::Read);
+            let read = Work { verb: Verb::Read, local: self.discard(8), remote: self.anchor };
+            self.post(read, Flags { wants_cqe: true, is_fenced: false }, Doorbell::Later);
+        }
+        // Later reads must not keep putting it off.
+        if self.awaited_flush <= self.flushed {
+            self.awaited_flush = self.flushing;
         }
         self.flushed >= number
     }
@@ -333,14 +296,21 @@ impl SendQueue {
     /// One successful completion frees every slot up to its own.
     #[inline]
     pub(crate) fn retire(&mut self, completion: &Completion) {
-        self.retired += u64::from((completion.id as u32).wrapping_sub(self.retired as u32));
-        if completion.id & RequestId::FLUSHES != 0 {
-            self.flushed = self.retired;
+        self.retired +=
+            u64::from(self.queue.number_of(completion).wrapping_sub(self.retired as u32));
+        if self.retired >= self.flushing {
+            self.flushed = self.flushing;
+        } else if self.retired >= self.awaited_flush {
+            self.flushed = self.flushed.max(self.awaited_flush);
         }
+        if self.retired < self.last_fenced && self.quirks.stalls_on_fence {
+            self.queue.nudge();
+        }
+        self.set_open(self.is_open);
     }
 
     pub(crate) fn post_receives(&mut self, count: usize) -> io::Result<()> {
-        self.queue_pair.post_receives(self.id | RequestId::RECEIVE, count)
+        self.queue.post_receives(count)
     }
 
     #[inline(always)]
@@ -358,14 +328,23 @@ impl SendQueue {
         self.flushed
     }
 
+    pub(crate) fn awaits_cqe(&self) -> bool {
+        self.retired < self.last_with_cqe
+    }
+
     #[inline(always)]
     pub(crate) fn room(&self) -> u64 {
         self.retired + self.depth - self.posted
     }
 
+    /// The most requests for one step, such that room for it is sure to come.
+    pub(crate) fn longest_run(&self) -> u64 {
+        self.depth / 2
+    }
+
     #[inline(always)]
     pub(crate) fn inline_limit(&self) -> usize {
-        self.chain.inline_limit()
+        self.inline_limit
     }
 
     #[inline(always)]
@@ -374,52 +353,59 @@ impl SendQueue {
     }
 
     /// A word at the peer that is always registered.
-    pub(crate) fn anchor(&self) -> RemoteAddress {
+    #[inline(always)]
+    pub(super) fn anchor(&self) -> RemoteAddress {
         self.anchor
     }
 
+    /// For up to 8 bytes that nobody wants.
     #[inline(always)]
-    pub(crate) fn discard(&self) -> Local<'static> {
-        Local::Registered(self.discard)
+    pub(super) fn discard(&self, length: usize) -> Local<'static> {
+        Local::Registered(Segment { length: length as u32, ..self.discard })
     }
 
-    /// Where the next request may leave an 8-byte result.
-    #[inline]
-    pub(crate) fn next_result(&self) -> Local<'static> {
-        Local::Registered(self.scratch.segment(self.scratch_offset(self.posted + 1), 8))
+    /// Where the next request may leave a result of up to 8 bytes.
+    #[inline(always)]
+    pub(super) fn next_result(&self, length: usize) -> Segment {
+        self.scratch.segment(self.scratch_offset(self.posted + 1), length)
     }
 
     /// The result of a request that has just retired.
-    #[inline]
-    pub(crate) fn result(&self, number: u64) -> Exposed<'_> {
-        self.scratch.memory.bytes().part(self.scratch_offset(number), 8)
+    #[inline(always)]
+    pub(super) fn result(&self, number: u64) -> Exposed<'_> {
+        self.scratch.bytes(self.scratch_offset(number), 8)
     }
 
-    #[inline]
+    #[inline(always)]
     fn scratch_offset(&self, number: u64) -> usize {
         (number as usize & self.scratch_mask) * 8
     }
 
     #[inline(always)]
     pub(crate) fn has_failed(&self) -> bool {
-        self.failure != 0
+        self.has_failed
     }
 
-    pub(crate) fn failure(&self) -> Option<io::Error> {
-        (self.failure != 0).then(|| io::Error::from_raw_os_error(self.failure.abs()))
+    pub(crate) fn refusal(&self) -> Option<io::Error> {
+        self.queue.refusal()
     }
 
+    /// What its completions carry.
     #[inline]
-    pub(crate) fn number(&self) -> u32 {
-        self.queue_pair.number
+    pub(crate) fn owner(&self) -> u32 {
+        self.queue.owner()
     }
 
     pub(crate) fn reservation(&self) -> &Reservation {
         &self.reservation
     }
 
-    /// Stops the queue pair. Its completions may still be queued, so their space is returned.
-    pub(crate) fn destroy(self) -> Reservation {
-        self.reservation
+    /// Says that several threads will take turns to post.
+    pub(crate) fn share(&self) {
+        self.queue.share();
+    }
+
+    pub(crate) fn stop(self) -> Stopped {
+        Stopped { _queue_pair: self.queue.stop(), _reservation: self.reservation }
     }
 }

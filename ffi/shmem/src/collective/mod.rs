@@ -126,10 +126,7 @@ impl<'a> Group<'a> {
     /// Fills `into` from a symmetric address at a member, now or by the next quiet.
     fn fetch<const BLOCKS: bool>(&self, into: &mut [u8], source: usize, member: usize) {
         if !into.is_empty() {
-            Ctx::DEFAULT.with(self.routine, |context, route| {
-                let from = (source, self.rank(member));
-                rma::get::<BLOCKS>((context, route.memory), into, from, self.routine);
-            });
+            rma::get_from::<BLOCKS>(Ctx::DEFAULT, into, (source, self.rank(member)), self.routine);
         }
     }
 

@@ -51,8 +51,24 @@ impl Route {
     }
 
     #[inline(always)]
+    pub fn try_place(&self, address: *const c_void, pe: c_int) -> Option<Place<'static>> {
+        self.usual_place(address, pe).or_else(|| self.other_place(address, pe))
+    }
+
+    #[cold]
+    fn other_place(&self, address: *const c_void, pe: c_int) -> Option<Place<'static>> {
+        self.memory.try_place(address.addr(), self.remotes.get(pe as u32 as usize)?[0].rank())
+    }
+
+    #[inline(always)]
     pub fn place(&self, address: *const c_void, pe: c_int, routine: Routine) -> Place<'static> {
-        self.usual_place(address, pe)
-            .unwrap_or_else(|| self.memory.place(address.addr(), self.rank(pe, routine), routine))
+        self.try_place(address, pe).unwrap_or_else(|| self.refuse(address, pe, routine))
+    }
+
+    /// For an address that has no place at that PE.
+    #[cold]
+    pub fn refuse(&self, address: *const c_void, pe: c_int, routine: Routine) -> ! {
+        self.rank(pe, routine);
+        routine.not_symmetric(address.addr())
     }
 }

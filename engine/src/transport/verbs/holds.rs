@@ -3,20 +3,21 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::transport::verbs::Pinned;
+use super::Pinned;
 
 /// A region, and the last request that uses it.
 type Hold = (u64, Arc<Pinned>);
 
-pub(in crate::context) struct Holds {
+#[derive(Default)]
+pub(super) struct Holds {
     /// Apart, since a run of requests on one region only moves this one's number.
     newest: Option<Hold>,
     older: VecDeque<Hold>,
 }
 
 impl Holds {
-    pub(super) fn new(depth: usize) -> Self {
-        Self { newest: None, older: VecDeque::with_capacity(depth) }
+    pub(super) fn reserve(&mut self, depth: usize) {
+        self.older.reserve(depth);
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -24,20 +25,11 @@ impl Holds {
     }
 
     #[inline(always)]
-    pub(in crate::context) fn keep(&mut self, region: &Arc<Pinned>, until: u64) {
-        if !self.prolong(region, until) {
-            self.add(region, until);
-        }
-    }
-
-    /// As [`Self::keep`] if the region is the newest that is held. Otherwise it returns false.
-    #[inline(always)]
-    pub(in crate::context) fn prolong(&mut self, region: &Arc<Pinned>, until: u64) -> bool {
+    pub(super) fn keep(&mut self, region: &Arc<Pinned>, until: u64) {
         match &mut self.newest {
             Some((last, held)) if Arc::ptr_eq(held, region) => *last = until,
-            _ => return false,
+            _ => self.add(region, until),
         }
-        true
     }
 
     #[inline(never)]

@@ -1,6 +1,5 @@
 //! The two encodings of a notification: a record's header, and 32 bits of immediate data.
 
-use crate::device::work::Completion;
 use crate::{MAX_IMMEDIATE_TAG, TARGETS, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,17 +63,18 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    /// The length comes first, so that a message, whose length is its payload's, can travel without it.
     #[inline(always)]
-    pub(super) fn to_words(self) -> [u64; 3] {
+    pub(crate) fn to_words(self) -> [u64; 3] {
         [
+            self.length,
             self.kind as u64 | u64::from(self.target) << 16 | u64::from(self.payload) << 32,
             self.tag,
-            self.length,
         ]
     }
 
     #[inline(always)]
-    pub(super) fn from_words([first, tag, length]: [u64; 3]) -> Option<Self> {
+    pub(crate) fn from_words([length, first, tag]: [u64; 3]) -> Option<Self> {
         let kind = RecordKind::from_number(first as u8)?;
         Some(Self {
             kind,
@@ -104,22 +104,19 @@ const _: () = assert!(KIND_SHIFT == 30);
 
 impl Immediate {
     /// Says that the write was a record.
-    pub(super) const RECORD: Self = Self(u32::MAX);
-
-    #[inline(always)]
-    pub(super) fn of(completion: &Completion) -> Self {
-        Self(u32::from_be(completion.immediate))
-    }
+    pub(crate) const RECORD: Self = Self(u32::MAX);
+    /// Says that it was a message's record, without its first two words.
+    pub(crate) const MESSAGE: Self = Self(u32::MAX - 1);
 
     /// Its tag, if it has the kind and the target of `other`.
     #[inline(always)]
-    pub(super) fn tag_if_like(self, other: Self) -> Option<u64> {
+    pub(crate) fn tag_if_like(self, other: Self) -> Option<u64> {
         let tag = u64::from(self.0 ^ (other.0 >> TARGET_SHIFT << TARGET_SHIFT));
         (tag <= MAX_IMMEDIATE_TAG).then_some(tag)
     }
 
     #[inline(always)]
-    pub(super) fn to_notification(self, length: u32) -> Option<Record> {
+    pub(crate) fn to_notification(self, length: u32) -> Option<Record> {
         let kind = RecordKind::from_number((self.0 >> KIND_SHIFT) as u8)?;
         let target = (self.0 >> TARGET_SHIFT) as Target % TARGETS;
         let tag = u64::from(self.0) & MAX_IMMEDIATE_TAG;
@@ -148,5 +145,6 @@ mod tests {
             }
         }
         assert_eq!(Immediate::RECORD.to_notification(32), None);
+        assert_eq!(Immediate::MESSAGE.to_notification(32), None);
     }
 }

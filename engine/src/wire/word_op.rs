@@ -1,12 +1,23 @@
-//! What a change to a word means to the CPU, the NIC and the service thread.
+//! A change to a word: what it does, and how a request to the word's owner carries it.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use super::Width;
-use crate::Rights;
 use crate::memory::Exposed;
 use crate::sync::AtomicU64;
-use crate::transport::verbs::Verb;
+
+/// The size of an atomic's word in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Width {
+    Narrow = 4,
+    Wide = 8,
+}
+
+impl Width {
+    #[inline(always)]
+    pub(crate) fn aligns(self, address: u64) -> bool {
+        address & (self as u64 - 1) == 0
+    }
+}
 
 /// An atomic, or the change that a signal makes to its word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,9 +58,10 @@ macro_rules! apply {
 }
 
 impl WordOp {
+    /// Whether a NIC can do it to a 64-bit word only with masks, or by a loop of compare-swaps.
     #[inline(always)]
-    pub(crate) fn right(self) -> Rights {
-        if matches!(self, Self::Set(_)) { Rights::WRITE } else { Rights::ATOMIC }
+    pub(crate) fn needs_masks(self) -> bool {
+        matches!(self, Self::Swap(_) | Self::And(_) | Self::Or(_) | Self::Xor(_))
     }
 
     /// Returns the old value.
@@ -86,18 +98,6 @@ impl WordOp {
         let word = std::sync::atomic::AtomicU64::new(old);
         apply!(self, word);
         word.into_inner()
-    }
-
-    /// None if a NIC needs a loop of compare-swaps for it.
-    #[inline(always)]
-    pub(crate) fn verb(self) -> Option<Verb> {
-        match self {
-            Self::Add(value) => Some(Verb::FetchAdd(value)),
-            Self::CompareSwap { expected, new } => Some(Verb::CompareSwap { expected, new }),
-            Self::Fetch => Some(Verb::FetchAdd(0)),
-            Self::Set(_) => Some(Verb::Write),
-            Self::Swap(_) | Self::And(_) | Self::Or(_) | Self::Xor(_) => None,
-        }
     }
 
     /// As a service request's payload. The reply takes the first word's place.

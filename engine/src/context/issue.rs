@@ -1,0 +1,132 @@
+//! The first attempt at an operation, which is inlined into its caller: check it, and issue it as one
+//! step on an open link.
+//!
+//! It takes no lock, allocates nothing and makes no error. If it does nothing, [`submit`](super::submit)
+//! finds out why, and takes the operation through the same check and the same links.
+
+use super::Context;
+use super::check::{Checked, Reach, check};
+use super::gate::HELD;
+use crate::Rank;
+use crate::clock::turn;
+use crate::operation::Op;
+use crate::transport::shm::{Notifier, ShmLink};
+use crate::transport::verbs::{Turn, VerbsLink};
+use crate::transport::{Issued, Step, Then, issue};
+
+/// From where an operation is posted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Call,
+    Batch,
+    Handler,
+}
+
+impl Context {
+    /// True if the operation has been accepted.
+    #[inline(always)]
+    pub(super) fn attempt(&mut self, op: &Op<'_>, origin: Origin) -> bool {
+        match self.check_for_nic(op) {
+            Some(checked) => self.issue_by_nic(checked.rank, &checked.step, origin),
+            None => self.attempt_mapped(op).is_some(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn check_for_nic<'a>(&self, op: &Op<'a>) -> Option<Checked<'a>> {
+        turn::offer();
+        let gate = self.gate.load();
+        let allows = |reach: Reach<'_>| match reach {
+            Reach::Region(remote, access) => remote.nic_pass(access) == gate,
+            Reach::Inbox(rank) => gate == self.resources.key && self.is_near(rank) == Some(false),
+        };
+        check(op, gate, allows).ok()
+    }
+
+    /// Returns the old value of a word that it changes.
+    #[inline(always)]
+    pub(super) fn attempt_mapped(&mut self, op: &Op<'_>) -> Option<u64> {
+        turn::offer();
+        let gate = self.gate.load_for_cpu();
+        let allows = |reach: Reach<'_>| match reach {
+            Reach::Region(remote, access) => {
+                self.admits_cpu(remote.cpu_pass(access), gate, remote.rank)
+            }
+            Reach::Inbox(rank) => {
+                self.admits_cpu(self.resources.key, gate, rank) && self.is_near(rank) == Some(true)
+            }
+        };
+        let checked = check(op, self.resources.key, allows).ok()?;
+        self.issue_mapped(checked.rank, &checked.step)
+    }
+
+    /// Loads and stores do not look at their connection, unless the gate says that some are held.
+    #[inline(always)]
+    pub(super) fn admits_cpu(&self, pass: u64, gate: u64, rank: Rank) -> bool {
+        pass == gate || {
+            std::hint::cold_path();
+            pass | HELD == gate
+                && !matches!(self.connections.get(rank), Some(Some(peer)) if peer.holds_cpu)
+        }
+    }
+
+    #[inline(always)]
+    fn is_near(&self, rank: Rank) -> Option<bool> {
+        Some(self.connections.get(rank)?.as_ref()?.is_near)
+    }
+
+    #[inline(always)]
+    pub(super) fn issue_by_nic(&mut self, rank: Rank, step: &Step<'_>, origin: Origin) -> bool {
+        if !self.has_room_for(step) {
+            return false;
+        }
+        let Some(Some(connection)) = self.connections.get_mut(rank) else { return false };
+        if matches!(step.then, Then::Notify(record, _) if !connection.targets.accepts(record)) {
+            return false;
+        }
+        let Some(lane) = connection.main.parts() else { return false };
+        let turn = Turn {
+            is_granted: false,
+            is_staged: origin == Origin::Batch,
+            is_batched: origin == Origin::Batch,
+            is_unattended: origin == Origin::Handler,
+            // The pass has said so, if it matters.
+            has_masked_atomics: true,
+        };
+        match issue(VerbsLink::new(lane, &mut self.resources.pool, turn), step) {
+            Issued::NoRoom => return false,
+            Issued::Refused => self.ring_and_track(rank),
+            Issued::InFlight | Issued::Done(_) => {}
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn issue_mapped(&mut self, rank: Rank, step: &Step<'_>) -> Option<u64> {
+        self.has_room_for(step).then_some(())?;
+        let notifier = match step.then {
+            Then::Notify(record, _) => {
+                let connection = self.connections.get_mut(rank)?.as_deref_mut()?;
+                let outlet = connection
+                    .main
+                    .outlet
+                    .as_mut()
+                    .filter(|_| connection.targets.accepts(record))?;
+                Some(Notifier { outlet, rank, unconfirmed: &mut self.resources.unconfirmed })
+            }
+            _ => None,
+        };
+        let Issued::Done(value) = issue(ShmLink::new(notifier), step) else { return None };
+        turn::note_work();
+        if let Some(done) = step.done {
+            self.resources.local.end(rank, done, Ok(step.value(value)));
+        }
+        Some(value)
+    }
+
+    /// Whether its completion, if it has one, names a target with room.
+    #[inline(always)]
+    fn has_room_for(&mut self, step: &Step<'_>) -> bool {
+        step.done.is_none_or(|done| self.resources.local.has_room(done.target) == Some(true))
+    }
+}

@@ -1,0 +1,163 @@
+//! A queue pair's send and receive rings, and their doorbell record.
+
+use std::io;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::doorbell::Register;
+use super::wqe::{self, BLOCK, SendRing};
+use super::{dv, unknown_layout};
+use crate::device::{Flags, Shape, Work};
+use crate::memory::Readable;
+
+/// A receive with no buffer, as libmlx5 writes it: no bytes, and the key that ends a list.
+const NO_BUFFER: [u32; 4] = [0, 0x100_u32.to_be(), 0, 0];
+
+#[repr(C)]
+struct Record {
+    receives: AtomicU32,
+    sends: AtomicU32,
+}
+
+pub(crate) struct Rings {
+    sends: SendRing,
+    /// The blocks written so far.
+    produced: u32,
+    /// Where the last WQE that was left without a doorbell starts.
+    last_staged: u32,
+    record: NonNull<Record>,
+    register: Arc<Register>,
+    /// By place in the ring: the number of the WQE that starts there, if it wants a CQE.
+    numbers: Box<[u32]>,
+    receives: u16,
+}
+
+// SAFETY: the rings belong to no thread, and `Register` looks after the doorbell when they move.
+unsafe impl Send for Rings {}
+
+impl Rings {
+    /// # Safety
+    /// The layout is that of a new queue pair of this shape, which outlives the rings.
+    pub(super) unsafe fn new(
+        layout: &dv::QueuePair,
+        number: u32,
+        shape: Shape,
+        register: Arc<Register>,
+    ) -> io::Result<Self> {
+        let dv::QueuePair { sends, receives, .. } = layout;
+        // Its user counts requests, not blocks.
+        let is_known = sends.stride as usize == BLOCK
+            && sends.count.is_power_of_two()
+            && (shape.sends * wqe::most_blocks(shape.inline)..=1 << 15)
+                .contains(&(sends.count as usize))
+            && receives.stride as usize == size_of_val(&NO_BUFFER)
+            && receives.count as usize >= shape.receives;
+        let (true, Some(start), Some(record)) =
+            (is_known, NonNull::new(sends.start), NonNull::new(layout.record))
+        else {
+            return Err(unknown_layout("a queue pair"));
+        };
+        // All receives are alike, so posting one only counts it.
+        for index in 0..receives.count as usize {
+            // SAFETY: the entry lies in the ring, which the device has not been told to read.
+            unsafe { receives.start.cast::<[u32; 4]>().add(index).write(NO_BUFFER) };
+        }
+        Ok(Self {
+            // SAFETY: the caller vouches for the ring, and the count has been checked.
+            sends: unsafe { SendRing::new(start, sends.count, number) },
+            produced: 0,
+            last_staged: 0,
+            record: record.cast(),
+            register,
+            numbers: vec![0; sends.count as usize].into(),
+            receives: 0,
+        })
+    }
+
+    #[inline(always)]
+    fn record(&self) -> &Record {
+        // SAFETY: the queue pair outlives us.
+        unsafe { self.record.as_ref() }
+    }
+
+    #[inline(always)]
+    pub(in crate::device) fn post(
+        &mut self,
+        work: Work<'_>,
+        (number, flags): (u32, Flags),
+        rings: bool,
+    ) {
+        let (sends, index) = (self.sends, self.produced);
+        if flags.wants_cqe {
+            self.numbers[sends.place(index)] = number;
+        }
+        let blocks = sends.encode(index, work, flags);
+        let produced = index.wrapping_add(blocks);
+        self.produced = produced;
+        if rings {
+            self.publish(produced);
+            self.register.ring_with_copy(sends, index, blocks);
+        } else {
+            self.last_staged = index;
+        }
+    }
+
+    #[inline(always)]
+    fn publish(&self, produced: u32) {
+        // The WQE comes before the record: UCX's `ucs_memory_cpu_store_fence`.
+        self.record().sends.store(u32::from(produced as u16).to_be(), Release);
+    }
+
+    /// The blocks that have had their doorbell.
+    #[inline]
+    fn rung(&self) -> u16 {
+        u32::from_be(self.record().sends.load(Relaxed)) as u16
+    }
+
+    #[inline]
+    pub(in crate::device) fn has_staged(&self) -> bool {
+        self.rung() != self.produced as u16
+    }
+
+    #[inline]
+    pub(in crate::device) fn ring(&mut self) {
+        let rung = self.rung();
+        self.publish(self.produced);
+        // As in libmlx5, BlueFlame is for a WQE that comes alone.
+        if rung == self.last_staged as u16 {
+            let blocks = self.produced.wrapping_sub(self.last_staged);
+            self.register.ring_with_copy(self.sends, self.last_staged, blocks);
+        } else {
+            self.register.ring(self.sends, self.last_staged);
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::device) fn append(&mut self, length: usize, bytes: Readable<'_>) {
+        let blocks = self.sends.append(self.last_staged, length, bytes);
+        self.produced = self.last_staged.wrapping_add(blocks);
+    }
+
+    #[inline(always)]
+    pub(in crate::device) fn retract(&mut self) {
+        self.produced = self.last_staged;
+    }
+
+    /// Of the WQE that a successful CQE names.
+    #[inline(always)]
+    pub(in crate::device) fn number_at(&self, index: u16) -> u32 {
+        self.numbers[self.sends.place(index.into())]
+    }
+
+    pub(in crate::device) fn post_receives(&mut self, count: usize) {
+        self.receives = self.receives.wrapping_add(count as u16);
+        // The entries come before the record: libmlx5's `udma_to_device_barrier`.
+        self.record().receives.store(u32::from(self.receives).to_be(), Release);
+    }
+
+    pub(in crate::device) fn share(&self) {
+        self.register.share();
+    }
+}

@@ -1,0 +1,167 @@
+//! What must be done when a queue's requests retire. Each list is in the order of their numbers.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::holds::Holds;
+use super::swap_loops::SwapLoops;
+use super::{Pool, SendQueue, Slot};
+use crate::memory::Exposed;
+use crate::transport::{Destination, Done, Outcome};
+use crate::wire::Width;
+
+#[derive(Default)]
+pub(crate) struct InFlight {
+    pub(super) holds: Holds,
+    copies: VecDeque<Staged>,
+    completions: VecDeque<Completion>,
+    pub loops: SwapLoops,
+    /// The last request whose result someone wants.
+    pub last_result: u64,
+}
+
+/// Bytes that pass through memory of our own.
+struct Staged {
+    number: u64,
+    through: Through,
+    /// Where a result goes from there. The holds keep its region.
+    into: Exposed<'static>,
+    is_callers: bool,
+}
+
+pub(super) enum Through {
+    Pool(Slot),
+    /// The request's word of the queue's scratch memory, as [`word_in`] reads it.
+    Scratch(Width),
+}
+
+struct Completion {
+    number: u64,
+    done: Done,
+    /// Of an atomic whose old value it carries.
+    width: Option<Width>,
+}
+
+/// The result that a request has left in its scratch word.
+#[inline(always)]
+pub(super) fn word_in(queue: &SendQueue, number: u64, width: Width) -> u64 {
+    let word = queue.result(number).word(0).map_or(0, |word| word.load(Relaxed));
+    match width {
+        Width::Wide => word,
+        Width::Narrow => u32::from_be(word as u32).into(),
+    }
+}
+
+impl InFlight {
+    /// So that no post allocates.
+    pub(crate) fn make_room(&mut self, depth: usize) {
+        self.holds.reserve(depth);
+        self.copies.reserve(depth);
+        self.completions.reserve(depth);
+    }
+
+    /// Whether the device may yet read or write memory that is not the engine's, or cause a write to it.
+    pub(crate) fn uses_buffers(&self) -> bool {
+        !self.holds.is_empty() || self.loops.has_destination()
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub(super) fn add_copy(
+        &mut self,
+        number: u64,
+        through: Through,
+        into: Option<Destination<'_>>,
+    ) {
+        let region = into.and_then(Destination::region);
+        if let Some(region) = region {
+            self.holds.keep(region, number);
+        }
+        // SAFETY: a copy is made or dropped before the hold with its number is released.
+        let into = into.map_or(Exposed::EMPTY, |into| unsafe { into.keep_unheld() });
+        push(&mut self.copies, Staged { number, through, into, is_callers: region.is_none() });
+    }
+
+    #[inline(always)]
+    pub(super) fn add_completion(&mut self, number: u64, done: Done, width: Option<Width>) {
+        push(&mut self.completions, Completion { number, done, width });
+    }
+
+    /// After the queue has retired requests. It may stage new ones.
+    #[inline(always)]
+    pub(crate) fn retire(
+        &mut self,
+        queue: &mut SendQueue,
+        pool: &mut Option<Pool>,
+        mut end: impl FnMut(Done, Outcome<'_>),
+    ) {
+        let retired = queue.retired();
+        self.release(queue, retired, pool);
+        while let Some(&Completion { number, done, width }) = self.completions.front()
+            && number <= retired
+        {
+            self.completions.pop_front();
+            end(done, Ok(width.map_or(0, |width| word_in(queue, number, width))));
+        }
+        // Last, since a new attempt takes the scratch word of a request that has retired.
+        if !self.loops.is_empty() {
+            self.loops.go_on(queue, &mut end);
+        }
+    }
+
+    /// Copies the results, and lets go of the buffers, of requests that have been carried out.
+    #[inline(always)]
+    pub(crate) fn release(&mut self, queue: &SendQueue, until: u64, pool: &mut Option<Pool>) {
+        while let Some(Staged { number, through, into, .. }) =
+            self.copies.pop_front_if(|copy| copy.number <= until)
+        {
+            match (through, &mut *pool) {
+                (Through::Scratch(width), _) => into.set_to(word_in(queue, number, width)),
+                (Through::Pool(slot), Some(pool)) => {
+                    into.copy_from(pool.bytes(&slot).into());
+                    pool.give_back(slot);
+                }
+                (Through::Pool(_), None) => {}
+            }
+        }
+        self.holds.release(until);
+    }
+
+    /// Once the queue has been stopped.
+    pub(crate) fn end_all(
+        &mut self,
+        pool: &mut Option<Pool>,
+        outcome: Outcome<'_>,
+        mut end: impl FnMut(Done, Outcome<'_>),
+    ) {
+        for copy in self.copies.drain(..) {
+            if let (Through::Pool(slot), Some(pool)) = (copy.through, &mut *pool) {
+                pool.give_back(slot);
+            }
+        }
+        self.holds.release(u64::MAX);
+        self.completions.drain(..).for_each(|completion| end(completion.done, outcome));
+        self.loops.end_all(|done| end(done, outcome));
+        self.last_result = 0;
+    }
+
+    pub(crate) fn forget_caller(&mut self) {
+        self.copies
+            .iter_mut()
+            .filter(|copy| copy.is_callers)
+            .for_each(|copy| copy.into = Exposed::EMPTY);
+        self.loops.forget_caller();
+    }
+}
+
+/// As `push_back`, which would copy the entry through the stack in case it had to grow.
+#[inline(always)]
+fn push<T>(list: &mut VecDeque<T>, entry: T) {
+    #[cold]
+    #[inline(never)]
+    fn grow<T>(list: &mut VecDeque<T>, entry: T) {
+        list.push_back(entry);
+    }
+
+    if list.len() == list.capacity() { grow(list, entry) } else { list.push_back(entry) }
+}

@@ -3,9 +3,13 @@
 use super::Context;
 use super::issue::Origin;
 use super::submit::IfFull;
-use crate::{Atomic, Operation, Place, Request, Result};
+use crate::operation::Op;
+use crate::{Atomic, Operation, Place, Rank, Request, Result};
 
 /// A context, or its batch if one is open.
+///
+/// An entry point cannot be inlined into its caller, and saves every register that any of its branches
+/// needs. So a post's first attempt is offered here for each link alone.
 pub struct Binding<'a>(&'a mut Context);
 
 impl<'a> Binding<'a> {
@@ -41,20 +45,32 @@ impl<'a> Binding<'a> {
     /// As [`Context::post`], or without `waits` as [`Context::try_post`].
     #[inline(always)]
     pub fn post(self, operation: impl Operation, waits: bool) -> Result<()> {
-        let origin = self.origin();
-        self.0.post_op(operation.op(), origin, if_full(waits))
+        self.0.post_any(&operation.op(), if_full(waits))
+    }
+
+    /// Whether `rank`'s inbox is known to be reached by loads and stores.
+    #[inline(always)]
+    pub fn is_mapped(&self, rank: Rank) -> bool {
+        self.0.is_near(rank) == Some(true)
+    }
+
+    /// Posts an operation if it is work requests that can go now. Otherwise it does nothing. `IS_BATCHED`
+    /// spares it a look at the batch, outside of which the doorbell is never left out.
+    #[inline(always)]
+    pub fn post_by_nic<const IS_BATCHED: bool>(self, operation: impl Operation) -> Option<()> {
+        let (origin, is_so) =
+            if IS_BATCHED { (Origin::Batch, self.0.is_batching) } else { (Origin::Call, true) };
+        (is_so && self.0.attempt_by_nic(&operation.op(), origin)).then_some(())
     }
 
     /// Does an operation if it is only loads and stores that can go now, and returns the old value of a
     /// word that it changes. Otherwise it does nothing.
-    ///
-    /// This is the half of a post that needs no stack frame, for an entry point to try first.
     #[inline(always)]
     pub fn post_mapped(self, operation: impl Operation) -> Option<u64> {
         self.0.attempt_mapped(&operation.op())
     }
 
-    /// The same half of [`Context::get`].
+    /// The same for [`Context::get`].
     #[inline(always)]
     pub fn get_mapped(self, from: Place<'_>, into: &mut [u8]) -> Option<()> {
         self.0.get_mapped(None, from, into.into())
@@ -79,6 +95,15 @@ impl<'a> Binding<'a> {
     pub fn start(self, request: &mut Request, waits: bool) -> Result<()> {
         let origin = self.origin();
         self.0.start_from(request, origin, if_full(waits))
+    }
+}
+
+impl Context {
+    /// One copy for operations of every shape.
+    #[inline(never)]
+    fn post_any(&mut self, op: &Op<'_>, if_full: IfFull) -> Result<()> {
+        let origin = if self.is_batching { Origin::Batch } else { Origin::Call };
+        self.post_op(*op, origin, if_full)
     }
 }
 

@@ -3,12 +3,12 @@
 
 use super::Context;
 use super::check::check_fully;
-use super::connection::Cursor;
+use super::connection::{Connection, Cursor};
 use super::issue::Origin;
 use crate::completion::refuse_in_handler;
 use crate::memory::Exposed;
 use crate::operation::{Action, Op, Options, ResultPlace};
-use crate::transport::{Destination, Layout};
+use crate::transport::{Destination, Layout, Path};
 use crate::{Atomic, Place, Rank, Result, Stride};
 
 impl Context {
@@ -91,24 +91,24 @@ impl Context {
 
     /// It never defers the operation, so only requests in flight know of its buffer.
     pub(super) fn fetch_and_wait(&mut self, op: &Op<'_>) -> Result<()> {
-        let (checked, rank) = (check_fully(op, self.resources.key)?, op.rank());
-        if !checked.is_mapped() {
-            refuse_in_handler()?;
-        }
-        let mut cursor = Cursor::new(false);
-        if let Some(Some(connection)) = self.connections.get(rank) {
-            cursor.failures = connection.failures();
-        }
-        let is_issued = self.check_for_nic(op).is_some()
-            && self.issue_by_nic(rank, &checked.step, Origin::Call);
-        if !is_issued && !self.advance(&checked, &mut cursor)? {
-            self.wait_for_room(&checked, &mut cursor)?;
-        }
-        if checked.is_mapped() {
-            return Ok(());
-        }
-        let marks = self.connection(rank).0.marks_of(&checked);
-        self.block_on(|context| context.connection(rank).0.has_delivered(marks, cursor.failures))
+        let rank = op.rank();
+        let mut failures =
+            self.connections.get(rank).and_then(Option::as_deref).map_or(0, Connection::failures);
+        let path = if refuse_in_handler().is_ok() && self.attempt_by_nic(op, Origin::Call) {
+            Some(Path::Nic)
+        } else {
+            let (checked, mut cursor) = (check_fully(op, self.resources.key)?, Cursor::new(false));
+            if !checked.is_mapped() {
+                refuse_in_handler()?;
+            }
+            if !self.advance(&checked, &mut cursor)? {
+                self.wait_for_room(&checked, &mut cursor)?;
+            }
+            failures = cursor.failures;
+            self.connection(rank).0.path_of_result(&checked)
+        };
+        let Some(marks) = self.connection(rank).0.marks_on(path) else { return Ok(()) };
+        self.block_on(|context| context.connection(rank).0.has_delivered(marks, failures))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 use super::{Context, Resources};
 use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
-use crate::{Error, Request, Result};
+use crate::{Error, Rank, Request, Result};
 
 /// A flush that has been started. Test it with [`Context::test_flush`].
 #[derive(Clone, Copy, Debug)]
@@ -22,9 +22,15 @@ pub(super) struct Rounds {
     wanted: u64,
     started: u64,
     finished: u64,
+    /// The connections that the running round still waits for.
+    awaited: Vec<Rank>,
 }
 
 impl Rounds {
+    pub(super) fn make_room(&mut self, connections: usize) {
+        self.awaited.reserve(connections);
+    }
+
     #[inline(always)]
     pub(super) fn is_pending(&self) -> bool {
         self.finished < self.wanted
@@ -174,34 +180,39 @@ impl Context {
         self.connections.iter_mut().flatten().for_each(|connection| connection.mark_reported());
     }
 
-    #[inline]
     pub(super) fn advance_flushes(&mut self) {
         while self.flushes.is_pending() {
             if self.flushes.started == self.flushes.finished {
                 self.flushes.started += 1;
                 self.start_round();
             }
-            if self
-                .busy
-                .iter()
-                .filter_map(|&rank| self.connections[rank].as_ref())
-                .any(|busy| busy.is_flushing())
-            {
+            for index in (0..self.flushes.awaited.len()).rev() {
+                let rank = self.flushes.awaited[index];
+                let Some(connection) = &mut self.connections[rank] else { continue };
+                let is_well = connection.advance_flush(&mut self.resources);
+                if !connection.is_flushing() {
+                    self.flushes.awaited.swap_remove(index);
+                }
+                if !is_well {
+                    self.track(rank);
+                }
+            }
+            if !self.flushes.awaited.is_empty() {
                 return;
             }
             self.flushes.finished = self.flushes.started;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_round(&mut self) {
         for index in (0..self.active.len()).rev() {
             let rank = self.active[index];
-            let (connection, resources) = self.connection(rank);
-            if connection.start_flush(resources) {
-                self.track(rank);
-            } else {
+            let Some(connection) = &mut self.connections[rank] else { continue };
+            if !connection.start_flush() {
                 self.active.swap_remove(index);
+            } else if connection.is_flushing() {
+                self.flushes.awaited.push(rank);
             }
         }
     }

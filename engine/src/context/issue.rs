@@ -9,10 +9,10 @@ use super::check::{Checked, Reach, check};
 use super::gate::HELD;
 use crate::Rank;
 use crate::clock::turn;
-use crate::operation::Op;
+use crate::operation::{Action, Op};
 use crate::transport::shm::{Notifier, ShmLink};
 use crate::transport::verbs::{Turn, VerbsLink};
-use crate::transport::{Issued, Step, Then, issue};
+use crate::transport::{Issued, Path, Step, Then, issue, issue_any};
 
 /// From where an operation is posted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,13 +27,36 @@ impl Context {
     #[inline(always)]
     pub(super) fn attempt(&mut self, op: &Op<'_>, origin: Origin) -> bool {
         match self.check_for_nic(op) {
-            Some(checked) => self.issue_by_nic(checked.rank, &checked.step, origin),
+            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin),
             None => self.attempt_mapped(op).is_some(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn check_for_nic<'a>(&self, op: &Op<'a>) -> Option<Checked<'a>> {
+    pub(super) fn attempt_by_nic(&mut self, op: &Op<'_>, origin: Origin) -> bool {
+        match self.check_for_nic(op) {
+            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin),
+            None => false,
+        }
+    }
+
+    /// For an atomic that its word's owner does. Not inlined: its caller has a round trip to spare.
+    #[inline(never)]
+    pub(super) fn attempt_served(&mut self, op: &Op<'_>) -> bool {
+        let (Action::Atomic { .. }, gate) = (op.action, self.gate.load()) else { return false };
+        let allows = |reach: Reach<'_>| matches!(reach, Reach::Region(remote, access) if remote.path(access) == Path::Served && remote.allows(gate, access));
+        let Ok(Checked { rank, step, .. }) = check(op, gate, allows) else { return false };
+        let has_room = self.has_room_for(&step);
+        let Some(Some(connection)) = self.connections.get_mut(rank) else { return false };
+        let is_issued = has_room && connection.request_if_clear(&step);
+        if is_issued && !(connection.ring(&mut self.resources) && connection.is_listed()) {
+            self.track(rank);
+        }
+        is_issued
+    }
+
+    #[inline(always)]
+    fn check_for_nic<'a>(&self, op: &Op<'a>) -> Option<Checked<'a>> {
         turn::offer();
         let gate = self.gate.load();
         let allows = |reach: Reach<'_>| match reach {
@@ -57,7 +80,7 @@ impl Context {
             }
         };
         let checked = check(op, self.resources.key, allows).ok()?;
-        self.issue_mapped(checked.rank, &checked.step)
+        self.issue_mapped::<true>(checked.rank, &checked.step)
     }
 
     /// Loads and stores do not look at their connection, unless the gate says that some are held.
@@ -71,12 +94,18 @@ impl Context {
     }
 
     #[inline(always)]
-    fn is_near(&self, rank: Rank) -> Option<bool> {
+    pub(super) fn is_near(&self, rank: Rank) -> Option<bool> {
         Some(self.connections.get(rank)?.as_ref()?.is_near)
     }
 
+    /// `IS_SHAPED` says that the compiler knows which parts the step has.
     #[inline(always)]
-    pub(super) fn issue_by_nic(&mut self, rank: Rank, step: &Step<'_>, origin: Origin) -> bool {
+    pub(super) fn issue_by_nic<const IS_SHAPED: bool>(
+        &mut self,
+        rank: Rank,
+        step: &Step<'_>,
+        origin: Origin,
+    ) -> bool {
         if !self.has_room_for(step) {
             return false;
         }
@@ -93,7 +122,8 @@ impl Context {
             // The pass has said so, if it matters.
             has_masked_atomics: true,
         };
-        match issue(VerbsLink::new(lane, &mut self.resources.pool, turn), step) {
+        let link = VerbsLink::new(lane, &mut self.resources.pool, turn);
+        match if IS_SHAPED { issue(link, step) } else { issue_any(link, step) } {
             Issued::NoRoom => return false,
             Issued::Refused => self.ring_and_track(rank),
             Issued::InFlight | Issued::Done(_) => {}
@@ -102,7 +132,11 @@ impl Context {
     }
 
     #[inline(always)]
-    pub(super) fn issue_mapped(&mut self, rank: Rank, step: &Step<'_>) -> Option<u64> {
+    pub(super) fn issue_mapped<const IS_SHAPED: bool>(
+        &mut self,
+        rank: Rank,
+        step: &Step<'_>,
+    ) -> Option<u64> {
         self.has_room_for(step).then_some(())?;
         let notifier = match step.then {
             Then::Notify(record, _) => {
@@ -116,7 +150,9 @@ impl Context {
             }
             _ => None,
         };
-        let Issued::Done(value) = issue(ShmLink::new(notifier), step) else { return None };
+        let link = ShmLink::new(notifier);
+        let issued = if IS_SHAPED { issue(link, step) } else { issue_any(link, step) };
+        let Issued::Done(value) = issued else { return None };
         turn::note_work();
         if let Some(done) = step.done {
             self.resources.local.end(rank, done, Ok(step.value(value)));

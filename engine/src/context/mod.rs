@@ -190,6 +190,7 @@ impl Context {
         let connection = self.connections[rank].get_or_insert_with(|| {
             self.connected.push(rank);
             self.resources.unconfirmed.reserve(self.connected.len());
+            self.flushes.make_room(self.connected.len());
             Connection::new(rank, &self.resources)
         });
         (connection, &mut self.resources)

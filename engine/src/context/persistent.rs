@@ -96,7 +96,8 @@ impl Context {
                 body.slot.activate();
                 let is_issued = match path {
                     Path::Mapped => self.start_mapped(op.get()),
-                    _ => self.start_by_nic(op.get(), origin),
+                    _ if origin == Origin::Batch => self.start_by_nic::<true>(op.get()),
+                    _ => self.start_by_nic::<false>(op.get()),
                 };
                 if is_issued {
                     return Ok(());
@@ -112,13 +113,15 @@ impl Context {
     fn start_mapped(&mut self, op: &Checked<'_>) -> bool {
         turn::offer();
         self.admits_cpu(self.resources.key, self.gate.load_for_cpu(), op.rank)
-            && self.issue_mapped(op.rank, &op.step).is_some()
+            && self.issue_mapped::<false>(op.rank, &op.step).is_some()
     }
 
     #[inline(never)]
-    fn start_by_nic(&mut self, op: &Checked<'_>, origin: Origin) -> bool {
+    fn start_by_nic<const IS_BATCHED: bool>(&mut self, op: &Checked<'_>) -> bool {
+        let origin = if IS_BATCHED { Origin::Batch } else { Origin::Call };
         turn::offer();
-        self.gate.load() == self.resources.key && self.issue_by_nic(op.rank, &op.step, origin)
+        self.gate.load() == self.resources.key
+            && self.issue_by_nic::<false>(op.rank, &op.step, origin)
     }
 
     #[cold]

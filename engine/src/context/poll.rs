@@ -114,7 +114,7 @@ impl Context {
     /// Whether some operation has steps left that only progress takes.
     #[inline]
     pub(crate) fn is_holding(&self) -> bool {
-        !self.busy.is_empty()
+        !self.busy.is_empty() || self.flushes.is_pending()
     }
 
     /// Whether progress has anything to find.
@@ -197,7 +197,7 @@ impl Context {
     }
 
     /// Brings the lists and the gate up to date with a connection that has changed.
-    #[inline]
+    #[inline(never)]
     pub(super) fn track(&mut self, rank: Rank) {
         let Some(connection) = &mut self.connections[rank] else { return };
         if connection.activate() {

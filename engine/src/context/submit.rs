@@ -50,6 +50,9 @@ impl Context {
         if_full: IfFull,
         request: Option<&mut Request>,
     ) -> Result<()> {
+        if if_full != IfFull::Defer && self.attempt_served(op) {
+            return Ok(());
+        }
         let checked = check_fully(op, self.resources.key)?;
         if if_full == IfFull::Refuse {
             let what = "a borrowed slice that is posted without blocking";

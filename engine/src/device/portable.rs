@@ -27,6 +27,8 @@ pub(super) struct Chain {
     staged: usize,
     /// The owner's bits of each `wr_id`.
     id: u64,
+    /// The `wr_id` and any further flag of the next request.
+    next: (u64, u32),
     /// Zero, or the error number of a post that failed.
     errno: i32,
     inline_limit: usize,
@@ -46,12 +48,10 @@ impl Chain {
             copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
         });
         let slots = NonNull::from(Box::leak(Box::new(slots)));
-        let chain = Self { slots, staged: 0, id, errno: 0, inline_limit, copies };
+        let chain = Self { slots, staged: 0, id, next: (id, 0), errno: 0, inline_limit, copies };
         for slot in (0..LENGTH).map(|index| chain.slot(index)) {
             // SAFETY: the slot is ours.
-            unsafe {
-                ((*slot).request.segments, (*slot).request.id) = (&raw mut (*slot).segment, id)
-            };
+            unsafe { (*slot).request.segments = &raw mut (*slot).segment };
         }
         chain
     }
@@ -77,15 +77,15 @@ impl Chain {
         let index = self.staged;
         let (slot, next) =
             (self.slot(index), if rings { null_mut() } else { self.slot(index + 1) });
-        let mut bits = if flags.is_fenced { flag::FENCE } else { 0 };
+        let id = if flags.wants_cqe { self.id | u64::from(number) } else { self.next.0 };
+        let mut bits = std::mem::take(&mut self.next.1)
+            | if flags.is_fenced { flag::FENCE } else { 0 }
+            | if flags.wants_cqe { flag::SIGNALLED } else { 0 };
         // SAFETY: the slot is ours. No reference to it is made, so the links stay valid.
         unsafe {
             let request = &raw mut (*slot).request;
             (*request).next = next.cast();
-            if flags.wants_cqe {
-                bits |= flag::SIGNALLED;
-                (*request).id = self.id | u64::from(number);
-            }
+            (*request).id = id;
             (*request).segment_count = i32::from(!matches!(work.local, Local::Nothing));
             match work.local {
                 Local::Inline(bytes) => {
@@ -106,6 +106,11 @@ impl Chain {
         }
         self.staged = index + 1;
         is_well
+    }
+
+    #[inline(always)]
+    pub(super) fn ask_cqe_of_next(&mut self, number: u32) {
+        self.next = (self.id | u64::from(number), flag::SIGNALLED);
     }
 
     #[inline(always)]

@@ -135,7 +135,16 @@ impl Queue {
         }
     }
 
-    #[inline]
+    /// Has the next request, which has this number, ask for a CQE whatever its flags say.
+    #[inline(always)]
+    pub(crate) fn ask_cqe_of_next(&mut self, number: u32) {
+        match &mut self.encoder {
+            Encoder::Mlx5(rings) => rings.ask_cqe_of_next(number),
+            Encoder::Portable(chain) => chain.ask_cqe_of_next(number),
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn has_staged(&self) -> bool {
         match &self.encoder {
             Encoder::Mlx5(rings) => rings.has_staged(),

@@ -275,9 +275,26 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
                 through_register!("movzx {word:e}, byte ptr [{from}]", "mov [{to}], {word:l}");
             } else if length == 4 {
                 through_register!("mov {word:e}, dword ptr [{from}]", "mov [{to}], {word:e}");
-            } else if length == 2 {
-                through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}");
+            } else if length > 4 {
+                from_both_ends!(
+                    reg,
+                    4,
+                    "mov {head:e}, [{from}]",
+                    "mov {tail:e}, [{from} + {last}]",
+                    "mov [{to}], {head:e}",
+                    "mov [{to} + {last}], {tail:e}"
+                );
+            } else if length > 1 {
+                from_both_ends!(
+                    reg,
+                    2,
+                    "movzx {head:e}, word ptr [{from}]",
+                    "movzx {tail:e}, word ptr [{from} + {last}]",
+                    "mov [{to}], {head:x}",
+                    "mov [{to} + {last}], {tail:x}"
+                );
             }
+            return;
         } else if length <= 32 {
             if length <= 16 {
                 from_both_ends!(

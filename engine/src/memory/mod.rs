@@ -16,7 +16,7 @@ pub use mapping::Pages;
 pub use scan::Comparable;
 pub(crate) use scan::{Array, Scan, Values};
 pub use shared_pages::{SharedPages, Snapshot};
-pub(crate) use view::{View, Word, Words};
+pub(crate) use view::{View, Word, WordRing, Words};
 
 /// Whether `length` bytes at `offset` lie inside `size` bytes.
 #[inline(always)]

@@ -60,7 +60,8 @@ impl<const N: usize> Words<N> {
 
     #[inline(always)]
     pub(crate) fn bytes(&self) -> Exposed<'_> {
-        self.0.bytes()
+        // SAFETY: `of` has checked the range, and the view keeps it mapped.
+        unsafe { Exposed::new(self.0.start, N * 8) }
     }
 }
 
@@ -71,6 +72,30 @@ impl<const N: usize> std::ops::Deref for Words<N> {
     fn deref(&self) -> &Self::Target {
         // SAFETY: `of` has checked range and alignment, and the view keeps the words mapped.
         unsafe { self.0.start.cast().as_ref() }
+    }
+}
+
+/// The first words of a memory, a power of two of them, which a running count goes round.
+pub(crate) struct WordRing {
+    view: View,
+    mask: usize,
+}
+
+impl WordRing {
+    pub(crate) fn new(memory: &Arc<Memory>, count: usize) -> Self {
+        assert!(count.is_power_of_two() && memory.bytes().word((count - 1) * 8).is_some());
+        Self { view: View::of(memory), mask: count - 1 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn place(&self, count: u64) -> usize {
+        count as usize & self.mask
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(&self, count: u64) -> &AtomicU64 {
+        // SAFETY: `new` has checked range and alignment, and the view keeps the words mapped.
+        unsafe { self.view.start.cast().add(self.place(count)).as_ref() }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The one way in which every operation reaches a transport.
 
-use super::{Buffer, Destination, Done, Far, Layout, Source, Step, Then, WordStep};
+use super::{
+    Buffer, Destination, Done, Extent, Far, Layout, Source, Step, Then, Transfer, WordStep,
+};
 use crate::wire::Record;
 
 /// How a step reaches a region. It is chosen when the region is imported.
@@ -59,4 +61,41 @@ pub(crate) fn issue<'a>(mut link: impl Link<'a>, step: &Step<'a>) -> Issued {
         Then::Notify(record, payload) => link.notify(record, payload),
     }
     link.commit(step.done)
+}
+
+/// As [`issue`], for a step whose shape is known only at run time. The usual shapes each get a copy of the
+/// code that tests for none of the others.
+#[inline(always)]
+pub(crate) fn issue_any<'a>(link: impl Link<'a>, step: &Step<'a>) -> Issued {
+    let done = step.done;
+    let whole = |far: Far<'a>, buffer: Buffer<'a>| {
+        Some(Transfer {
+            far,
+            buffer,
+            layout: None,
+            extent: Extent::of_one_piece(buffer.bytes().len()),
+        })
+    };
+    macro_rules! shaped {
+        ($transfer:expr, $then:expr) => {
+            issue(link, &Step { transfer: $transfer, then: $then, done })
+        };
+    }
+    match (&step.transfer, &step.then) {
+        (None, &Then::Word(word)) => shaped!(None, Then::Word(word)),
+        (None, &Then::Notify(record, payload)) => shaped!(None, Then::Notify(record, payload)),
+        (&Some(Transfer { far, buffer, layout: None, .. }), Then::Nothing) => match buffer {
+            Buffer::From(source) => shaped!(whole(far, Buffer::From(source)), Then::Nothing),
+            Buffer::Into(destination) => {
+                shaped!(whole(far, Buffer::Into(destination)), Then::Nothing)
+            }
+        },
+        (
+            &Some(Transfer { far, buffer: Buffer::From(source), layout: None, .. }),
+            &Then::Notify(record, payload),
+        ) => {
+            shaped!(whole(far, Buffer::From(source)), Then::Notify(record, payload))
+        }
+        _ => issue(link, step),
+    }
 }

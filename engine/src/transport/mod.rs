@@ -36,7 +36,7 @@ pub(crate) use immediates::Immediates;
 pub(crate) use inlet::{Inlet, Origin, Sender};
 pub(crate) use layout::{Extent, Layout};
 pub use layout::{Piece, Stride};
-pub(crate) use link::{Issued, Link, Path, issue};
+pub(crate) use link::{Issued, Link, Path, issue, issue_any};
 pub(crate) use outlet::Outlet;
 pub(crate) use remote_memory::{Far, RemoteMemory};
 pub(crate) use sleeper::{Sleeper, Sleepers};

@@ -7,7 +7,7 @@ use std::sync::atomic::compiler_fence;
 use super::doorbell::Doorbell;
 use super::verbs::{Pinned, SendQueue};
 use super::{Sleeper, ring};
-use crate::device::{Verb, Work};
+use crate::device::{Local, Verb, Work};
 use crate::memory::{Memory, Readable};
 use crate::sync::fence;
 use crate::wire::{Immediate, Record, RecordKind, RemoteAddress};
@@ -110,31 +110,38 @@ impl Outlet {
 
     /// Writes a record into our copy of a mirrored ring that has room. Returns the write that takes it
     /// to the reader's, to be posted next. With `may_pack` that may replace the queue's last request.
+    /// The queue is known to take `always_inline` bytes inline.
     #[inline(always)]
     pub(super) fn carry(
         &mut self,
         (record, payload): (Record, Readable<'_>),
         queue: &mut SendQueue,
-        may_pack: bool,
+        (may_pack, always_inline): (bool, usize),
     ) -> Option<Work<'_>> {
         let Reader::Mirrored { mirror, ring, packed } = &mut self.reader else { return None };
         let (unit, length) = self.ring.write(record, payload);
-        let (mut start, mut immediate) = match record.kind {
-            RecordKind::Message => (unit + ring::IMPLIED, Immediate::MESSAGE),
-            _ => (unit, Immediate::RECORD),
+        let (implied, immediate) = match record.kind {
+            RecordKind::Message => (ring::IMPLIED, Immediate::MESSAGE),
+            _ => (0, Immediate::RECORD),
         };
-        let (end, mut inline_limit) = (unit + length, queue.inline_limit());
+        let (start, size) = (unit + implied, length - implied);
         if may_pack {
-            if packed.next == unit
-                && end - packed.start <= LONGEST_PACKED
-                && queue.retract(packed.number)
-            {
-                (start, immediate, inline_limit) = (packed.start, packed.immediate, 0);
+            let (next, end) = (unit + length.next_multiple_of(ring::UNIT), unit + length);
+            let follows = std::mem::replace(&mut packed.next, next) == unit;
+            if follows && end - packed.start <= LONGEST_PACKED && queue.retract(packed.number) {
+                let local = Local::Registered(mirror.segment(packed.start, end - packed.start));
+                return Some(Work {
+                    verb: Verb::Notify(packed.immediate),
+                    local,
+                    remote: ring.offset(packed.start),
+                });
             }
-            let next = unit + length.next_multiple_of(ring::UNIT);
             *packed = Packed { number: queue.posted() + 1, immediate, start, next };
         }
-        let local = mirror.source(start, end - start, inline_limit);
+        let local = match size <= always_inline || size <= queue.inline_limit() {
+            true => Local::Inline(self.ring.written(start, size)),
+            false => Local::Registered(mirror.segment(start, size)),
+        };
         Some(Work { verb: Verb::Notify(immediate), local, remote: ring.offset(start) })
     }
 

@@ -173,6 +173,12 @@ impl Writer {
         (offset(start), HEADER + length)
     }
 
+    /// Bytes that [`Self::write`] has said it wrote.
+    #[inline(always)]
+    pub(super) fn written(&self, offset: usize, length: usize) -> Readable<'_> {
+        self.ring.0.bytes().part(offset, length).into()
+    }
+
     /// Spends the unit that stands for a notification sent as an immediate.
     #[inline(always)]
     pub(crate) fn skip(&mut self) {

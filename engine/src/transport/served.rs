@@ -142,7 +142,7 @@ impl ServedLink<'_> {
         });
         match &mut self.queue {
             Some(queue) => {
-                let work = self.outlet.carry((record, payload), queue, false);
+                let work = self.outlet.carry((record, payload), queue, (false, 0));
                 work.into_iter().for_each(|work| queue.stage(work));
             }
             None => self.outlet.request_mapped(record, payload),

@@ -47,10 +47,10 @@ BURST_OF(get, tw_get_region(my.context, my.peer, at, my.region, at, size))
 BURST_OF(fetch_add, tw_fetch_add_region(my.context, my.peer, at, OPERAND, my.region, at))
 BURST_OF(fetch_add_32, tw_atomic_region(my.context, my.peer, at, TW_ADD, TW_U32, 0, OPERAND, my.region, at))
 BURST_OF(swap, tw_atomic_region(my.context, my.peer, at, TW_SWAP, TW_U64, 0, OPERAND, my.region, at))
-BURST_OF(flip, tw_atomic(my.context, my.peer, at, TW_XOR, TW_U64, 0, OPERAND, NULL))
 BURST_OF(empty_poll, tw_progress(my.context, NULL))
 POSTS_OF(post_put, op.offset, .bytes = source)
 POSTS_OF(post_tagged_put, op.offset = op.tag, .bytes = source, .signal = TW_SIGNAL_TAG, .target = ARRIVALS)
+POSTS_OF(flip, op.offset, .action = TW_XOR, .type = TW_U64, .value = OPERAND)
 POSTS_OF(post_get, op.offset = op.region_offset, .action = TW_GET, .region = my.region)
 
 static void put_batched(size_t size) {

@@ -201,11 +201,17 @@ macro_rules! labelled {
 /// `op` is null or as the header says.
 #[inline(always)]
 pub(crate) unsafe fn translate<T>(op: *const tw_op_t, taker: impl Taker<T>) -> Result<T> {
+    // SAFETY: the caller vouches for the struct, and for all that it points to.
+    unsafe { translate_fields(required(sized(op, "op")?, "op")?, taker) }
+}
+
+/// # Safety
+/// All that `op` points to is as the header says.
+#[inline(always)]
+pub(crate) unsafe fn translate_fields<T>(op: &tw_op_t, taker: impl Taker<T>) -> Result<T> {
     use tw_action_t::*;
     use tw_signal_t::*;
-    // SAFETY: the caller vouches for the struct.
-    let op = required(unsafe { sized(op, "op") }?, "op")?;
-    // SAFETY: and for all that it points to.
+    // SAFETY: the caller vouches for them.
     let (remote, region, signal_remote, stride) = unsafe {
         (op.remote.as_ref(), op.region.as_ref(), op.signal_remote.as_ref(), op.stride.as_ref())
     };

@@ -1,12 +1,16 @@
 //! Posting any operation.
 
 use std::mem::MaybeUninit;
+use std::ptr::null;
 
 use tagwire::abi::{Binding, guard, required, tw_error_t};
-use tagwire::{Context, Cost, Operation, Poster, Result, TargetCpu};
+use tagwire::{Context, Cost, Error, MAX_COPIED, Operation, Poster, Result, TargetCpu};
 
 use crate::arguments::unbatched;
-use crate::descriptor::{Taker, translate, tw_op_t};
+use crate::descriptor::tw_action_t::*;
+use crate::descriptor::tw_signal_t::*;
+use crate::descriptor::{Taker, translate, translate_fields, tw_op_t};
+use crate::short_form::{attempt, is_mapped};
 
 /// The part that the peer's CPU takes in an operation.
 #[repr(C)]
@@ -44,17 +48,117 @@ impl Taker<()> for Posting<'_> {
     }
 }
 
+/// The first attempt of a post, as in a short form.
+struct Attempt<'a, const IS_BATCHED: bool> {
+    context: &'a mut Context,
+    is_mapped: bool,
+}
+
+impl<const IS_BATCHED: bool> Taker<()> for Attempt<'_, IS_BATCHED> {
+    #[inline(always)]
+    fn take(self, operation: impl Operation) -> Result<()> {
+        let done = match self.is_mapped {
+            true => Binding::of(self.context).post_mapped(operation).map(drop),
+            false => Binding::of(self.context).post_by_nic::<IS_BATCHED>(operation),
+        };
+        done.ok_or(Error::WouldBlock)
+    }
+}
+
+#[cold]
 #[inline(never)]
-unsafe extern "C" fn post(
+unsafe extern "C" fn post_in_full(
     context: Option<&mut Context>,
     op: *const tw_op_t,
     waits: bool,
 ) -> tw_error_t {
     // SAFETY: the header's contract.
-    guard(
+    guard(|| unsafe { translate(op, Posting { context: required(context, "context")?, waits }) })
+}
+
+/// Stands for each atomic action.
+const ATOMIC: u32 = u32::MAX;
+
+/// For a descriptor with this action and signal, and no metadata or layout. As constants, they spare the
+/// translation and the post every test for the others.
+#[inline(never)]
+unsafe extern "C" fn post_as<const ACTION: u32, const SIGNAL: u32, const IS_BATCHED: bool>(
+    context: &mut Context,
+    op: &tw_op_t,
+    waits: bool,
+) -> tw_error_t {
+    let action = if ACTION == ATOMIC { op.action.max(TW_FETCH as u32) } else { ACTION };
+    let (metadata, stride, pieces) = (null(), null(), null());
+    let known = tw_op_t {
+        action,
+        signal: SIGNAL,
+        metadata,
+        metadata_length: 0,
+        stride,
+        pieces,
+        piece_count: 0,
+        ..*op
+    };
+    attempt(
+        context,
         #[inline(always)]
-        || unsafe { translate(op, Posting { context: required(context, "context")?, waits }) },
+        |context| {
+            // SAFETY: the header's contract.
+            unsafe {
+                let is_mapped = if ACTION == TW_MESSAGE as u32 {
+                    Binding::of(context).is_mapped(op.rank)
+                } else {
+                    is_mapped(op.remote.as_ref())
+                };
+                translate_fields(&known, Attempt::<IS_BATCHED> { context, is_mapped }).ok()
+            }
+        },
+        // SAFETY: the header's contract.
+        #[inline(always)]
+        |context| unsafe { post_in_full(Some(context), op, waits) },
     )
+}
+
+#[inline(always)]
+unsafe fn post(context: Option<&mut Context>, op: *const tw_op_t, waits: bool) -> tw_error_t {
+    const PUT: u32 = TW_PUT as u32;
+    const GET: u32 = TW_GET as u32;
+    const MESSAGE: u32 = TW_MESSAGE as u32;
+    const NONE: u32 = TW_SIGNAL_NONE as u32;
+    const TAG: u32 = TW_SIGNAL_TAG as u32;
+    const SET: u32 = TW_SIGNAL_SET as u32;
+    const ADD: u32 = TW_SIGNAL_ADD as u32;
+
+    // SAFETY: the header's contract, and the struct is read only once its size is known to be ours.
+    unsafe {
+        let Some(context) = context else { return post_in_full(None, op, waits) };
+        if op.is_null() || op.cast::<usize>().read() != size_of::<tw_op_t>() {
+            return post_in_full(Some(context), op, waits);
+        }
+        let op = &*op;
+        let extras = op.metadata_length | op.stride.addr() | op.pieces.addr() | op.piece_count;
+        macro_rules! shaped {
+            ($action:ident, $signal:ident) => {
+                match Binding::of(context).is_batching() {
+                    true => post_as::<$action, $signal, true>(context, op, waits),
+                    false => post_as::<$action, $signal, false>(context, op, waits),
+                }
+            };
+        }
+        match (op.action, op.signal) {
+            _ if extras != 0 || !waits && op.length > MAX_COPIED => {
+                post_in_full(Some(context), op, waits)
+            }
+            (PUT, NONE) => shaped!(PUT, NONE),
+            (PUT, TAG) => shaped!(PUT, TAG),
+            (PUT, SET) => shaped!(PUT, SET),
+            (PUT, ADD) => shaped!(PUT, ADD),
+            (GET, NONE) => shaped!(GET, NONE),
+            (MESSAGE, NONE) => shaped!(MESSAGE, NONE),
+            (action, NONE) if action >= TW_FETCH as u32 => shaped!(ATOMIC, NONE),
+            _ => post_in_full(Some(context), op, waits),
+        }
+    }
 }
 
 impl Taker<()> for &mut Poster<'_> {

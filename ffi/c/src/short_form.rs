@@ -1,25 +1,76 @@
-//! The body of a short form, compiled once for each kind of link.
+//! The body of a short form, compiled once for each link.
 //!
-//! Loads and stores need no stack frame, and a function has one on all its paths or on none. So the
-//! entry point has only those, and jumps to the same code for every other case.
+//! A function saves every register that any of its branches needs. So an entry point only chooses the
+//! link, and jumps to that link's copy of the first attempt. If that does nothing, a last copy makes the
+//! call in full, and names any error.
+
+use tagwire::abi::{guard_or, tw_error_t};
+
+/// Runs a first attempt, and then `otherwise` if that has done nothing.
+#[inline(always)]
+pub(crate) fn attempt<C>(
+    context: &mut C,
+    first: impl FnOnce(&mut C) -> Option<()>,
+    otherwise: impl FnOnce(&mut C) -> tw_error_t,
+) -> tw_error_t {
+    let done = guard_or(
+        Some(tw_error_t::TW_PANICKED),
+        #[inline(always)]
+        || first(context).map(|()| tw_error_t::TW_OK),
+    );
+    done.unwrap_or_else(
+        #[inline(always)]
+        || otherwise(context),
+    )
+}
 
 /// The whole body of an entry point that posts `$operation`, a `Result` made from these arguments.
+/// `$is_mapped` may be wrong, at the price of time.
 macro_rules! post_short {
-    ($context:ident, |$($name:ident: $type:ty),+| $operation:expr, if $is_mapped:expr) => {
-        $crate::short_form::either!(
-            $context,
-            |$($name: $type),+| Binding::of($context).post($operation?, true),
-            if $is_mapped => Binding::of($context).post_mapped($operation.ok()?).map(drop)
-        )
-    };
+    ($context:ident, |$($name:ident: $type:ty),+| $operation:expr, if $is_mapped:expr) => {{
+        use $crate::short_form::attempt;
+
+        #[cold]
+        #[inline(never)]
+        extern "C" fn in_full($context: Option<&mut Context>, $($name: $type),+) -> tw_error_t {
+            guard(|| Binding::of(required($context, "context")?).post($operation?, true))
+        }
+
+        #[inline(never)]
+        extern "C" fn mapped($context: &mut Context, $($name: $type),+) -> tw_error_t {
+            attempt(
+                $context,
+                #[inline(always)] |context| Binding::of(context).post_mapped($operation.ok()?).map(drop),
+                #[inline(always)] |context| in_full(Some(context), $($name),+),
+            )
+        }
+
+        #[inline(never)]
+        extern "C" fn by_nic<const IS_BATCHED: bool>($context: &mut Context, $($name: $type),+) -> tw_error_t {
+            attempt(
+                $context,
+                #[inline(always)] |context| Binding::of(context).post_by_nic::<IS_BATCHED>($operation.ok()?),
+                #[inline(always)] |context| in_full(Some(context), $($name),+),
+            )
+        }
+
+        let Some($context) = $context else { return in_full(None, $($name),+) };
+        if $is_mapped {
+            mapped($context, $($name),+)
+        } else if Binding::of($context).is_batching() {
+            by_nic::<true>($context, $($name),+)
+        } else {
+            by_nic::<false>($context, $($name),+)
+        }
+    }};
 }
 pub(crate) use post_short;
 
-/// Tries `$mapped`, which gives an `Option`, and otherwise runs `$body` out of line.
+/// The whole body of an entry point that tries `$first`, which gives an `Option`, and else runs `$body`.
 macro_rules! either {
-    ($context:ident, |$($name:ident: $type:ty),+| $body:expr, if $is_mapped:expr => $mapped:expr) => {{
+    ($context:ident, |$($name:ident: $type:ty),+| $body:expr, if $may_try:expr => $first:expr) => {{
         #[inline(never)]
-        extern "C" fn any_link($context: Option<&mut Context>, $($name: $type),+) -> tw_error_t {
+        extern "C" fn in_full($context: Option<&mut Context>, $($name: $type),+) -> tw_error_t {
             guard(#[inline(always)] || {
                 let $context = required($context, "context")?;
                 $body
@@ -27,13 +78,13 @@ macro_rules! either {
         }
 
         let mut $context = $context;
-        if $is_mapped && let Some($context) = $context.as_deref_mut() {
-            let attempt = guard_or(Some(tw_error_t::TW_PANICKED), #[inline(always)] || $mapped.map(|()| tw_error_t::TW_OK));
-            if let Some(outcome) = attempt {
+        if $may_try && let Some($context) = $context.as_deref_mut() {
+            let done = guard_or(Some(tw_error_t::TW_PANICKED), #[inline(always)] || $first.map(|()| tw_error_t::TW_OK));
+            if let Some(outcome) = done {
                 return outcome;
             }
         }
-        any_link($context, $($name),+)
+        in_full($context, $($name),+)
     }};
 }
 pub(crate) use either;

@@ -212,13 +212,13 @@ pub unsafe extern "C" fn tw_send(
     bytes: *const c_void,
     length: usize,
 ) -> tw_error_t {
-    guard(
-        #[inline(always)]
-        || {
+    post_short!(
+        context,
+        |rank: usize, target: u16, tag: u64, bytes: *const c_void, length: usize| {
             // SAFETY: the header's contract.
-            let message =
-                Message::new(rank, target, unsafe { array(bytes.cast(), length, "bytes") }?);
-            Binding::of(required(context, "context")?).post(message.tag(tag), true)
+            let bytes = unsafe { array(bytes.cast(), length, "bytes") };
+            bytes.map(|bytes| Message::new(rank, target, bytes).tag(tag))
         },
+        if Binding::of(context).is_mapped(rank)
     )
 }

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use tagwire::{Atomic, Place};
 
 use crate::context::Ctx;
-use crate::entry_point::{Via, entry_point};
+use crate::entry_point::{MAPPED, Mode, Via, entry_point};
 use crate::failure::Routine;
 
 /// A value as `routines.c` passes it: in the first bytes of a word.
@@ -43,8 +43,8 @@ bits!(u16, i16, u32, i32, u64, i64);
 /// Whether to wait for an atomic whose caller does not. A loop of compare-swaps would stand still while
 /// the program computes, and OpenSHMEM promises progress without further calls.
 #[inline(always)]
-fn must_finish<T, const MAPPED: bool>(via: &Via<'_, MAPPED>, may_loop: bool) -> bool {
-    !MAPPED && may_loop && size_of::<T>() == size_of::<u64>() && via.entry.has_swap_loops
+fn must_finish<T, const MODE: Mode>(via: &Via<'_, MODE>, may_loop: bool) -> bool {
+    MODE != MAPPED && may_loop && size_of::<T>() == size_of::<u64>() && via.entry.has_swap_loops
 }
 
 /// Has the old value written to `result`: by the next quiet if that is symmetric and the word is far.
@@ -52,8 +52,8 @@ fn must_finish<T, const MAPPED: bool>(via: &Via<'_, MAPPED>, may_loop: bool) -> 
 /// # Safety
 /// Unless it is null, `result` may be written.
 #[inline(always)]
-unsafe fn start<T: Bits, const MAPPED: bool>(
-    via: Via<'_, MAPPED>,
+unsafe fn start<T: Bits, const MODE: Mode>(
+    via: Via<'_, MODE>,
     (word, atomic): (Place<'_>, Atomic<'_>),
     result: *mut T,
     may_loop: bool,
@@ -61,7 +61,8 @@ unsafe fn start<T: Bits, const MAPPED: bool>(
     let result = via.require(NonNull::new(result), |routine| {
         routine.fail("the pointer to the result is null")
     })?;
-    let is_far = !MAPPED && !word.remote().is_mapped() && !must_finish::<T, MAPPED>(&via, may_loop);
+    let is_far =
+        MODE != MAPPED && !word.remote().is_mapped() && !must_finish::<T, MODE>(&via, may_loop);
     match is_far.then(|| via.entry.route.memory.try_local(result.addr().get())).flatten() {
         Some((region, offset)) => via.post(atomic.result_to(region, offset)),
         // SAFETY: the caller's promise.
@@ -82,7 +83,7 @@ macro_rules! atomics {
             at(word, pe, routine, ctx),
             |via, word $(, $argument: u64)*| {
                 let atomic = Atomic::$method(word.of::<$type>() $(, Bits::from_word($argument))*);
-                if must_finish::<$type, MAPPED>(&via, $may_loop) { via.fetch(atomic).map(drop) } else { via.post(atomic) }
+                if must_finish::<$type, MODE>(&via, $may_loop) { via.fetch(atomic).map(drop) } else { via.post(atomic) }
             },
             |route| route.refuse(word, pe, routine),
         );

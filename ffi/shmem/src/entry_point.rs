@@ -1,7 +1,7 @@
 //! The entry points that reach one symmetric address at one PE.
 //!
-//! Each has one body, which is compiled twice. Loads and stores need no stack frame, and a function has
-//! one on all its paths or on none. So the entry point has only those, and jumps to the other copy.
+//! Each has one body, which is compiled once for each link, since a function saves every register that
+//! any of its branches needs. If that first attempt does nothing, a last copy makes the call in full.
 
 use tagwire::abi::Binding;
 use tagwire::{Atomic, Context, Operation, Place};
@@ -9,15 +9,20 @@ use tagwire::{Atomic, Context, Operation, Place};
 use crate::context::Entry;
 use crate::failure::Routine;
 
-/// What a body works with. With `MAPPED`, each call does nothing and gives `None` unless it is only
-/// loads and stores. Without, none gives `None`.
-pub struct Via<'a, const MAPPED: bool> {
+/// Which copy of a body it is.
+pub type Mode = u8;
+pub const MAPPED: Mode = 0;
+pub const BY_NIC: Mode = 1;
+pub const IN_FULL: Mode = 2;
+
+/// What a body works with. In a first attempt, a call that gives `None` has done nothing. In full, none does.
+pub struct Via<'a, const MODE: Mode> {
     pub context: &'a mut Context,
     pub entry: &'a Entry,
     pub routine: Routine,
 }
 
-impl<'a, const MAPPED: bool> Via<'a, MAPPED> {
+impl<'a, const MODE: Mode> Via<'a, MODE> {
     /// # Safety
     /// As for [`Entry::context`].
     #[inline(always)]
@@ -26,34 +31,37 @@ impl<'a, const MAPPED: bool> Via<'a, MAPPED> {
         Self { context: unsafe { entry.context() }, entry, routine }
     }
 
-    /// Ends the job, with the cause that `fail` gives. The mapped copy leaves that to the other.
+    /// Ends the job, with the cause that `fail` gives. A first attempt leaves that to the full call.
     #[inline(always)]
     pub fn require<T>(&self, value: Option<T>, fail: impl FnOnce(Routine) -> T) -> Option<T> {
-        if MAPPED { value } else { Some(value.unwrap_or_else(|| fail(self.routine))) }
+        if MODE != IN_FULL { value } else { Some(value.unwrap_or_else(|| fail(self.routine))) }
     }
 
     #[inline(always)]
     pub fn post(self, operation: impl Operation) -> Option<()> {
-        match MAPPED {
-            true => Binding::of(self.context).post_mapped(operation).map(drop),
-            false => self.routine.check(self.context.post(operation).map(Some)),
+        match MODE {
+            MAPPED => Binding::of(self.context).post_mapped(operation).map(drop),
+            BY_NIC => Binding::of(self.context).post_by_nic::<false>(operation),
+            _ => self.routine.check(Binding::of(self.context).post(operation, true).map(Some)),
         }
     }
 
     #[inline(always)]
     pub fn get(self, from: Place<'_>, into: &mut [u8]) -> Option<()> {
-        match MAPPED {
-            true => Binding::of(self.context).get_mapped(from, into),
-            false => self.routine.check(self.context.get(from, into).map(Some)),
+        match MODE {
+            MAPPED => Binding::of(self.context).get_mapped(from, into),
+            BY_NIC => None,
+            _ => self.routine.check(self.context.get(from, into).map(Some)),
         }
     }
 
     /// Returns the word's old bits.
     #[inline(always)]
     pub fn fetch(self, atomic: Atomic<'_>) -> Option<u64> {
-        match MAPPED {
-            true => Binding::of(self.context).post_mapped(atomic),
-            false => Some(self.routine.check(Binding::of(self.context).fetch(atomic))),
+        match MODE {
+            MAPPED => Binding::of(self.context).post_mapped(atomic),
+            BY_NIC => None,
+            _ => Some(self.routine.check(Binding::of(self.context).fetch(atomic))),
         }
     }
 }
@@ -72,7 +80,7 @@ macro_rules! entry_point {
         const _: () = {
             use tagwire::{Place, Remote};
             use $crate::context::Entry;
-            use $crate::entry_point::Via;
+            use $crate::entry_point::{BY_NIC, IN_FULL, MAPPED, Mode, Via};
 
             #[unsafe(export_name = $name)]
             unsafe extern "C" fn entry_point($($argument: $type),*) -> $result {
@@ -80,10 +88,7 @@ macro_rules! entry_point {
                 unsafe {
                     let usual = $ctx.unshared().and_then(|entry| Some((entry, entry.route.usual_place($address, $pe)?)));
                     let Some((entry, place)) = usual else { return unusual($($argument),*) };
-                    if place.remote().is_mapped() && let Some(result) = body::<true>(Via::new(entry, $routine), place $(, $used)*) {
-                        return result;
-                    }
-                    any_link(entry, place.remote(), place.offset(), $routine $(, $used)*)
+                    by_link(entry, place $(, $used)*, $routine)
                 }
             }
 
@@ -92,19 +97,48 @@ macro_rules! entry_point {
             unsafe extern "C" fn unusual($($argument: $type),*) -> $result {
                 $ctx.with_entry($routine, |entry| match (&entry.route, entry.route.try_place($address, $pe)) {
                     // SAFETY: it is our turn, and the other has the same contract.
-                    (_, Some(place)) => unsafe { any_link(entry, place.remote(), place.offset(), $routine $(, $used)*) },
+                    (_, Some(place)) => unsafe {
+                        by_link(entry, place $(, $used)*, $routine)
+                    },
                     ($route, None) => $otherwise,
                 })
             }
 
+            #[inline(always)]
+            unsafe fn by_link(entry: &Entry, place: Place<'static> $(, $used: $used_type)*, routine: Routine) -> $result {
+                let (remote, offset) = (place.remote(), place.offset());
+                // SAFETY: they have the same contract.
+                unsafe {
+                    match remote.is_mapped() {
+                        true => attempt::<MAPPED>(entry, remote, offset $(, $used)*, routine),
+                        false => attempt::<BY_NIC>(entry, remote, offset $(, $used)*, routine),
+                    }
+                }
+            }
+
             #[inline(never)]
-            unsafe extern "C" fn any_link(entry: &Entry, remote: &'static Remote, offset: usize, routine: Routine $(, $used: $used_type)*) -> $result {
+            unsafe extern "C" fn attempt<const MODE: Mode>(
+                entry: &Entry, remote: &'static Remote, offset: usize $(, $used: $used_type)*, routine: Routine,
+            ) -> $result {
+                // SAFETY: they have the same contract.
+                unsafe {
+                    match body::<MODE>(Via::new(entry, routine), remote.at(offset) $(, $used)*) {
+                        Some(result) => result,
+                        None => in_full(entry, remote, offset $(, $used)*, routine),
+                    }
+                }
+            }
+
+            #[inline(never)]
+            unsafe extern "C" fn in_full(
+                entry: &Entry, remote: &'static Remote, offset: usize $(, $used: $used_type)*, routine: Routine,
+            ) -> $result {
                 // SAFETY: it has the same contract.
-                unsafe { body::<false>(Via::new(entry, routine), remote.at(offset) $(, $used)*).unwrap_or_default() }
+                unsafe { body::<IN_FULL>(Via::new(entry, routine), remote.at(offset) $(, $used)*).unwrap_or_default() }
             }
 
             #[inline(always)]
-            unsafe fn body<const MAPPED: bool>($via: Via<'_, MAPPED>, $place: Place<'static> $(, $used: $used_type)*) -> Option<$result> {
+            unsafe fn body<const MODE: Mode>($via: Via<'_, MODE>, $place: Place<'static> $(, $used: $used_type)*) -> Option<$result> {
                 $body
             }
         };

@@ -9,7 +9,7 @@ use tagwire::{Context, Get, MAX_COPIED, Place, Put, Result, Signal, Slice, Strid
 
 use crate::atomics::word_of;
 use crate::context::Ctx;
-use crate::entry_point::{Via, entry_point};
+use crate::entry_point::{IN_FULL, MAPPED, Mode, Via, entry_point};
 use crate::failure::Routine;
 use crate::memory::{Route, Symmetric};
 
@@ -70,13 +70,13 @@ pub unsafe fn bytes_mut<'a>(start: *mut c_void, length: usize, routine: Routine)
 
 /// A local buffer as the device can use it in place, where that is worth it.
 #[inline(always)]
-fn lend<const MAPPED: bool>(
-    via: &Via<'_, MAPPED>,
+fn lend<const MODE: Mode>(
+    via: &Via<'_, MODE>,
     local: &[u8],
     shortest: usize,
     far: Place<'_>,
 ) -> Option<Slice<'static>> {
-    let is_worth_it = !MAPPED && local.len() >= shortest && !far.remote().is_mapped();
+    let is_worth_it = MODE != MAPPED && local.len() >= shortest && !far.remote().is_mapped();
     is_worth_it.then(|| via.entry.route.memory.slice(local.as_ptr().addr(), local.len())).flatten()
 }
 
@@ -87,13 +87,14 @@ fn complete(context: &mut Context, operation: impl tagwire::Operation) -> Result
 
 /// Unless it `BLOCKS`, a symmetric source may be read until the next quiet.
 #[inline(always)]
-pub fn put<'a, const BLOCKS: bool, const MAPPED: bool>(
-    via: Via<'_, MAPPED>,
+pub fn put<'a, const BLOCKS: bool, const MODE: Mode>(
+    via: Via<'_, MODE>,
     (to, from): (Place<'a>, &'a [u8]),
     shape: impl Fn(Put<'a>) -> Put<'a>,
 ) -> Option<()> {
     match lend(&via, from, if BLOCKS { 4 * MAX_COPIED } else { SHORTEST_LENT }, to) {
         None => via.post(shape(Put::new(to, from))),
+        Some(_) if BLOCKS && MODE != IN_FULL => None,
         Some(lent) if BLOCKS => {
             via.routine.check(complete(via.context, shape(Put::new(to, lent))).map(Some))
         }
@@ -103,13 +104,14 @@ pub fn put<'a, const BLOCKS: bool, const MAPPED: bool>(
 
 /// Unless it `BLOCKS`, a symmetric buffer may be filled as late as the next quiet.
 #[inline(always)]
-fn get<const BLOCKS: bool, const MAPPED: bool>(
-    via: Via<'_, MAPPED>,
+fn get<const BLOCKS: bool, const MODE: Mode>(
+    via: Via<'_, MODE>,
     from: Place<'_>,
     into: &mut [u8],
 ) -> Option<()> {
     match lend(&via, into, if BLOCKS { MAX_COPIED } else { 1 }, from) {
         None => via.get(from, into),
+        Some(_) if BLOCKS && MODE != IN_FULL => None,
         Some(lent) if BLOCKS => {
             via.routine.check(complete(via.context, Get::new(from, lent)).map(Some))
         }
@@ -126,7 +128,7 @@ pub fn get_from<const BLOCKS: bool>(
 ) {
     ctx.with_entry(routine, |entry| match entry.route.memory.try_place(source, rank) {
         // SAFETY: it is our turn.
-        Some(from) => _ = get::<BLOCKS, false>(unsafe { Via::new(entry, routine) }, from, into),
+        Some(from) => _ = get::<BLOCKS, IN_FULL>(unsafe { Via::new(entry, routine) }, from, into),
         None => get_constant(entry.route.memory, into, source, routine),
     });
 }
@@ -183,8 +185,8 @@ single_values!(1 2 4 8);
 
 /// The start of a local buffer.
 #[inline(always)]
-fn buffer<const MAPPED: bool>(
-    via: &Via<'_, MAPPED>,
+fn buffer<const MODE: Mode>(
+    via: &Via<'_, MODE>,
     start: *const c_void,
     length: usize,
 ) -> Option<*mut u8> {
@@ -201,7 +203,7 @@ macro_rules! contiguous {
             |via, to, source: *const c_void, length: usize| {
                 // SAFETY: the program's promise.
                 let from = unsafe { from_raw_parts(buffer(&via, source, length)?, length) };
-                put::<$blocks, MAPPED>(via, (to, from), |put| put)
+                put::<$blocks, MODE>(via, (to, from), |put| put)
             },
             |route| if length > 0 { route.refuse(dest, pe, routine) },
         );
@@ -213,7 +215,7 @@ macro_rules! contiguous {
             |via, from, dest: *mut c_void, length: usize| {
                 // SAFETY: the program's promise.
                 let into = unsafe { from_raw_parts_mut(buffer(&via, dest, length)?, length) };
-                get::<$blocks, MAPPED>(via, from, into)
+                get::<$blocks, MODE>(via, from, into)
             },
             |route| if length > 0 {
                 // SAFETY: the program's promise.
@@ -235,8 +237,8 @@ macro_rules! contiguous {
                 // SAFETY: the program's promise.
                 let ends = (to, unsafe { from_raw_parts(buffer(&via, source, length)?, length) });
                 match op {
-                    SIGNAL_SET => put::<$blocks, MAPPED>(via, ends, |put| put.signal(Signal::set(word, value))),
-                    SIGNAL_ADD => put::<$blocks, MAPPED>(via, ends, |put| put.signal(Signal::add(word, value))),
+                    SIGNAL_SET => put::<$blocks, MODE>(via, ends, |put| put.signal(Signal::set(word, value))),
+                    SIGNAL_ADD => put::<$blocks, MODE>(via, ends, |put| put.signal(Signal::add(word, value))),
                     _ => via.require(None, |routine| {
                         routine.fail(format_args!("{op} is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD"))
                     }),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tagwire::{Context, Engine, Error, Inbox, Queue, Result, Target};
 
 use crate::context::{Ctx, Entry};
-use crate::entry_point::Via;
+use crate::entry_point::{IN_FULL, Via};
 use crate::failure::Routine;
 use crate::rma;
 use crate::runtime::{Runtime, locked};
@@ -55,7 +55,7 @@ unsafe extern "C" fn tws_put_tagged(
     let has_threads = Runtime::get(routine).has_threads;
     let try_put = |entry: &Entry| {
         // SAFETY: it is our turn.
-        let (via, route) = (unsafe { Via::<false>::new(entry, routine) }, &entry.route);
+        let (via, route) = (unsafe { Via::<IN_FULL>::new(entry, routine) }, &entry.route);
         // A thread that waited for credit inside the context would keep the others from using it.
         if has_threads && !routine.check(has_credit(via.context, route.rank(pe, routine))) {
             return false;
@@ -64,7 +64,7 @@ unsafe extern "C" fn tws_put_tagged(
             0 => route.memory.anywhere(route.rank(pe, routine)),
             _ => route.place(dest, pe, routine),
         };
-        rma::put::<true, false>(via, (to, from), |put| put.tagged(TARGET, tag)).is_some()
+        rma::put::<true, IN_FULL>(via, (to, from), |put| put.tagged(TARGET, tag)).is_some()
     };
     while !ctx.with_entry(routine, try_put) {
         std::thread::yield_now();

@@ -12,6 +12,8 @@ pub(in crate::context) struct Cursor {
     /// No flush will follow it.
     pub is_unattended: bool,
     pub(super) position: Position,
+    /// Its data has gone down the queue pair of served requests.
+    pub(super) is_carried: bool,
     /// What must have taken effect before the signal goes.
     pub(super) signal_after: Marks,
 }

@@ -193,7 +193,7 @@ impl Connection {
         self.main.in_flight.end_all(pool, outcome, &mut end);
         self.service.in_flight.end_all(pool, outcome, &mut end);
         self.unanswered.end_all(outcome, end);
-        (self.fenced, self.asked_about) = Default::default();
+        (self.fenced, self.carried_until, self.asked_about) = Default::default();
         if is_loss {
             self.lose_work(error, resources);
         } else {

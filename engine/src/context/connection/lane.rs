@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::completion::TargetSet;
 use crate::context::resources::Resources;
+use crate::device::work::{Completion, status};
 use crate::memory::Memory;
 use crate::oob::{Answer, Destination, Message, Question};
 
@@ -65,6 +66,7 @@ impl Lane {
     }
 
     /// On the lane of served requests.
+    #[inline(always)]
     pub(super) fn request(&mut self, step: &Step<'_>, unanswered: &mut Unanswered) -> Issued {
         let Some(outlet) = &mut self.outlet else { return Issued::NoRoom };
         issue(ServedLink { outlet, queue: self.queue.as_mut(), unanswered }, step)
@@ -213,6 +215,14 @@ impl Lane {
 
     pub(super) fn failed(&self, cause: impl std::fmt::Display) -> Error {
         Error::ConnectionFailed { rank: self.rank, reason: format!("{cause}{}", self.route) }
+    }
+
+    #[cold]
+    pub(super) fn error_of(&self, failed: &Completion, resources: &Resources) -> Error {
+        match (failed.status, &resources.core.nic) {
+            (status::REMOTE_ACCESS_ERROR, _) | (_, None) => Error::StaleHandle { rank: self.rank },
+            (_, Some(nic)) => self.failed(nic.describe(failed)),
+        }
     }
 
     /// The error, if the peer has said that its end is broken.

@@ -30,6 +30,7 @@ use crate::oob::Destination;
 use crate::service::Ticket;
 use crate::transport::served::Unanswered;
 use crate::transport::verbs::{Nic, SendQueue};
+use crate::transport::{Issued, Path, Step};
 use crate::{Rank, Result, Target};
 
 pub(super) struct Connection {
@@ -60,6 +61,8 @@ pub(super) struct Connection {
     watched: VecDeque<Watched>,
     /// What later operations must stay behind.
     fenced: Marks,
+    /// The last served request that has data ahead of it in its queue pair.
+    carried_until: u64,
     flush: FlushState,
     failures: Failures,
     is_listed_active: bool,
@@ -89,6 +92,7 @@ impl Connection {
             dequeued: 0,
             watched: VecDeque::new(),
             fenced: Marks::default(),
+            carried_until: 0,
             flush: FlushState::Idle,
             failures: Failures::default(),
             is_listed_active: false,
@@ -143,6 +147,21 @@ impl Connection {
         self.advance(op, cursor, is_batched, resources)
     }
 
+    /// Issues a served request unless something comes before it, or its lane has yet to be opened.
+    #[inline(always)]
+    pub(super) fn request_if_clear(&mut self, step: &Step<'_>) -> bool {
+        let is_clear = self.backlog.is_empty()
+            && !self.failures.is_unreported()
+            && self.fence_allows(Path::Served);
+        is_clear && self.service.request(step, &mut self.unanswered) != Issued::NoRoom
+    }
+
+    /// Whether the context has it on both its lists.
+    #[inline(always)]
+    pub(super) fn is_listed(&self) -> bool {
+        self.is_listed_active && self.is_listed_busy
+    }
+
     #[inline]
     fn open_service(&mut self, resources: &mut Resources) -> Result<bool> {
         if self.service.outlet.is_none() && self.service.open(resources, &mut self.targets)? {
@@ -152,7 +171,7 @@ impl Connection {
     }
 
     /// Rings the doorbell for what is staged. False if the connection failed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn ring(&mut self, resources: &mut Resources) -> bool {
         let ring = |lane: &mut Lane| lane.queue.as_mut().is_none_or(SendQueue::ring);
         ring(&mut self.main) & ring(&mut self.service) || self.check_posts(resources)
@@ -169,7 +188,7 @@ impl Connection {
 
     #[inline]
     pub(super) fn is_busy(&self) -> bool {
-        self.is_flushing() || !self.unanswered.is_empty() || self.is_held()
+        !self.unanswered.is_empty() || self.is_held()
     }
 
     pub(super) fn awaits_completion(&self) -> bool {
@@ -205,11 +224,6 @@ impl Connection {
         }
         if self.fence_holds() {
             self.reach(self.fenced);
-        }
-        if let FlushState::Awaiting(marks) = self.flush
-            && self.reach(marks)
-        {
-            self.flush = FlushState::Idle;
         }
         self.ring(resources);
         count

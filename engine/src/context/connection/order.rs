@@ -27,7 +27,7 @@ pub(super) enum FlushState {
 
 impl Connection {
     /// Everything posted so far.
-    #[inline]
+    #[inline(always)]
     pub(super) fn marks(&self) -> Marks {
         Marks {
             nic: self.main.queue.as_ref().map_or(0, SendQueue::posted),
@@ -38,7 +38,7 @@ impl Connection {
 
     /// The work requests that are known to have taken effect.
     #[inline]
-    fn flushed(&self) -> u64 {
+    pub(super) fn flushed(&self) -> u64 {
         self.main.queue.as_ref().map_or(u64::MAX, |queue| queue.flushed().max(PROBE))
     }
 
@@ -49,25 +49,31 @@ impl Connection {
             && self.main.in_flight.loops.have_ended(marks.loops)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_settled(&self) -> bool {
         let posted = self.marks();
         self.backlog.is_empty() && posted.nic <= self.flushed() && self.has_ended(posted)
     }
 
     /// Whether everything up to `marks` has taken effect. If not, sees to it that we will know.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reach(&mut self, marks: Marks) -> bool {
         let on_nic = marks.nic <= PROBE
             || self.main.queue.as_mut().is_none_or(|queue| queue.flush(marks.nic));
         on_nic && self.has_ended(marks)
     }
 
+    /// Work requests keep their order among themselves, also where some took the other queue pair.
+    #[inline]
+    fn ahead_of_nic(&self) -> Marks {
+        Marks { service: self.fenced.service.max(self.carried_until), ..self.fenced }
+    }
+
     /// A path keeps its own order; what is fenced on the others must have taken effect.
     #[inline]
     pub(super) fn fence_allows(&mut self, path: Path) -> bool {
         match path {
-            Path::Nic => self.has_ended(self.fenced),
+            Path::Nic => self.has_ended(self.ahead_of_nic()),
             Path::Served => self.reach(Marks { service: 0, ..self.fenced }),
             Path::Mapped | Path::Copy => self.reach(self.fenced),
         }
@@ -101,12 +107,12 @@ impl Connection {
     /// Whether the first attempt of a post could pass what is fenced.
     #[inline]
     pub(super) fn fence_holds(&self) -> bool {
-        !self.has_ended(self.fenced) || self.is_near && self.fenced.nic > self.flushed()
+        !self.has_ended(self.ahead_of_nic()) || self.is_near && self.fenced.nic > self.flushed()
     }
 
     /// Returns false if the connection has been idle for so long that flushes should skip it.
     #[inline]
-    pub(in crate::context) fn start_flush(&mut self, resources: &mut Resources) -> bool {
+    pub(in crate::context) fn start_flush(&mut self) -> bool {
         let is_idle = self.is_settled();
         if std::mem::replace(&mut self.was_idle_at_last_flush, is_idle) && is_idle {
             self.is_listed_active = false;
@@ -117,14 +123,23 @@ impl Connection {
             self.backlog.push_back(Queued::Flush);
         } else if !is_idle {
             self.flush = FlushState::Awaiting(self.marks());
-            self.reach(self.marks());
-            self.ring(resources);
         }
         self.is_listed_active
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::context) fn is_flushing(&self) -> bool {
         !matches!(self.flush, FlushState::Idle)
+    }
+
+    /// Posts the read that a flush needs, or sees that it has ended. False if the connection failed.
+    #[inline(always)]
+    pub(in crate::context) fn advance_flush(&mut self, resources: &mut Resources) -> bool {
+        let FlushState::Awaiting(marks) = self.flush else { return true };
+        if self.reach(marks) {
+            self.flush = FlushState::Idle;
+            return true;
+        }
+        self.main.queue.as_mut().is_none_or(SendQueue::ring) || self.check_posts(resources)
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 impl Connection {
     /// False if the connection has changed in more than its queue's room.
-    #[inline]
+    #[inline(always)]
     pub(in crate::context) fn complete(
         &mut self,
         completion: &Completion,
@@ -24,12 +24,7 @@ impl Connection {
         };
         let Some(queue) = lane.queue.as_mut().filter(|queue| is_its(queue)) else { return true };
         if completion.status != status::SUCCESS {
-            let error = match (completion.status, &resources.core.nic) {
-                (status::REMOTE_ACCESS_ERROR, _) | (_, None) => {
-                    Error::StaleHandle { rank: self.rank }
-                }
-                (_, Some(nic)) => lane.failed(nic.describe(completion)),
-            };
+            let error = lane.error_of(completion, resources);
             self.sever(error, resources);
             return false;
         }
@@ -62,15 +57,19 @@ impl Connection {
         count
     }
 
-    /// For an operation that has just been issued: what must have ended before its result has come.
+    /// Of a get or an atomic with nothing more. None if it moves no bytes.
+    pub(in crate::context) fn path_of_result(&self, op: &Checked<'_>) -> Option<Path> {
+        self.data_path(op).or(self.signal_path(op))
+    }
+
+    /// What must have ended before the result of the last operation, on this path, has come.
     #[inline]
-    pub(in crate::context) fn marks_of(&self, op: &Checked<'_>) -> Marks {
+    pub(in crate::context) fn marks_on(&self, path: Option<Path>) -> Option<Marks> {
         let Marks { nic, service, loops } = self.marks();
-        match self.data_path(op).or(self.signal_path(op)) {
-            Some(Path::Nic) => Marks { nic, loops, service: 0 },
-            // A copy by system call may have been denied half-way.
-            Some(Path::Served | Path::Copy) => Marks { service, ..Marks::default() },
-            _ => Marks::default(),
+        match path? {
+            Path::Nic => Some(Marks { nic, loops, service: 0 }),
+            Path::Served => Some(Marks { service, ..Marks::default() }),
+            Path::Mapped | Path::Copy => None,
         }
     }
 

@@ -14,7 +14,7 @@ use crate::region::RegionId;
 use crate::transport::shm::{Notifier, ShmLink};
 use crate::transport::verbs::{SendQueue, Turn, VerbsLink};
 use crate::transport::{
-    Buffer, Issued, Path, Step, Then, Transfer, WordStep, cross_process, issue, served,
+    Buffer, Issued, Path, Step, Then, Transfer, WordStep, cross_process, issue_any, served,
 };
 use crate::wire::{Record, WordOp};
 use crate::{Error, MAX_COPIED, Result};
@@ -124,6 +124,7 @@ impl Connection {
             }
             if is_last {
                 cursor.signal_after = self.marks_before_signal(via, signal_path);
+                cursor.is_carried = via == Via::ServiceQueue;
             }
         }
         let rest = Step { transfer: None, then: *then, done: *done };
@@ -135,6 +136,9 @@ impl Connection {
             self.reach(cursor.signal_after) && (signal_path.is_none() || self.fence_allows(path));
         let is_taken = has_turn && self.issue_via(Via::Path(path), &rest, turn, resources)?;
         cursor.steps += usize::from(is_taken);
+        if cursor.is_carried {
+            self.carried_until = self.marks().service;
+        }
         Ok(is_taken)
     }
 
@@ -172,7 +176,7 @@ impl Connection {
         if step.transfer.is_some_and(|transfer| VerbsLink::needs_pool(lane.0, &transfer)) {
             resources.make_pool()?;
         }
-        Ok(issue(VerbsLink::new(lane, &mut resources.pool, turn), step))
+        Ok(issue_any(VerbsLink::new(lane, &mut resources.pool, turn), step))
     }
 
     #[inline(never)]
@@ -180,7 +184,7 @@ impl Connection {
         let (rank, unconfirmed) = (self.rank, &mut resources.unconfirmed);
         let notifier =
             self.main.outlet.as_mut().map(|outlet| Notifier { outlet, rank, unconfirmed });
-        let issued = issue(ShmLink::new(notifier), step);
+        let issued = issue_any(ShmLink::new(notifier), step);
         let word = if let Then::Word(word) = step.then { Some(word.far) } else { None };
         let mut far_sides = step.transfer.map(|transfer| transfer.far).into_iter().chain(word);
         if issued == Issued::NoRoom && far_sides.any(|far| far.mapped().is_none()) {
@@ -253,7 +257,8 @@ impl Connection {
             && matches!(op.step.then, Then::Word(WordStep { op: WordOp::Set(_), .. }))
     }
 
-    /// Whether it is one write and a served signal. Those go down one queue pair, which saves a flush.
+    /// Whether it is one write and a served signal. Those go down one queue pair, which saves a flush,
+    /// unless that could take the write past earlier requests.
     #[inline(always)]
     pub(super) fn carries_data(&self, op: &Checked<'_>) -> bool {
         let is_one_write = |transfer: Transfer<'_>| {
@@ -265,6 +270,7 @@ impl Connection {
         self.signal_path(op) == Some(Path::Served)
             && self.data_path(op) == Some(Path::Nic)
             && op.step.transfer.is_some_and(is_one_write)
+            && self.marks().nic <= self.flushed()
     }
 
     /// What the signal must wait for, now that all data has gone.

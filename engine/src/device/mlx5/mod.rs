@@ -45,8 +45,8 @@ impl Access {
     ) -> Result<Self, String> {
         // SAFETY: the caller vouches for the device.
         let library = unsafe { dv::Library::of(device) }?;
-        if !cfg!(target_arch = "x86_64") {
-            return Err("it needs an x86-64 processor".into());
+        if !doorbell::cpu::is_suitable() {
+            return Err("it needs an x86-64 processor with AVX".into());
         }
         Ok(Self { library, count_events, registers: Mutex::default() })
     }

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::doorbell::Register;
-use super::wqe::{self, BLOCK, SendRing};
+use super::wqe::{self, BLOCK, Block, SendRing};
 use super::{dv, unknown_layout};
-use crate::device::{Flags, Shape, Work};
+use crate::device::{Flags, Local, Shape, Work};
 use crate::memory::Readable;
 
 /// A receive with no buffer, as libmlx5 writes it: no bytes, and the key that ends a list.
@@ -25,6 +25,8 @@ pub(crate) struct Rings {
     sends: SendRing,
     /// The blocks written so far.
     produced: u32,
+    /// For the next WQE, beside its own.
+    next_flags: u64,
     /// Where the last WQE that was left without a doorbell starts.
     last_staged: u32,
     record: NonNull<Record>,
@@ -68,6 +70,7 @@ impl Rings {
             // SAFETY: the caller vouches for the ring, and the count has been checked.
             sends: unsafe { SendRing::new(start, sends.count, number) },
             produced: 0,
+            next_flags: 0,
             last_staged: 0,
             record: record.cast(),
             register,
@@ -89,19 +92,53 @@ impl Rings {
         (number, flags): (u32, Flags),
         rings: bool,
     ) {
-        let (sends, index) = (self.sends, self.produced);
         if flags.wants_cqe {
-            self.numbers[sends.place(index)] = number;
+            self.note_number(number);
         }
-        let blocks = sends.encode(index, work, flags);
+        let own = (u64::from(flags.wants_cqe) * wqe::WANTS_CQE)
+            | (u64::from(flags.is_fenced) * wqe::FENCE);
+        let (index, flags) = (self.produced, std::mem::take(&mut self.next_flags) | own);
+        let (first, blocks) = self.sends.encode(index, work, flags);
+        match work.local {
+            Local::Inline(bytes) if bytes.len() > wqe::SHORT => {
+                self.finish_long(first, bytes, rings)
+            }
+            Local::Inline(bytes) => {
+                self.finish((index, first), self.sends.append(first, 0, bytes), rings)
+            }
+            _ => self.finish((index, first), blocks, rings),
+        }
+    }
+
+    /// Apart, so that a WQE of one block needs no loop and no call.
+    #[inline(never)]
+    fn finish_long(&mut self, first: Block, bytes: Readable<'_>, rings: bool) {
+        let blocks = self.sends.append(first, 0, bytes);
+        self.finish((self.produced, first), blocks, rings);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, (index, first): (u32, Block), blocks: u32, rings: bool) {
         let produced = index.wrapping_add(blocks);
         self.produced = produced;
         if rings {
             self.publish(produced);
-            self.register.ring_with_copy(sends, index, blocks);
+            self.register.ring_with_copy(&self.sends, first, blocks);
         } else {
             self.last_staged = index;
         }
+    }
+
+    #[inline(always)]
+    pub(in crate::device) fn ask_cqe_of_next(&mut self, number: u32) {
+        self.note_number(number);
+        self.next_flags = wqe::WANTS_CQE;
+    }
+
+    #[inline(always)]
+    fn note_number(&mut self, number: u32) {
+        // SAFETY: there is a number for each place.
+        *unsafe { self.numbers.get_unchecked_mut(self.sends.place(self.produced)) } = number;
     }
 
     #[inline(always)]
@@ -116,27 +153,27 @@ impl Rings {
         u32::from_be(self.record().sends.load(Relaxed)) as u16
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::device) fn has_staged(&self) -> bool {
         self.rung() != self.produced as u16
     }
 
     #[inline]
     pub(in crate::device) fn ring(&mut self) {
-        let rung = self.rung();
+        let (rung, last) = (self.rung(), self.sends.block(self.last_staged));
         self.publish(self.produced);
         // As in libmlx5, BlueFlame is for a WQE that comes alone.
         if rung == self.last_staged as u16 {
             let blocks = self.produced.wrapping_sub(self.last_staged);
-            self.register.ring_with_copy(self.sends, self.last_staged, blocks);
+            self.register.ring_with_copy(&self.sends, last, blocks);
         } else {
-            self.register.ring(self.sends, self.last_staged);
+            self.register.ring(last);
         }
     }
 
     #[inline(always)]
     pub(in crate::device) fn append(&mut self, length: usize, bytes: Readable<'_>) {
-        let blocks = self.sends.append(self.last_staged, length, bytes);
+        let blocks = self.sends.append(self.sends.block(self.last_staged), length, bytes);
         self.produced = self.last_staged.wrapping_add(blocks);
     }
 

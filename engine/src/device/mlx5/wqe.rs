@@ -6,7 +6,7 @@
 use std::ptr::NonNull;
 
 use crate::device::work::Segment;
-use crate::device::{Flags, Local, Masked, Verb, Work};
+use crate::device::{Local, Masked, Verb, Work};
 use crate::memory::{Exposed, Readable};
 use crate::wire::Width;
 
@@ -33,8 +33,11 @@ mod opcode {
     pub const OF_8_BYTES: u32 = 0x09 << 24;
 }
 
-const WANTS_CQE: u64 = 0x08;
-const FENCE: u64 = 0x80;
+/// A WQE's flags, as they lie in memory in the second half of its control segment.
+pub(super) const WANTS_CQE: u64 = (0x08_u64 << 32).to_be();
+pub(super) const FENCE: u64 = (0x80_u64 << 32).to_be();
+/// The most inline bytes of a WQE of one block.
+pub(super) const SHORT: usize = BLOCK - INLINE_START;
 
 /// The blocks that the longest request takes, on a queue pair with this inline limit.
 pub(super) fn most_blocks(inline_limit: usize) -> usize {
@@ -42,9 +45,9 @@ pub(super) fn most_blocks(inline_limit: usize) -> usize {
 }
 
 /// A send queue's blocks. Their indices are running counts.
-#[derive(Clone, Copy)]
 pub(super) struct SendRing {
     start: NonNull<u8>,
+    last: NonNull<u8>,
     mask: u32,
     /// The second word of each control segment as it lies in memory, without the WQE's size.
     queue_pair: u32,
@@ -54,24 +57,34 @@ impl SendRing {
     /// # Safety
     /// That many blocks at `start` stay writable for as long as it is used. The count is a power of two.
     pub(super) unsafe fn new(start: NonNull<u8>, count: u32, queue_pair: u32) -> Self {
-        Self { start, mask: count - 1, queue_pair: (queue_pair << 8).to_be() }
+        // SAFETY: the caller vouches for the blocks.
+        let last = unsafe { start.add((count as usize - 1) * BLOCK) };
+        Self { start, last, mask: count - 1, queue_pair: (queue_pair << 8).to_be() }
     }
 
     #[inline(always)]
-    pub(super) fn place(self, index: u32) -> usize {
+    pub(super) fn place(&self, index: u32) -> usize {
         (index & self.mask) as usize
     }
 
+    /// The block that follows this one.
     #[inline(always)]
-    pub(super) fn block(self, index: u32) -> NonNull<u8> {
-        // SAFETY: the place lies in the ring.
-        unsafe { self.start.add(self.place(index) * BLOCK) }
+    pub(super) fn after(&self, block: Block) -> Block {
+        // SAFETY: a block of ours that is not the last has another behind it.
+        Block(if block.0 == self.last { self.start } else { unsafe { block.0.add(BLOCK) } })
     }
 
-    /// Writes a WQE at `index`, and returns how many blocks it takes.
     #[inline(always)]
-    pub(super) fn encode(self, index: u32, work: Work<'_>, flags: Flags) -> u32 {
-        let first = Block(self.block(index));
+    pub(super) fn block(&self, index: u32) -> Block {
+        // SAFETY: the place lies in the ring.
+        Block(unsafe { self.start.add(self.place(index) * BLOCK) })
+    }
+
+    /// Writes a WQE at `index`, all but any inline bytes, which [`Self::append`] adds. Returns its first
+    /// block, and how many it takes without those.
+    #[inline(always)]
+    pub(super) fn encode(&self, index: u32, work: Work<'_>, flags: u64) -> (Block, u32) {
+        let first = self.block(index);
         let (opcode, immediate) = match work.verb {
             Verb::Write => (opcode::WRITE, 0),
             Verb::Notify(immediate) => (opcode::WRITE_WITH_IMMEDIATE, immediate.0),
@@ -80,59 +93,54 @@ impl SendRing {
             Verb::CompareSwap { .. } => (opcode::COMPARE_SWAP, 0),
             Verb::Masked(masked, width) => (masked_opcode(masked, width), 0),
         };
-        let flags = u64::from(flags.wants_cqe) * WANTS_CQE | u64::from(flags.is_fenced) * FENCE;
         first.set::<0, _>((u32::from(index as u16) << 8 | opcode).to_be());
-        first.set::<8, _>((flags << 32 | u64::from(immediate)).to_be());
+        first.set::<8, _>(flags | u64::from(immediate).to_be());
         first.set::<16, _>(work.remote.address.to_be());
         first.set::<24, _>(u64::from(work.remote.key.to_be()));
         let operand_segments = first.set_operands(work.verb);
         let end = match work.local {
             Local::Nothing => BODY,
-            Local::Inline(bytes) => return self.append(index, 0, bytes),
+            Local::Inline(_) => return (first, 1),
             Local::Registered(segment) => {
                 match operand_segments {
                     0 => first.set_pointer::<BODY>(segment),
                     1 => first.set_pointer::<{ BODY + SEGMENT }>(segment),
-                    _ => Block(self.block(index.wrapping_add(1))).set_pointer::<0>(segment),
+                    _ => self.after(first).set_pointer::<0>(segment),
                 }
                 BODY + (operand_segments + 1) * SEGMENT
             }
         };
-        self.set_size(first, end)
+        (first, self.set_size(first, end))
     }
 
-    /// Adds to the `length` inline bytes of the WQE at `index`, and returns how many blocks it now takes.
+    /// Adds to the `length` inline bytes of the WQE that starts with this block. Returns how many blocks it
+    /// now takes.
     #[inline(always)]
-    pub(super) fn append(self, index: u32, length: usize, bytes: Readable<'_>) -> u32 {
-        let (first, start) = (Block(self.block(index)), INLINE_START + length);
-        let end = start + bytes.len();
-        first.set::<BODY, _>((INLINE | (length + bytes.len()) as u32).to_be());
-        let blocks = self.set_size(first, end);
-        if end <= BLOCK {
+    pub(super) fn append(&self, first: Block, length: usize, bytes: Readable<'_>) -> u32 {
+        let (start, total) = (INLINE_START + length, length + bytes.len());
+        first.set::<BODY, _>((INLINE | total as u32).to_be());
+        let blocks = self.set_size(first, INLINE_START + total);
+        if total <= SHORT {
             // SAFETY: the block is the ring's.
             unsafe { Exposed::new(first.0, BLOCK) }.part(start, bytes.len()).copy_from(bytes);
-        } else {
-            self.copy_around(self.place(index) * BLOCK + start, bytes);
+            return 1;
+        }
+        // SAFETY: these are all the ring's blocks.
+        let all = unsafe { Exposed::new(self.start, (self.mask as usize + 1) * BLOCK) };
+        let offset = first.0.addr().get() - self.start.addr().get() + start;
+        match all.range(offset, bytes.len()) {
+            Some(straight) => straight.copy_from(bytes),
+            None => copy_wrapped(all, offset % all.len(), bytes),
         }
         blocks
     }
 
-    /// Copies to `offset` in the ring, going on at its start.
     #[inline(always)]
-    fn copy_around(self, offset: usize, bytes: Readable<'_>) {
-        let size = (self.mask as usize + 1) * BLOCK;
-        // SAFETY: these are all the ring's blocks.
-        let all = unsafe { Exposed::new(self.start, size) };
-        match all.range(offset, bytes.len()) {
-            Some(straight) => straight.copy_from(bytes),
-            None => copy_wrapped(all, offset % size, bytes),
-        }
-    }
-
-    #[inline(always)]
-    fn set_size(self, first: Block, bytes: usize) -> u32 {
-        first.set::<4, _>(self.queue_pair | (bytes.div_ceil(SEGMENT) as u32) << 24);
-        bytes.div_ceil(BLOCK) as u32
+    fn set_size(&self, first: Block, bytes: usize) -> u32 {
+        // `div_ceil` would guard against an overflow, which a WQE is far too short for.
+        let segments = (bytes as u32).wrapping_add(SEGMENT as u32 - 1) / SEGMENT as u32;
+        first.set::<4, _>(self.queue_pair | segments << 24);
+        segments.wrapping_add(3) / 4
     }
 }
 
@@ -155,9 +163,14 @@ fn masked_opcode(masked: Masked, width: Width) -> u32 {
 
 /// One block of a ring that is in use.
 #[derive(Clone, Copy)]
-struct Block(NonNull<u8>);
+pub(super) struct Block(NonNull<u8>);
 
 impl Block {
+    #[inline(always)]
+    pub(super) fn start(self) -> NonNull<u8> {
+        self.0
+    }
+
     #[inline(always)]
     fn set<const OFFSET: usize, T>(self, value: T) {
         const { assert!(OFFSET + size_of::<T>() <= BLOCK) };

@@ -34,7 +34,9 @@ impl Holds {
 
     #[inline(never)]
     fn add(&mut self, region: &Arc<Pinned>, until: u64) {
-        self.older.extend(self.newest.replace((until, region.clone())));
+        if let Some(older) = self.newest.replace((until, region.clone())) {
+            self.older.push_back(older);
+        }
     }
 
     /// Lets go of what only requests up to `number` used.

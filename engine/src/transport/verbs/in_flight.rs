@@ -1,8 +1,8 @@
 //! What must be done when a queue's requests retire. Each list is in the order of their numbers.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::fifo::Fifo;
 use super::holds::Holds;
 use super::swap_loops::SwapLoops;
 use super::{Pool, SendQueue, Slot};
@@ -13,14 +13,15 @@ use crate::wire::Width;
 #[derive(Default)]
 pub(crate) struct InFlight {
     pub(super) holds: Holds,
-    copies: VecDeque<Staged>,
-    completions: VecDeque<Completion>,
+    copies: Fifo<Staged>,
+    completions: Fifo<Completion>,
     pub loops: SwapLoops,
     /// The last request whose result someone wants.
     pub last_result: u64,
 }
 
 /// Bytes that pass through memory of our own.
+#[derive(Clone, Copy)]
 struct Staged {
     number: u64,
     through: Through,
@@ -29,12 +30,16 @@ struct Staged {
     is_callers: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Through {
     Pool(Slot),
-    /// The request's word of the queue's scratch memory, as [`word_in`] reads it.
-    Scratch(Width),
+    /// The request's word of the queue's scratch memory.
+    Scratch,
+    /// The same, for a 32-bit atomic's big-endian result.
+    NarrowScratch,
 }
 
+#[derive(Clone, Copy)]
 struct Completion {
     number: u64,
     done: Done,
@@ -45,7 +50,7 @@ struct Completion {
 /// The result that a request has left in its scratch word.
 #[inline(always)]
 pub(super) fn word_in(queue: &SendQueue, number: u64, width: Width) -> u64 {
-    let word = queue.result(number).word(0).map_or(0, |word| word.load(Relaxed));
+    let word = queue.result(number).load(Relaxed);
     match width {
         Width::Wide => word,
         Width::Narrow => u32::from_be(word as u32).into(),
@@ -79,12 +84,12 @@ impl InFlight {
         }
         // SAFETY: a copy is made or dropped before the hold with its number is released.
         let into = into.map_or(Exposed::EMPTY, |into| unsafe { into.keep_unheld() });
-        push(&mut self.copies, Staged { number, through, into, is_callers: region.is_none() });
+        self.copies.push(Staged { number, through, into, is_callers: region.is_none() });
     }
 
     #[inline(always)]
     pub(super) fn add_completion(&mut self, number: u64, done: Done, width: Option<Width>) {
-        push(&mut self.completions, Completion { number, done, width });
+        self.completions.push(Completion { number, done, width });
     }
 
     /// After the queue has retired requests. It may stage new ones.
@@ -97,11 +102,16 @@ impl InFlight {
     ) {
         let retired = queue.retired();
         self.release(queue, retired, pool);
-        while let Some(&Completion { number, done, width }) = self.completions.front()
-            && number <= retired
-        {
-            self.completions.pop_front();
-            end(done, Ok(width.map_or(0, |width| word_in(queue, number, width))));
+        if !self.completions.is_empty() {
+            self.completions.take_while(
+                #[inline(always)]
+                |&Completion { number, done, width }| {
+                    if number <= retired {
+                        end(done, Ok(width.map_or(0, |width| word_in(queue, number, width))));
+                    }
+                    number <= retired
+                },
+            );
         }
         // Last, since a new attempt takes the scratch word of a request that has retired.
         if !self.loops.is_empty() {
@@ -112,19 +122,32 @@ impl InFlight {
     /// Copies the results, and lets go of the buffers, of requests that have been carried out.
     #[inline(always)]
     pub(crate) fn release(&mut self, queue: &SendQueue, until: u64, pool: &mut Option<Pool>) {
-        while let Some(Staged { number, through, into, .. }) =
-            self.copies.pop_front_if(|copy| copy.number <= until)
-        {
+        if !self.copies.is_empty() {
+            self.copy_results(queue, until, pool);
+        }
+        if !self.holds.is_empty() {
+            self.holds.release(until);
+        }
+    }
+
+    #[inline(never)]
+    fn copy_results(&mut self, queue: &SendQueue, until: u64, pool: &mut Option<Pool>) {
+        self.copies.take_while(|&Staged { number, through, into, .. }| {
             match (through, &mut *pool) {
-                (Through::Scratch(width), _) => into.set_to(word_in(queue, number, width)),
+                _ if number > until => return false,
+                (Through::NarrowScratch, _) => {
+                    into.range(0, 4)
+                        .inspect(|into| into.set_to(word_in(queue, number, Width::Narrow)));
+                }
+                (Through::Scratch, _) => into.set_to(word_in(queue, number, Width::Wide)),
                 (Through::Pool(slot), Some(pool)) => {
-                    into.copy_from(pool.bytes(&slot).into());
+                    into.copy_from(pool.bytes(slot).into());
                     pool.give_back(slot);
                 }
                 (Through::Pool(_), None) => {}
             }
-        }
-        self.holds.release(until);
+            true
+        });
     }
 
     /// Once the queue has been stopped.
@@ -134,13 +157,17 @@ impl InFlight {
         outcome: Outcome<'_>,
         mut end: impl FnMut(Done, Outcome<'_>),
     ) {
-        for copy in self.copies.drain(..) {
+        self.copies.take_while(|copy| {
             if let (Through::Pool(slot), Some(pool)) = (copy.through, &mut *pool) {
                 pool.give_back(slot);
             }
-        }
+            true
+        });
         self.holds.release(u64::MAX);
-        self.completions.drain(..).for_each(|completion| end(completion.done, outcome));
+        self.completions.take_while(|completion| {
+            end(completion.done, outcome);
+            true
+        });
         self.loops.end_all(|done| end(done, outcome));
         self.last_result = 0;
     }
@@ -152,16 +179,4 @@ impl InFlight {
             .for_each(|copy| copy.into = Exposed::EMPTY);
         self.loops.forget_caller();
     }
-}
-
-/// As `push_back`, which would copy the entry through the stack in case it had to grow.
-#[inline(always)]
-fn push<T>(list: &mut VecDeque<T>, entry: T) {
-    #[cold]
-    #[inline(never)]
-    fn grow<T>(list: &mut VecDeque<T>, entry: T) {
-        list.push_back(entry);
-    }
-
-    if list.len() == list.capacity() { grow(list, entry) } else { list.push_back(entry) }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::in_flight::Through;
+use super::send_queue::ALWAYS_INLINE;
 use super::{InFlight, Pinned, Pool, SendQueue};
 use crate::MAX_COPIED;
 use crate::device::work::Segment;
@@ -104,7 +105,8 @@ impl<'c> VerbsLink<'c> {
     #[inline(always)]
     fn fits(&self, transfer @ Transfer { buffer, layout, extent, .. }: Transfer<'_>) -> bool {
         let is_up_to = |limit| extent.longest_piece.wrapping_sub(1) < limit;
-        if !transfer.is_read() && is_up_to(self.queue.inline_limit()) {
+        if !transfer.is_read() && extent.longest_piece != 0 && self.is_inline(extent.longest_piece)
+        {
             return true;
         }
         let has_slot =
@@ -112,6 +114,11 @@ impl<'c> VerbsLink<'c> {
         is_up_to(self.queue.max_chunk())
             && (buffer.region().is_some()
                 || layout.is_none() && (!Self::needs_pool(self.queue, &transfer) || has_slot()))
+    }
+
+    #[inline(always)]
+    fn is_inline(&self, length: usize) -> bool {
+        !self.turn.is_granted && length <= ALWAYS_INLINE || length <= self.queue.inline_limit()
     }
 
     #[inline(always)]
@@ -138,7 +145,7 @@ impl<'c> VerbsLink<'c> {
     #[inline(always)]
     fn write_piece(&mut self, remote: RemoteAddress, Source { bytes, region }: Source<'_>) {
         let verb = self.immediate.map_or(Verb::Write, Verb::Notify);
-        if bytes.len() <= self.queue.inline_limit() {
+        if self.is_inline(bytes.len()) {
             if !(self.may_merge && self.queue.merge(remote, bytes)) {
                 self.post(Work { verb, local: Local::Inline(bytes), remote }, false);
             }
@@ -157,7 +164,7 @@ impl<'c> VerbsLink<'c> {
         let segment = match into.region() {
             Some(region) => self.hold(region, into.bytes().into()),
             None if length <= size_of::<u64>() => {
-                self.in_flight.add_copy(number, Through::Scratch(Width::Wide), Some(into));
+                self.in_flight.add_copy(number, Through::Scratch, Some(into));
                 self.queue.next_result(length)
             }
             None => {
@@ -196,7 +203,9 @@ impl<'c> VerbsLink<'c> {
             if let (Some(region), Width::Wide, false) = (result.region(), width, reports_value) {
                 return Local::Registered(self.hold(region, result.bytes().into()));
             }
-            self.in_flight.add_copy(number, Through::Scratch(width), Some(result));
+            let through =
+                if width == Width::Wide { Through::Scratch } else { Through::NarrowScratch };
+            self.in_flight.add_copy(number, through, Some(result));
         }
         if reports_value {
             self.value = Value::Scratch(width);
@@ -218,9 +227,9 @@ fn take_slot(
         .and_then(|pool| pool.take().map(|slot| (pool, slot)))
         .expect("`reserve` saw a slot");
     if into.is_none() {
-        pool.bytes(&slot).copy_from(bytes);
+        pool.bytes(slot).copy_from(bytes);
     }
-    let segment = pool.segment(&slot, bytes.len());
+    let segment = pool.segment(slot, bytes.len());
     in_flight.add_copy(number, Through::Pool(slot), into);
     (segment, pool.is_low())
 }
@@ -283,7 +292,7 @@ impl<'a> Link<'a> for VerbsLink<'_> {
         if self.turn.is_granted {
             let Some(flags) = self.queue.admit(requests) else { return false };
             self.flags = flags;
-        } else if !self.queue.is_open_for(requests) {
+        } else if !self.queue.admit_if_open(requests) {
             return false;
         }
         self.left = requests;
@@ -331,7 +340,11 @@ impl<'a> Link<'a> for VerbsLink<'_> {
         }
         if let WordOp::Set(value) = op {
             let bytes = value.to_ne_bytes();
-            let local = self.queue.word_source(&bytes);
+            let local = if self.turn.is_granted {
+                self.queue.word_source(&bytes)
+            } else {
+                Local::Inline(bytes[..].into())
+            };
             return self.post(Work { verb: Verb::Write, local, remote: far.address() }, false);
         }
         let work =
@@ -356,7 +369,8 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             }
             None => {
                 let may_pack = self.turn.is_batched && !self.flags.is_fenced;
-                outlet.carry((record, payload.into()), self.queue, may_pack)
+                let always_inline = if self.turn.is_granted { 0 } else { ALWAYS_INLINE };
+                outlet.carry((record, payload.into()), self.queue, (may_pack, always_inline))
             }
         };
         if let Some(work) = work {

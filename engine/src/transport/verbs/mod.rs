@@ -1,6 +1,7 @@
 //! The verbs transport. [`link`], [`send_queue`], [`in_flight`] and [`completions`] are its data path.
 
 mod completions;
+mod fifo;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod holds;

@@ -12,6 +12,7 @@ pub(crate) struct Pool {
 }
 
 /// [`MAX_COPIED`] bytes of a pool.
+#[derive(Clone, Copy)]
 pub(crate) struct Slot(u32);
 
 impl Pool {
@@ -48,12 +49,12 @@ impl Pool {
     }
 
     #[inline]
-    pub(crate) fn bytes(&self, slot: &Slot) -> Exposed<'_> {
+    pub(crate) fn bytes(&self, slot: Slot) -> Exposed<'_> {
         self.pinned.bytes(slot.0 as usize, MAX_COPIED)
     }
 
     #[inline]
-    pub(crate) fn segment(&self, slot: &Slot, length: usize) -> Segment {
+    pub(crate) fn segment(&self, slot: Slot, length: usize) -> Segment {
         self.pinned.segment(slot.0 as usize, length)
     }
 }

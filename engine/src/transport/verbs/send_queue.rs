@@ -5,16 +5,21 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Endpoint, Pinned, Reservation, Stopped};
 use crate::device::work::{Completion, Segment};
 use crate::device::{Doorbell, Flags, Local, Queue, Verb, Work};
-use crate::memory::{Exposed, Readable};
+use crate::memory::{Readable, WordRing};
+use crate::sync::AtomicU64;
 use crate::tool::Count;
 use crate::wire::RemoteAddress;
 
 /// Some devices misread longer requests.
 pub(super) const LONGEST_CHUNK: usize = 1 << 30;
+
+/// An open queue takes this many bytes inline. A device that takes fewer has no use for a short path.
+pub(super) const ALWAYS_INLINE: usize = 28;
 
 #[derive(Clone, Copy)]
 pub(super) struct Quirks {
@@ -35,8 +40,8 @@ pub(crate) struct SendQueue {
     last_with_cqe: u64,
     last_with_reply: u64,
     last_fenced: u64,
-    /// The last request that [`Self::ring`] has covered.
-    rung: u64,
+    /// The last request that may not be changed any more, as after its doorbell.
+    sealed: u64,
     /// The last request whose completion will prove a flush, one that someone awaits, and the last
     /// that has.
     flushing: u64,
@@ -51,7 +56,7 @@ pub(crate) struct SendQueue {
     has_failed: bool,
     /// A word for each slot, then one for results that nobody wants.
     scratch: Pinned,
-    scratch_mask: usize,
+    results: WordRing,
     discard: Segment,
     anchor: RemoteAddress,
     reservation: Reservation,
@@ -89,7 +94,7 @@ impl SendQueue {
             last_with_cqe: 0,
             last_with_reply: 0,
             last_fenced: 0,
-            rung: 0,
+            sealed: 0,
             flushing: 0,
             awaited_flush: 0,
             flushed: 0,
@@ -101,7 +106,7 @@ impl SendQueue {
             max_chunk: near.max_message.min(far.max_message).min(LONGEST_CHUNK),
             has_failed: false,
             discard: scratch.segment(Self::scratch_bytes(shape.sends) - 8, 8),
-            scratch_mask: shape.sends.next_power_of_two() - 1,
+            results: WordRing::new(&scratch.memory, shape.sends.next_power_of_two()),
             scratch,
             anchor: far.anchor,
             reservation,
@@ -109,20 +114,39 @@ impl SendQueue {
         }
     }
 
-    /// Whether this many requests may be posted with no flag, and with no look at their connection.
+    /// Admits this many requests with no look at their connection, if the queue is open and has room.
+    /// They need no flag of their own, and must then be posted.
     #[inline(always)]
-    pub(super) fn is_open_for(&self, requests: u64) -> bool {
-        self.posted + requests <= self.open_until
+    pub(super) fn admit_if_open(&mut self, requests: u64) -> bool {
+        self.posted + (requests - 1) < self.open_until || {
+            std::hint::cold_path();
+            // It is open, so a CQE must be due.
+            let is_admitted =
+                self.open_until != 0 && self.room() >= requests && requests <= self.depth / 2;
+            if is_admitted {
+                (self.sealed, self.last_with_cqe) = (self.posted, self.posted + 1);
+                self.queue.ask_cqe_of_next(self.last_with_cqe as u32);
+                self.open_until = self.next_limit();
+            }
+            is_admitted
+        }
+    }
+
+    #[inline(always)]
+    fn next_limit(&self) -> u64 {
+        (self.last_with_cqe + self.depth / 2 - 1).min(self.retired + self.depth)
     }
 
     /// Its connection closes it while later operations must wait their turn.
     #[inline]
     pub(crate) fn set_open(&mut self, is_open: bool) {
-        self.is_open = is_open;
-        self.open_until = match is_open && !self.is_fence_due && !self.has_failed {
-            true => (self.last_with_cqe + self.depth / 2 - 1).min(self.retired + self.depth),
-            false => 0,
-        };
+        self.is_open = is_open && !self.has_failed && self.inline_limit >= ALWAYS_INLINE;
+        self.update_limit();
+    }
+
+    #[inline(always)]
+    fn update_limit(&mut self) {
+        self.open_until = if self.is_open && !self.is_fence_due { self.next_limit() } else { 0 };
     }
 
     /// If there is room for this many requests: whether the first must be fenced, and whether the last
@@ -166,7 +190,7 @@ impl SendQueue {
     #[inline(always)]
     fn fail(&mut self) -> bool {
         std::hint::cold_path();
-        (self.has_failed, self.open_until) = (true, 0);
+        (self.has_failed, self.is_open, self.open_until) = (true, false, 0);
         false
     }
 
@@ -199,7 +223,7 @@ impl SendQueue {
             return Local::Inline(word[..].into());
         }
         std::hint::cold_path();
-        self.result(self.posted + 1).copy_from(word[..].into());
+        self.result(self.posted + 1).store(u64::from_ne_bytes(*word), Relaxed);
         Local::Registered(self.next_result(word.len()))
     }
 
@@ -207,14 +231,20 @@ impl SendQueue {
     /// caller posts them next, and later ones may be added to that.
     #[inline(always)]
     pub(super) fn merge(&mut self, to: RemoteAddress, bytes: Readable<'_>) -> bool {
-        let Mergeable { number, end, length } = self.mergeable;
-        self.mergeable.end = to.offset(bytes.len());
-        if end == to && length + bytes.len() <= self.inline_limit && self.is_last_staged(number) {
-            self.mergeable.length += bytes.len();
-            self.queue.append(length, bytes);
-            return true;
+        let end = to.offset(bytes.len());
+        if self.mergeable.end.address == to.address {
+            let Mergeable { number, end: RemoteAddress { key, .. }, length } = self.mergeable;
+            if key == to.key
+                && length + bytes.len() <= self.inline_limit
+                && self.is_last_staged(number)
+            {
+                (self.mergeable.end.address, self.mergeable.length) =
+                    (end.address, length + bytes.len());
+                self.queue.append(length, bytes);
+                return true;
+            }
         }
-        (self.mergeable.number, self.mergeable.length) = (self.posted + 1, bytes.len());
+        self.mergeable = Mergeable { number: self.posted + 1, end, length: bytes.len() };
         false
     }
 
@@ -234,18 +264,20 @@ impl SendQueue {
     /// Of one that was posted with [`Doorbell::Later`].
     #[inline(always)]
     fn is_last_staged(&self, number: u64) -> bool {
-        number == self.posted && number > self.rung
+        number == self.posted && number > self.sealed
     }
 
     /// Rings the doorbell for what is staged. False if the device has refused a request.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ring(&mut self) -> bool {
-        if std::mem::replace(&mut self.rung, self.posted) != self.posted && self.queue.has_staged()
-        {
-            self.doorbells.iter().for_each(|doorbells| doorbells.add(1));
-            return self.queue.ring() || self.fail();
-        }
-        !self.has_failed
+        if self.queue.has_staged() { self.ring_staged() } else { !self.has_failed }
+    }
+
+    #[inline(never)]
+    fn ring_staged(&mut self) -> bool {
+        self.sealed = self.posted;
+        self.doorbells.iter().for_each(|doorbells| doorbells.add(1));
+        self.queue.ring() || self.fail()
     }
 
     /// Keeps the next operation behind all earlier requests.
@@ -280,11 +312,10 @@ impl SendQueue {
     }
 
     /// Whether requests up to `number` have taken effect. If not, stages a read that will prove it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flush(&mut self, number: u64) -> bool {
         if self.flushing < number && self.room() > 0 {
-            let read = Work { verb: Verb::Read, local: self.discard(8), remote: self.anchor };
-            self.post(read, Flags { wants_cqe: true, is_fenced: false }, Doorbell::Later);
+            self.stage_flush();
         }
         // Later reads must not keep putting it off.
         if self.awaited_flush <= self.flushed {
@@ -293,8 +324,14 @@ impl SendQueue {
         self.flushed >= number
     }
 
+    #[inline(never)]
+    fn stage_flush(&mut self) {
+        let read = Work { verb: Verb::Read, local: self.discard(8), remote: self.anchor };
+        self.post(read, Flags { wants_cqe: true, is_fenced: false }, Doorbell::Later);
+    }
+
     /// One successful completion frees every slot up to its own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn retire(&mut self, completion: &Completion) {
         self.retired +=
             u64::from(self.queue.number_of(completion).wrapping_sub(self.retired as u32));
@@ -306,7 +343,7 @@ impl SendQueue {
         if self.retired < self.last_fenced && self.quirks.stalls_on_fence {
             self.queue.nudge();
         }
-        self.set_open(self.is_open);
+        self.update_limit();
     }
 
     pub(crate) fn post_receives(&mut self, count: usize) -> io::Result<()> {
@@ -367,18 +404,13 @@ impl SendQueue {
     /// Where the next request may leave a result of up to 8 bytes.
     #[inline(always)]
     pub(super) fn next_result(&self, length: usize) -> Segment {
-        self.scratch.segment(self.scratch_offset(self.posted + 1), length)
+        self.scratch.segment(self.results.place(self.posted + 1) * 8, length)
     }
 
     /// The result of a request that has just retired.
     #[inline(always)]
-    pub(super) fn result(&self, number: u64) -> Exposed<'_> {
-        self.scratch.bytes(self.scratch_offset(number), 8)
-    }
-
-    #[inline(always)]
-    fn scratch_offset(&self, number: u64) -> usize {
-        (number as usize & self.scratch_mask) * 8
+    pub(super) fn result(&self, number: u64) -> &AtomicU64 {
+        self.results.at(number)
     }
 
     #[inline(always)]

@@ -29,6 +29,7 @@ mod status;
 pub mod tool;
 
 pub use crate::context::Binding;
+pub use crate::inbox::PolledQueue;
 pub use arguments::{Out, UserData, array, array_mut, give, invalid, required, text};
 pub use error::{error_name, tw_error_t};
 pub use failure::{fail, guard, guard_or, last_error, last_message};

@@ -101,6 +101,12 @@ impl Event {
         (self.details >> 16) as usize
     }
 
+    /// The same, from the first of [`Self::to_words`] alone.
+    #[inline(always)]
+    pub(super) fn payload_length_in(first: u64) -> usize {
+        Self::from_words([first, 0, 0, 0, 0]).payload_length()
+    }
+
     /// Whether the operation succeeded. A notification always has.
     #[inline]
     pub fn result(&self) -> Result<()> {

@@ -7,10 +7,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::payloads::{LONGEST_COPIED, Payloads};
 use super::{Event, Feed, Sink};
 use crate::clock::turn;
+use crate::device::Receives;
 use crate::memory::{Exposed, load_words, store_words};
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::transport::Run;
 use crate::transport::ring::{Delivery, Loan};
-use crate::{Error, Result, Wait};
+use crate::{Error, Rank, Result, Wait};
 
 const MAX_CAPACITY: usize = 1 << 24;
 /// A notification has no use for the last two words of its slot, so a payload this short rides there.
@@ -24,20 +26,37 @@ struct Ring {
     pushed: Count,
     popped: Count,
     is_abandoned: AtomicBool,
-    slots: Box<[[AtomicU64; 5]]>,
     /// In an inbox.
     payloads: Option<Payloads>,
 }
 
-impl Ring {
+/// Each end holds them itself, which saves it a load. Their number is a power of two.
+#[derive(Clone)]
+struct Slots(Arc<[[AtomicU64; 5]]>);
+
+impl Slots {
     #[inline(always)]
-    fn slot(&self, position: usize) -> &[AtomicU64; 5] {
-        &self.slots[self.index(position)]
+    fn at(&self, position: usize) -> &[AtomicU64; 5] {
+        &self.0[self.index(position)]
     }
 
     #[inline(always)]
     fn index(&self, position: usize) -> usize {
-        position & (self.slots.len() - 1)
+        position & (self.0.len() - 1)
+    }
+}
+
+impl Ring {
+    /// Keeps a notification's payload, and returns the words for the slot with this index.
+    #[inline(always)]
+    fn admit(&self, index: usize, mut event: Event, delivery: &Delivery<'_>) -> [u64; 5] {
+        match (delivery.record.payload as usize, &self.payloads) {
+            (0, _) => {}
+            (1..=LONGEST_IN_SLOT, _) => [event.user_data, event.value] = delivery.first_words(),
+            (_, Some(payloads)) => payloads.keep(index, delivery),
+            (_, None) => {}
+        }
+        event.to_words()
     }
 }
 
@@ -52,6 +71,7 @@ pub struct Queue {
 
 struct Consumer {
     ring: Arc<Ring>,
+    slots: Slots,
     popped: usize,
     known_pushed: usize,
     /// The bytes of the event that was popped last.
@@ -106,6 +126,7 @@ impl Drop for Received<'_> {
 
 pub(crate) struct Producer {
     ring: Arc<Ring>,
+    slots: Slots,
     pushed: usize,
     known_limit: usize,
     /// A context's events that found the ring full.
@@ -113,15 +134,21 @@ pub(crate) struct Producer {
 }
 
 fn ends(capacity: usize, payloads: Option<Payloads>) -> (Producer, Consumer) {
-    let slots = (0..capacity.next_power_of_two()).map(|_| Default::default()).collect();
+    let slots = Slots((0..capacity.next_power_of_two()).map(|_| Default::default()).collect());
     let (pushed, popped, is_abandoned) = Default::default();
-    let ring = Arc::new(Ring { pushed, popped, is_abandoned, slots, payloads });
-    let producer =
-        Producer { ring: ring.clone(), pushed: 0, known_limit: 0, overflow: VecDeque::new() };
+    let ring = Arc::new(Ring { pushed, popped, is_abandoned, payloads });
+    let producer = Producer {
+        ring: ring.clone(),
+        slots: slots.clone(),
+        pushed: 0,
+        known_limit: 0,
+        overflow: VecDeque::new(),
+    };
     (
         producer,
         Consumer {
             ring,
+            slots,
             popped: 0,
             known_pushed: 0,
             copy: Box::new([0; _]),
@@ -149,10 +176,15 @@ impl Queue {
     }
 
     /// As [`Self::pop`], with the event's bytes.
-    #[inline]
+    #[inline(always)]
     pub fn try_receive(&mut self) -> Option<Received<'_>> {
         turn::offer();
         Some(Received { event: self.consumer.pop()?, consumer: &mut self.consumer })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.consumer.popped == self.consumer.ring.pushed.0.load(Acquire)
     }
 
     /// Gives back the room of a long message whose [`Received`] was forgotten, not dropped.
@@ -185,20 +217,23 @@ impl Queue {
 }
 
 impl Consumer {
-    #[inline]
+    #[inline(always)]
     fn end_loan(&mut self) {
         if self.loan.is_some() {
-            self.loan
-                .take()
-                .zip(self.ring.payloads.as_ref())
-                .into_iter()
-                .for_each(|(loan, payloads)| payloads.give_back(loan));
+            self.give_back_loan();
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn give_back_loan(&mut self) {
+        if let (Some(loan), Some(payloads)) = (self.loan.take(), &self.ring.payloads) {
+            payloads.give_back(loan);
+        }
+    }
+
+    #[inline(always)]
     fn pop(&mut self) -> Option<Event> {
-        self.has_event().then(|| self.take())
+        if self.has_event() { Some(self.take()) } else { None }
     }
 
     #[inline(always)]
@@ -213,16 +248,24 @@ impl Consumer {
     /// Once [`Self::has_event`] has said so.
     #[inline(always)]
     fn take(&mut self) -> Event {
-        let mut event = Event::from_words(load_words(self.ring.slot(self.popped)));
-        match event.payload_length() {
-            0 => {}
+        let [first, rest @ ..] = self.slots.at(self.popped);
+        let [first] = load_words(std::array::from_ref(first));
+        let [tag, length, user_data, value] = match Event::payload_length_in(first) {
+            0 => load_words(rest),
             1..=LONGEST_IN_SLOT => {
-                let words = [&mut event.user_data, &mut event.value].map(std::mem::take);
+                let [tag, length, payload @ ..] = load_words(rest);
                 self.copy[..LONGEST_IN_SLOT]
-                    .copy_from_slice(words.map(u64::to_ne_bytes).as_flattened());
+                    .copy_from_slice(payload.map(u64::to_ne_bytes).as_flattened());
+                [tag, length, 0, 0]
             }
-            length => self.take_payload(length),
-        }
+            length => {
+                // First, so that few registers must outlast the call.
+                self.take_payload(length);
+                let [_, rest @ ..] = self.slots.at(self.popped);
+                load_words(rest)
+            }
+        };
+        let event = Event::from_words([first, tag, length, user_data, value]);
         self.popped += 1;
         // Pairs with the load in `Producer::has_room`: the slot is read before it is reused.
         self.ring.popped.0.store(self.popped, Release);
@@ -234,7 +277,7 @@ impl Consumer {
         self.is_lent = length > payloads.longest_copied;
         match self.copy.get_mut(..length).filter(|_| !self.is_lent) {
             Some(copy) => Exposed::from(copy)
-                .copy_from(payloads.copy(self.ring.index(self.popped), length).into()),
+                .copy_from(payloads.copy(self.slots.index(self.popped), length).into()),
             None => {
                 let earlier = std::mem::replace(&mut self.loan, payloads.next_loan());
                 earlier.into_iter().for_each(|loan| payloads.give_back(loan));
@@ -265,7 +308,7 @@ impl Producer {
             } else {
                 self.ring.popped.0.load(Acquire)
             };
-            self.known_limit = popped + self.ring.slots.len();
+            self.known_limit = popped + self.slots.0.len();
         }
         self.pushed != self.known_limit
     }
@@ -274,37 +317,39 @@ impl Producer {
     fn try_push(&mut self, event: Event) -> bool {
         let has_room = self.has_room();
         if has_room {
-            self.write(event);
+            self.write(event.to_words());
         }
         has_room
     }
 
     #[inline(always)]
-    pub(crate) fn try_deliver(&mut self, mut event: Event, delivery: &Delivery<'_>) -> bool {
+    pub(crate) fn try_deliver(&mut self, event: Event, delivery: &Delivery<'_>) -> bool {
         let has_room = self.has_room();
         if has_room {
-            match (delivery.record.payload as usize, &self.ring.payloads) {
-                (0, _) => {}
-                (1..=LONGEST_IN_SLOT, _) => [event.user_data, event.value] = delivery.first_words(),
-                (_, Some(payloads)) => payloads.keep(self.ring.index(self.pushed), delivery),
-                (_, None) => {}
-            }
-            self.write(event);
+            self.write(self.ring.admit(self.slots.index(self.pushed), event, delivery));
         }
         has_room
     }
 
-    /// Takes events for as long as there is room.
-    #[inline(always)]
-    pub(crate) fn fill(&mut self, mut events: impl Iterator<Item = Event>) {
+    /// Reads a run for as long as there is room. Apart, so that its loop has the registers to itself.
+    #[inline(never)]
+    pub(crate) fn fill<const OF_MESSAGES: bool>(
+        &mut self,
+        rank: Rank,
+        run: &mut Run<'_, impl Receives, OF_MESSAGES>,
+    ) {
         while self.has_room() {
-            let (start, slots) = (self.ring.index(self.pushed), &self.ring.slots);
-            let room = (self.known_limit - self.pushed).min(slots.len() - start);
-            let mut count = 0;
-            for (slot, event) in slots[start..][..room].iter().zip(&mut events) {
-                store_words(slot, event.to_words());
-                count += 1;
-            }
+            let (start, ring) = (self.slots.index(self.pushed), &*self.ring);
+            let slots = &self.slots.0[start..];
+            let room = (self.known_limit - self.pushed).min(slots.len());
+            let count = run.read(
+                room,
+                #[inline(always)]
+                |number, delivery| {
+                    let event = Event::notification(rank, delivery.record);
+                    store_words(&slots[number], ring.admit(start + number, event, delivery));
+                },
+            );
             self.publish(count);
             if count < room {
                 return;
@@ -327,15 +372,14 @@ impl Producer {
         while self.has_room()
             && let Some(event) = self.overflow.pop_front()
         {
-            self.write(event);
+            self.write(event.to_words());
         }
         !self.overflow.is_empty()
     }
 
     #[inline(always)]
-    fn write(&mut self, event: Event) {
-        let slot = self.ring.slot(self.pushed);
-        store_words(slot, event.to_words());
+    fn write(&mut self, words: [u64; 5]) {
+        store_words(self.slots.at(self.pushed), words);
         self.publish(1);
     }
 

@@ -40,7 +40,7 @@ use resources::Resources;
 
 use crate::completion::{Feed, Handler, Sink};
 use crate::engine::{Core, Membership};
-use crate::inbox::Lull;
+use crate::inbox::IdleCache;
 use crate::{Counter, Error, Event, Queue, Rank, Result, Target, Wakeup};
 
 /// Starts operations and learns of their end. One thread uses it at a time; give each its own.
@@ -65,7 +65,7 @@ pub struct Context {
     timeout: Option<Duration>,
     wakeup: Option<Wakeup>,
     watch: watch::Watch,
-    lull: Lull,
+    idle: IdleCache,
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
     pub(crate) membership: Option<Arc<Membership>>,
@@ -112,7 +112,7 @@ impl Context {
             timeout: None,
             wakeup: None,
             watch: watch::Watch::default(),
-            lull: Lull::default(),
+            idle: IdleCache::default(),
             resources: Resources::new(core.clone(), number, inbox, pool_size),
             membership: None,
         })

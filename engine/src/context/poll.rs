@@ -23,18 +23,16 @@ impl Context {
     }
 
     /// Whether [`Self::progress`] would return zero. It says so only where that is quick to tell, as
-    /// on an idle context that uses no device.
+    /// on an idle context that uses no device, or the direct path.
     #[inline(always)]
     pub fn finds_nothing(&mut self) -> bool {
-        let Resources { core, poller, local, inbox, key, .. } = &self.resources;
-        !poller.is_in_use()
-            && self.gate.load() == *key
-            && self.busy.is_empty()
-            && !(self.is_batching || self.flushes.is_pending() || local.has_work())
-            && core
-                .inboxes
-                .get(*inbox)
-                .is_some_and(|inbox| self.lull.lasts(inbox) || !inbox.has_targets())
+        let Resources { core, poller, local, inbox, .. } = &self.resources;
+        // The gate goes first: a forked child has no completion queues.
+        self.is_quiet()
+            && poller.is_surely_idle()
+            && !(self.is_holding() | local.has_work())
+            && !(self.is_batching || self.flushes.is_pending())
+            && (self.idle.holds() || core.inboxes.get(*inbox).is_some_and(|it| !it.has_targets()))
             && !core.job.is_alarmed()
             && refuse_in_handler().is_ok()
             && {
@@ -62,7 +60,7 @@ impl Context {
     pub(crate) fn drain_inbox(&mut self) -> usize {
         let Resources { core, inbox, .. } = &self.resources;
         core.serve_requests();
-        core.inboxes[*inbox].drain_unless(core, &mut self.lull)
+        core.inboxes[*inbox].drain_unless(core, &mut self.idle)
     }
 
     /// This context's own work.
@@ -89,7 +87,9 @@ impl Context {
         if self.is_batching {
             self.ring_all();
         }
-        let mut count = if self.resources.poller.is_in_use() { self.poll_device() } else { 0 };
+        let poller = &self.resources.poller;
+        let may_have_cqes = poller.is_in_use() && !poller.is_surely_idle();
+        let mut count = if may_have_cqes { self.poll_device() } else { 0 };
         if !self.busy.is_empty() {
             count += self.step_busy();
         }

@@ -7,9 +7,11 @@
 mod ibverbs;
 mod info;
 pub(crate) mod mlx5;
+mod next_cqes;
 mod objects;
 mod portable;
 mod queue;
+mod receives;
 pub(crate) mod work;
 
 use std::ffi::c_void;
@@ -21,8 +23,11 @@ use std::sync::Arc;
 pub(crate) use ibverbs::Ibverbs;
 pub(crate) use info::Protocol;
 pub use info::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
+pub(crate) use mlx5::ReceivedCqes;
+pub(crate) use next_cqes::NextCqes;
 pub(crate) use objects::{Channel, CompletionQueue, QueuePair, Registration, ThreadDomain};
 pub(crate) use queue::{Doorbell, Flags, Local, Masked, Queue, Verb, Work};
+pub(crate) use receives::{PolledReceives, Receives};
 
 use crate::Rights;
 use crate::memory::Memory;

@@ -8,8 +8,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use super::work::{self, Completion, ReceiveRequest, SendRequest};
 use super::{Access, Device, Keys, Kind, Raw, Route, Shape, mlx5};
@@ -136,10 +136,20 @@ impl CompletionQueue {
         count.max(0) as usize
     }
 
-    /// Whether a poll would find nothing. It can tell only on the direct path, where any thread may ask.
+    /// On the direct path, lets `read` take leading receives in place, ahead of a poll. It gets their
+    /// owner, and returns how many it took. Returns the total.
     #[inline(always)]
-    pub(crate) fn is_surely_empty(&self) -> bool {
-        self.direct.as_ref().is_some_and(mlx5::CompletionRing::is_empty)
+    pub(crate) fn offer_receives(
+        &self,
+        read: impl FnMut(u32, mlx5::ReceivedCqes<'_>) -> usize,
+    ) -> usize {
+        self.direct.as_ref().map_or(0, |ring| ring.offer_receives(read))
+    }
+
+    /// If it is empty and on the direct path: a byte that the next entry will change, and its value.
+    #[inline]
+    pub(super) fn unwritten_byte(&self) -> Option<(&AtomicU8, u8)> {
+        self.direct.as_ref()?.unwritten_byte()
     }
 
     pub(crate) fn arm(&self) {

@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::context::Gates;
 use crate::inbox::InboxState;
 use crate::job::Job;
-use crate::memory::{Memory, Word, Words};
+use crate::memory::{Memory, Word};
 use crate::oob::Destination;
 use crate::process::Waker;
 use crate::region::{Imports, RegionTable};
@@ -73,7 +73,10 @@ impl Core {
         clock: Arc<dyn Clock>,
         nic: Option<Nic>,
     ) -> Result<Self> {
-        let unforked = Words::<1>::of(&Arc::new(Memory::wiped_on_fork(8)?)).word(0);
+        // A cache line for `unforked`, and one for each inbox's ticket.
+        let wiped = Arc::new(Memory::wiped_on_fork(64 * (1 + settings.inboxes))?);
+        let wiped_word = |line| Word::new(&wiped, 64 * line).expect("it has that many lines");
+        let unforked = wiped_word(0);
         unforked.store(1, Relaxed);
         let (service_waker, progress_waker) = <(Arc<Waker>, Arc<Waker>)>::default();
         // A listener sleeps on one inbox, and the progress thread on all.
@@ -90,7 +93,7 @@ impl Core {
             regions: RegionTable::new(settings.transport != Transport::Verbs)?,
             imports: Imports::default(),
             inboxes: (0..settings.inboxes)
-                .map(|number| InboxState::new(number, inbox_waker()))
+                .map(|number| InboxState::new(number, inbox_waker(), wiped_word(1 + number)))
                 .collect(),
             service_door: Arc::new(Door::new(service_waker.clone())),
             server: SharedServer::default(),

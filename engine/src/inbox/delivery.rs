@@ -3,8 +3,9 @@
 //! Senders name only targets that exist, so a missing one is a handler of an engine that is closing.
 
 use crate::completion::{CounterCell, Sink, Targets};
+use crate::device::Receives;
 use crate::transport::ring::Delivery;
-use crate::transport::{Immediates, Record, RecordKind};
+use crate::transport::{Record, RecordKind, Run, TakeRuns};
 use crate::{Context, Event, Rank};
 
 /// Returns false if the target cannot take it yet.
@@ -28,22 +29,30 @@ pub(super) fn deliver(
     true
 }
 
-/// Reads as many as the target can take.
-#[inline(always)]
-pub(super) fn deliver_run(
-    targets: &mut Targets,
-    context: &mut Option<Context>,
-    rank: Rank,
-    run: &mut Immediates<'_>,
-) {
-    let (target, event) = (run.first.target, |record| Event::notification(rank, record));
-    match (targets.get(target), context) {
-        (Some(Sink::Counter(counter)), _) => run.for_each(|record| count(counter, record)),
-        (Some(Sink::Queue(queue)), _) => queue.fill(run.map(event)),
-        (Some(Sink::Handler(Some(handler))), Some(context)) => {
-            run.for_each(|record| handler.run(target, event(record), &[], context))
+/// Reads as much of each run as its target can take.
+pub(super) struct ToTargets<'a>(pub &'a mut Targets, pub &'a mut Option<Context>);
+
+impl TakeRuns for ToTargets<'_> {
+    #[inline(always)]
+    fn take<const OF_MESSAGES: bool>(
+        &mut self,
+        rank: Rank,
+        run: &mut Run<'_, impl Receives, OF_MESSAGES>,
+    ) {
+        let target = run.target();
+        match (self.0.get(target), &mut *self.1) {
+            (Some(Sink::Counter(counter)), _) => {
+                run.read(usize::MAX, |_, delivery| count(counter, delivery.record));
+            }
+            (Some(Sink::Queue(queue)), _) => queue.fill(rank, run),
+            (Some(Sink::Handler(Some(handler))), Some(context)) => {
+                run.read(usize::MAX, |_, delivery| {
+                    let event = Event::notification(rank, delivery.record);
+                    handler.run(target, event, delivery.bytes(), context);
+                });
+            }
+            _ => {}
         }
-        _ => {}
     }
 }
 

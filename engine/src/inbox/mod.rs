@@ -1,25 +1,28 @@
 //! Inboxes: where notifications arrive and reach their completion targets.
 
 mod delivery;
+mod idle_cache;
 mod listener;
-mod lull;
+mod polled_queue;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use delivery::{deliver, deliver_run};
+use delivery::{ToTargets, deliver};
+pub(crate) use idle_cache::IdleCache;
+use idle_cache::Tickets;
 pub use listener::Listener;
-pub(crate) use lull::Lull;
-use lull::{NO_TICKET, Tickets};
+pub use polled_queue::PolledQueue;
 
 use crate::clock::turn;
 use crate::completion::{Feed, Handler, Sink, TargetSet, Targets, refuse_in_handler};
 use crate::engine::Core;
+use crate::memory::Word;
 use crate::process::{Waker, lock, try_lock};
 use crate::tool::{Detail, Notice};
 
-use crate::transport::{Arrivals, Door, Record, RecordKind, Sender};
+use crate::transport::{Arrivals, Door, NO_TICKET, Record, RecordKind, Sender};
 use crate::{Context, Counter, Event, Poster, Queue, Result, Target};
 
 /// Holds the completion targets that peers name in tagged puts and gets, messages and slot signals.
@@ -78,9 +81,14 @@ impl Inbox {
     /// It fails as [`Context::progress`] does.
     #[inline]
     pub fn progress(&self) -> Result<usize> {
+        self.progress_by(InboxState::drain)
+    }
+
+    #[inline(always)]
+    fn progress_by(&self, drain: impl FnOnce(&InboxState, &Core) -> usize) -> Result<usize> {
         self.core.require_unforked()?;
         refuse_in_handler()?;
-        let count = self.core.inboxes[self.number].drain(&self.core);
+        let count = drain(self.state(), &self.core);
         self.core.serve_requests();
         turn::after_poll(count > 0);
         self.core.job.take_alarm().map(|()| count)
@@ -92,6 +100,7 @@ impl Inbox {
         Listener::new(self)
     }
 
+    #[inline]
     fn state(&self) -> &InboxState {
         &self.core.inboxes[self.number]
     }
@@ -123,8 +132,8 @@ pub(crate) struct InboxState {
     /// Until then nothing can arrive, and draining needs no lock.
     has_targets: AtomicBool,
     has_listener: AtomicBool,
-    /// That of the lull which holds. Written under the drainer's lock.
-    ticket: AtomicU64,
+    /// That of the idle caches which hold. Issued under the drainer's lock.
+    ticket: Word,
     /// None once the engine is closed.
     drainer: Mutex<Option<Drainer>>,
 }
@@ -143,8 +152,9 @@ struct Drainer {
 }
 
 impl InboxState {
-    pub(crate) fn new(number: usize, waker: Arc<Waker>) -> Self {
-        let door = Arc::new(Door::new(waker));
+    /// A fork must wipe `ticket`.
+    pub(crate) fn new(number: usize, waker: Arc<Waker>, ticket: Word) -> Self {
+        let door = Arc::new(Door::new(waker).with_ticket(ticket.clone()));
         let drainer = Drainer {
             number,
             arrivals: Arrivals::new(door.clone()),
@@ -159,7 +169,7 @@ impl InboxState {
             published: Mutex::default(),
             has_targets: AtomicBool::new(false),
             has_listener: AtomicBool::new(false),
-            ticket: AtomicU64::new(NO_TICKET),
+            ticket,
             drainer: Mutex::new(Some(drainer)),
         }
     }
@@ -250,7 +260,7 @@ impl Drainer {
         let count = if core.hub.is_watched() {
             self.deliver_watched(core)
         } else {
-            arrivals.poll(|rank, run| deliver_run(targets, context, rank, run))
+            arrivals.poll(ToTargets(targets, context))
                 + arrivals
                     .deliver(|sender, delivery| deliver(targets, context, sender.rank, delivery))
         };

@@ -10,8 +10,8 @@ use super::doorbell::Doorbell;
 use super::ring::Delivery;
 use super::roster::Roster;
 use super::verbs::Poller;
-use super::{Immediates, Inlet, Sender};
-use crate::Rank;
+use super::{Inlet, Sender, TakeRuns};
+use crate::device::{NextCqes, PolledReceives};
 use crate::memory::Word;
 use crate::sync::{fence, shrunk};
 
@@ -31,9 +31,10 @@ pub(crate) struct Arrivals {
     closing: Vec<u32>,
 }
 
-/// A state in which nothing is due until one of [`Arrivals::heralds`] changes, or the door's word.
+/// A state in which nothing is due until the door, [`Arrivals::next_cqes`] or [`Arrivals::next_words`] changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Calm {
+pub(crate) struct IdleState {
+    device_changes: u64,
     has_doorbell: bool,
     /// The serial and the position of the ring that is watched.
     ring: Option<(u64, u64)>,
@@ -48,20 +49,33 @@ impl Arrivals {
     /// Offers what has arrived to `take`, which may decline a record to hold up its sender.
     #[inline]
     pub(crate) fn drain(&mut self, take: impl FnMut(Sender, &Delivery<'_>) -> bool) -> usize {
-        self.poll(|_, _| {});
+        self.poll(());
         self.deliver(take)
     }
 
-    /// The first half of a drain. Returns how many immediates `take` read; the rest go to their rings.
+    /// The first half of a drain. Returns how many notifications `taker` read; the rest go to their rings.
     #[inline(always)]
-    pub(crate) fn poll(&mut self, take: impl FnMut(Rank, &mut Immediates<'_>)) -> usize {
+    pub(crate) fn poll(&mut self, taker: impl TakeRuns) -> usize {
         self.admit();
-        if !self.poller.is_in_use() {
+        if !self.poller.is_in_use() || self.poller.is_surely_idle() && self.closing.is_empty() {
             return 0;
         }
-        let closing_before = self.closing.len();
-        let count = self.poller.poll();
-        let taken = if count > 0 { self.complete(count, take) } else { 0 };
+        self.poll_device(taker)
+    }
+
+    #[inline(never)]
+    fn poll_device(&mut self, mut taker: impl TakeRuns) -> usize {
+        let Self { poller, by_owner, roster, closing, .. } = self;
+        let closing_before = closing.len();
+        let mut taken = poller.offer_receives(|owner, receives| {
+            let index = by_owner.get(&owner).filter(|&&index| !roster.waits_its_turn(index));
+            let inlet = index.and_then(|&index| roster.watch(index));
+            inlet.map_or(0, |inlet| inlet.offer_run(receives, &mut taker))
+        });
+        let count = poller.poll();
+        if count > 0 {
+            taken += self.complete(count, &mut taker);
+        }
         if closing_before > 0 && !self.poller.has_more() {
             self.close_first(closing_before);
         }
@@ -89,7 +103,7 @@ impl Arrivals {
     }
 
     #[inline(never)]
-    fn complete(&mut self, count: usize, mut take: impl FnMut(Rank, &mut Immediates<'_>)) -> usize {
+    fn complete(&mut self, count: usize, taker: &mut impl TakeRuns) -> usize {
         // A completion may be for an inlet that came through the door during the poll.
         self.admit();
         let (mut left, mut taken) = (&self.poller.polled()[..count], 0);
@@ -101,7 +115,8 @@ impl Arrivals {
                 continue;
             };
             while let Some(next) = left.first().filter(|next| next.id == first.id) {
-                let run = if has_turn { inlet.deliver_immediates(left, &mut take) } else { 0 };
+                let receives = PolledReceives::leading(left).filter(|_| has_turn);
+                let run = receives.map_or(0, |receives| inlet.offer_run(receives, taker));
                 if run == 0 {
                     inlet.complete(next);
                 }
@@ -157,16 +172,22 @@ impl Arrivals {
     }
 
     #[inline(always)]
-    pub(crate) fn calm(&self) -> Option<Calm> {
-        if self.poller.is_in_use() {
+    pub(crate) fn idle_state(&self) -> Option<IdleState> {
+        if !(self.poller.is_surely_idle() && self.closing.is_empty()) {
             return None;
         }
         let ring = self.roster.lone_idle_ring()?.map(|inlet| (inlet.serial, inlet.position()));
-        Some(Calm { has_doorbell: self.doorbell.is_some(), ring })
+        let (device_changes, has_doorbell) = (self.poller.changes(), self.doorbell.is_some());
+        Some(IdleState { device_changes, has_doorbell, ring })
     }
 
-    /// Just after [`Self::calm`]: the doorbell's word, and the watched ring's next stamp with the value that it will get.
-    pub(crate) fn heralds(&self) -> (Option<Word>, Option<(Word, u64)>) {
+    /// Just after [`Self::idle_state`].
+    pub(crate) fn next_cqes(&self) -> &NextCqes {
+        self.poller.next_cqes()
+    }
+
+    /// Just after [`Self::idle_state`]: the doorbell's word, and the watched ring's next stamp with the value that it will get.
+    pub(crate) fn next_words(&self) -> (Option<Word>, Option<(Word, u64)>) {
         // Whether or not it is still empty: a record may have come since.
         let ring = self.roster.first_watched();
         (self.doorbell.as_ref().map(Doorbell::summary), ring.map(Inlet::next_stamp))
@@ -259,13 +280,28 @@ mod tests {
     }
 
     #[test]
-    fn a_record_that_comes_right_after_a_calm_shows_in_its_stamp() {
+    fn a_record_that_comes_right_after_an_idle_drain_shows_in_its_stamp() {
         let door = Arc::new(Door::new(Arc::default()));
         let (mut arrivals, mut outlet) = (Arrivals::new(door.clone()), connect(&door, 0, 0));
-        assert!(tags(&mut arrivals).is_empty() && arrivals.calm().is_some());
+        assert!(tags(&mut arrivals).is_empty() && arrivals.idle_state().is_some());
         notify(&mut outlet, 1);
-        let (stamp, next) = arrivals.heralds().1.unwrap();
+        let (stamp, next) = arrivals.next_words().1.unwrap();
         assert_eq!(stamp.load(SeqCst), next);
+    }
+
+    #[test]
+    fn a_change_withdraws_the_ticket_and_keeps_a_new_one_from_being_issued() {
+        let ticket = Word::new(&Arc::new(Memory::private(8, false).unwrap()), 0).unwrap();
+        let door = Arc::new(Door::new(Arc::default()).with_ticket(ticket.clone()));
+        let issue = |number| {
+            door.issue_ticket(number);
+            ticket.load(SeqCst)
+        };
+        assert_eq!(issue(1), 1);
+        let _outlet = connect(&door, 0, 0);
+        assert_eq!([ticket.load(SeqCst), issue(1)], [crate::transport::NO_TICKET; 2]);
+        assert!(tags(&mut Arrivals::new(door.clone())).is_empty());
+        assert_eq!(issue(2), 2);
     }
 
     #[test]

@@ -1,23 +1,28 @@
 //! The side of a receiver that other threads reach.
 
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use super::doorbell::Doorbell;
 use super::verbs::{Nic, QueueSpace, Reservation};
 use super::{Inlet, doorbell};
 use crate::device::Channel;
-use crate::memory::Memory;
+use crate::memory::{Memory, Word};
 use crate::process::Waker;
-use crate::sync::{AtomicBool, Mutex, lock};
+use crate::sync::{AtomicBool, Mutex, fence, lock};
 use crate::{Error, Result};
+
+/// As a forked child reads it too.
+pub(crate) const NO_TICKET: u64 = 0;
 
 /// Where the service thread hands inlets to a receiver without waiting for whoever drains it.
 pub(crate) struct Door {
     changes: Mutex<Vec<Change>>,
     /// Written under the lock, which also orders the changes themselves.
     changed: AtomicBool,
+    /// That of an inbox's idle caches. A change withdraws it, so they need not look at `changed`.
+    ticket: Option<Word>,
     space: Mutex<QueueSpace>,
     channel: OnceLock<Arc<Channel>>,
     /// Made for the first mapped ring.
@@ -33,7 +38,24 @@ pub(super) enum Change {
 impl Door {
     pub(crate) fn new(waker: Arc<Waker>) -> Self {
         let (changes, changed, space, channel, doorbell) = Default::default();
-        Self { changes, changed, space, channel, doorbell, waker }
+        Self { changes, changed, ticket: None, space, channel, doorbell, waker }
+    }
+
+    pub(crate) fn with_ticket(self, ticket: Word) -> Self {
+        Self { ticket: Some(ticket), ..self }
+    }
+
+    /// For the thread that is draining. Does nothing if a change is waiting.
+    #[inline]
+    pub(crate) fn issue_ticket(&self, ticket: u64) {
+        if let Some(valid) = self.ticket.as_ref().filter(|valid| valid.load(Relaxed) != ticket) {
+            valid.store(ticket, Relaxed);
+            // Pairs with the fence in `push`: we see the change, or its withdrawal follows our store.
+            fence(SeqCst);
+            if self.has_changes() {
+                valid.store(NO_TICKET, Relaxed);
+            }
+        }
     }
 
     pub(crate) fn reserve(&self, nic: &Nic, entries: usize) -> Result<Reservation> {
@@ -77,6 +99,10 @@ impl Door {
         let mut changes = lock(&self.changes);
         changes.push(change);
         self.changed.store(true, Relaxed);
+        if let Some(valid) = &self.ticket {
+            fence(SeqCst);
+            valid.store(NO_TICKET, Relaxed);
+        }
         self.waker.wake();
     }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Immediates;
 use super::ring::{self, Delivery};
+use super::run::{self, TakeRuns};
 use super::verbs::{Pinned, Reservation, SendQueue, Stopped};
 use crate::device::work::{Completion, status};
-use crate::device::{Verb, Work};
+use crate::device::{Receives, Verb, Work};
 use crate::memory::{Memory, Word};
 use crate::wire::RemoteAddress;
 use crate::{Error, Rank, Result};
@@ -90,22 +90,16 @@ impl Inlet {
         self.wire.take().map(|wire| wire.queue.stop())
     }
 
-    /// Lets `take` read the leading notifications, if no record is ahead of them, and returns how many
-    /// it did. The first completion is one of this inlet's.
+    /// Lets `taker` read the leading ones of this inlet's receives, and returns how many it did.
     #[inline(always)]
-    pub(super) fn deliver_immediates(
+    pub(super) fn offer_run(
         &mut self,
-        completions: &[Completion],
-        take: &mut impl FnMut(Rank, &mut Immediates<'_>),
+        receives: impl Receives,
+        taker: &mut impl TakeRuns,
     ) -> usize {
-        let wire = self.wire.as_mut().filter(|_| self.ring.position == self.ring.arrived);
-        let (Some(wire), Some(mut run)) = (wire, Immediates::leading(completions)) else {
-            return 0;
-        };
-        take(self.origin.rank, &mut run);
-        let count = completions.len() - run.left.len();
+        let Some(wire) = &mut self.wire else { return 0 };
+        let count = run::offer(receives, (self.origin.rank, &mut self.ring), taker).unwrap_or(0);
         wire.receives_used += count;
-        self.ring.pass(count);
         count
     }
 
@@ -137,7 +131,7 @@ impl Inlet {
         {
             let record = delivery.record;
             if delivery.is_lent() {
-                self.ring.hold_back();
+                self.ring.hold_back(self.ring.position);
             }
             self.ring.consume(record);
             count += 1;

@@ -245,6 +245,7 @@ impl Lender {
 pub(crate) struct Delivery<'a> {
     pub record: Record,
     reader: &'a Reader,
+    position: u64,
     is_lent: Cell<bool>,
 }
 
@@ -256,13 +257,13 @@ impl Delivery<'_> {
 
     #[inline(always)]
     pub(crate) fn payload(&self) -> Exposed<'_> {
-        self.reader.ring.payload(self.reader.position, self.record.payload as usize)
+        self.reader.ring.payload(self.position, self.record.payload as usize)
     }
 
     /// The start of the payload, and what follows it in its unit if it is shorter.
     #[inline(always)]
     pub(crate) fn first_words(&self) -> [u64; 2] {
-        let start = offset(self.reader.position) + HEADER;
+        let start = offset(self.position) + HEADER;
         [start, start + 8].map(|offset| self.reader.ring.word(offset).load(Relaxed))
     }
 
@@ -276,7 +277,7 @@ impl Delivery<'_> {
     #[inline(always)]
     pub(crate) fn lend(&self) -> Loan {
         self.is_lent.set(true);
-        let (lender, position) = (self.reader.lender(), self.reader.position);
+        let (lender, position) = (self.reader.lender(), self.position);
         // Its reader takes locks first, which would keep these misses from overlapping.
         self.reader
             .ring
@@ -287,7 +288,7 @@ impl Delivery<'_> {
     }
 
     pub(crate) fn refuse(&self) {
-        self.reader.ring.header(self.reader.position)[KIND].fetch_or(REFUSED, Relaxed);
+        self.reader.ring.header(self.position)[KIND].fetch_or(REFUSED, Relaxed);
     }
 }
 
@@ -328,12 +329,25 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn next(&self) -> Option<Delivery<'_>> {
-        let [stamp, words @ ..] = self.ring.header(self.position);
-        if self.position >= self.arrived || stamp.load(Acquire) != self.position + 1 {
+        let position = self.position;
+        let [stamp, words @ ..] = self.ring.header(position);
+        if position >= self.arrived || stamp.load(Acquire) != position + 1 {
             return None;
         }
-        let record = Record::from_words(load_words(words))?;
-        Some(Delivery { record, reader: self, is_lent: Cell::new(false) })
+        Some(self.delivery(position, Record::from_words(load_words(words))?))
+    }
+
+    #[inline(always)]
+    pub(super) fn delivery(&self, position: u64, record: Record) -> Delivery<'_> {
+        Delivery { record, reader: self, position, is_lent: Cell::new(false) }
+    }
+
+    /// The words of a message's record that the device has reported, with the length that it came without.
+    #[inline(always)]
+    pub(super) fn message_words(&self, position: u64) -> [u64; 3] {
+        let [.., kind, tag] = self.ring.header(position);
+        let kind = kind.load(Relaxed);
+        [kind >> 32, kind, tag.load(Relaxed)]
     }
 
     /// Where the next record's stamp will be, and its value.
@@ -342,11 +356,10 @@ impl Reader {
         (self.ring.0.word(offset(self.position) / 8), self.position + 1)
     }
 
-    /// Counts immediates that have been delivered without being kept.
+    /// Counts notifications that have been delivered as they arrived.
     #[inline(always)]
-    pub(super) fn pass(&mut self, count: usize) {
-        self.position += count as u64;
-        self.arrived += count as u64;
+    pub(super) fn pass_to(&mut self, position: u64) {
+        (self.position, self.arrived) = (position, position);
     }
 
     #[inline(always)]
@@ -355,9 +368,9 @@ impl Reader {
     }
 
     /// Holds back the credit of the record that is about to be consumed.
-    pub(super) fn hold_back(&mut self) {
+    pub(super) fn hold_back(&mut self, position: u64) {
         self.lent.reserve((UNITS as usize).saturating_sub(self.lent.len()) / 2);
-        self.lent.push_back(self.position);
+        self.lent.push_back(position);
     }
 
     #[inline(always)]
@@ -387,8 +400,8 @@ impl Reader {
     #[inline(always)]
     pub(super) fn arrive(&mut self, immediate: Immediate, length: u32) {
         if immediate == Immediate::MESSAGE {
-            let header @ [stamp, total, ..] = self.ring.header(self.arrived);
-            total.store(header[KIND].load(Relaxed) >> 32, Relaxed);
+            let [stamp, total, ..] = self.ring.header(self.arrived);
+            total.store(self.message_words(self.arrived)[0], Relaxed);
             stamp.store(self.arrived + 1, Relaxed);
             return self.arrived += units_of_write(IMPLIED + length as usize);
         }

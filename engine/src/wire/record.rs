@@ -1,6 +1,6 @@
 //! The two encodings of a notification: a record's header, and 32 bits of immediate data.
 
-use crate::{MAX_IMMEDIATE_TAG, TARGETS, Target};
+use crate::{MAX_IMMEDIATE_TAG, MAX_MESSAGE, TARGETS, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RecordKind {
@@ -83,6 +83,14 @@ impl Record {
             tag,
             length,
         })
+    }
+
+    /// The record in these words, if it has our kind and target and a payload that a message can have.
+    #[inline(always)]
+    pub(crate) fn like(self, [length, first, tag]: [u64; 3]) -> Option<Self> {
+        let payload = (first >> 32) as u32;
+        (first as u32 == self.to_words()[1] as u32 && payload as usize <= MAX_MESSAGE)
+            .then_some(Self { payload, tag, length, ..self })
     }
 
     /// For a notification that has a small tag and nothing else.

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use tagwire::abi::{give, guard, required, tw_error_t};
-use tagwire::{Arrival, Counter, Event, Queue, Received};
+use tagwire::abi::{give, guard, guard_or, required, tw_error_t};
+use tagwire::{Arrival, Counter, Error, Event, Queue, Received};
 
 use crate::arguments::{free, query, ready};
 use crate::wait::{comparison, tw_wait_t, waiting};
@@ -45,14 +45,23 @@ pub struct tw_event_t {
     pub payload_length: usize,
 }
 
+#[cold]
+#[inline(never)]
+fn number_of(error: Error) -> tw_error_t {
+    tw_error_t::of(&error)
+}
+
 impl tw_event_t {
     #[inline(always)]
     pub(crate) fn new(event: &Event, payload: &[u8]) -> Self {
+        let error = event.result().map_or_else(number_of, |()| tw_error_t::TW_OK);
+        Self { error, ..Self::succeeded(event, payload) }
+    }
+
+    #[inline(always)]
+    fn succeeded(event: &Event, payload: &[u8]) -> Self {
         Self {
-            error: match event.arrival() {
-                Some(_) => tw_error_t::TW_OK,
-                None => event.result().err().as_ref().map_or(tw_error_t::TW_OK, tw_error_t::of),
-            },
+            error: tw_error_t::TW_OK,
             arrival: match event.arrival() {
                 Some(Arrival::Put) => tw_arrival_t::TW_ARRIVAL_PUT,
                 Some(Arrival::Get) => tw_arrival_t::TW_ARRIVAL_GET,
@@ -71,9 +80,13 @@ impl tw_event_t {
 
     /// The payload stays lent until [`Queue::release`].
     #[inline(always)]
-    fn lending(received: Received<'_>) -> Self {
+    fn lend(received: Received<'_>, into: &mut MaybeUninit<Self>) {
         let received = ManuallyDrop::new(received);
-        Self::new(&received, received.bytes())
+        let written = into.write(Self::succeeded(&received, received.bytes()));
+        // Last, so that no field must outlast the call.
+        if let Err(error) = received.result() {
+            written.error = number_of(error);
+        }
     }
 }
 
@@ -115,12 +128,14 @@ pub extern "C" fn tw_queue_pop(
     queue: Option<&mut Queue>,
     event: Option<&mut MaybeUninit<tw_event_t>>,
 ) -> tw_error_t {
-    guard(|| {
-        let (queue, event) = (required(queue, "queue")?, required(event, "event")?);
-        queue.release();
-        event.write(tw_event_t::lending(ready(queue.try_receive())?));
-        Ok(())
-    })
+    guard(|| ready(take(required(queue, "queue")?, required(event, "event")?)))
+}
+
+#[inline(always)]
+fn take(queue: &mut Queue, event: &mut MaybeUninit<tw_event_t>) -> Option<()> {
+    queue.release();
+    tw_event_t::lend(queue.try_receive()?, event);
+    Some(())
 }
 
 /// The same, but waits for one. A wait on an inbox's queue drains that inbox; one on a context's must
@@ -131,20 +146,35 @@ pub unsafe extern "C" fn tw_queue_wait(
     wait: *const tw_wait_t,
     event: Option<&mut MaybeUninit<tw_event_t>>,
 ) -> tw_error_t {
-    guard(|| {
-        let (queue, event) = (required(queue, "queue")?, required(event, "event")?);
-        queue.release();
-        // Apart, so that the usual call builds no `Wait` for an event that is there.
-        if wait.is_null()
-            && let Some(received) = queue.try_receive()
-        {
-            event.write(tw_event_t::lending(received));
-            return Ok(());
-        }
-        // SAFETY: the header's contract.
-        event.write(tw_event_t::lending(queue.receive(unsafe { waiting(wait) }?)?));
-        Ok(())
-    })
+    /// Apart, so that the usual call builds no `Wait` for an event that is there.
+    #[inline(never)]
+    unsafe extern "C" fn with_wait(
+        queue: Option<&mut Queue>,
+        wait: *const tw_wait_t,
+        event: Option<&mut MaybeUninit<tw_event_t>>,
+    ) -> tw_error_t {
+        guard(|| {
+            let (queue, event) = (required(queue, "queue")?, required(event, "event")?);
+            queue.release();
+            // SAFETY: the header's contract.
+            tw_event_t::lend(queue.receive(unsafe { waiting(wait) }?)?, event);
+            Ok(())
+        })
+    }
+
+    let (mut queue, mut event) = (queue, event);
+    if wait.is_null()
+        && let (Some(queue), Some(event)) = (queue.as_deref_mut(), event.as_deref_mut())
+        && let Some(outcome) = guard_or(
+            Some(tw_error_t::TW_PANICKED),
+            #[inline(always)]
+            || take(queue, event).map(|()| tw_error_t::TW_OK),
+        )
+    {
+        return outcome;
+    }
+    // SAFETY: the header's contract.
+    unsafe { with_wait(queue, wait, event) }
 }
 
 /// Gives up the last event's payload before the next call would. One of more than 64 bytes may lie in

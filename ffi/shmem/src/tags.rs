@@ -1,25 +1,33 @@
 //! `shmemx.h`'s tagged puts.
 
+use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tagwire::{Context, Engine, Error, Inbox, Queue, Result, Target};
+use tagwire::abi::PolledQueue;
+use tagwire::{Context, Engine, Error, Event, Result, Target};
 
 use crate::context::{Ctx, Entry};
 use crate::entry_point::{IN_FULL, Via};
 use crate::failure::Routine;
 use crate::rma;
 use crate::runtime::{Runtime, locked};
-use crate::wait::pace;
+use crate::wait::{Misses, pace};
 
 const TARGET: Target = 0;
 const CAPACITY: usize = 1024;
 
 pub struct Tags {
-    inbox: Inbox,
-    queue: Mutex<Queue>,
+    /// Held for the use of `arrivals` where there are threads. Otherwise the program takes turns itself.
+    turn: Mutex<()>,
+    arrivals: UnsafeCell<PolledQueue>,
+    /// Only without threads, where it saves a call for a thread-local.
+    misses: Misses,
 }
+
+// SAFETY: one thread at a time uses the fields, as they say.
+unsafe impl Sync for Tags {}
 
 #[repr(C)]
 struct Arrival {
@@ -30,8 +38,15 @@ struct Arrival {
 
 impl Tags {
     pub fn new(engine: &Engine) -> Result<Self> {
-        let inbox = engine.inbox(0)?;
-        Ok(Self { queue: Mutex::new(inbox.queue(TARGET, CAPACITY)?), inbox })
+        let arrivals = PolledQueue::new(engine.inbox(0)?, TARGET, CAPACITY)?.into();
+        Ok(Self { turn: Mutex::default(), arrivals, misses: Misses::default() })
+    }
+
+    #[inline(always)]
+    fn with_arrivals<T>(&self, has_threads: bool, work: impl FnOnce(&mut PolledQueue) -> T) -> T {
+        let _turn = has_threads.then(|| locked(&self.turn));
+        // SAFETY: it is our turn, and no work calls this again.
+        work(unsafe { &mut *self.arrivals.get() })
     }
 }
 
@@ -73,27 +88,40 @@ unsafe extern "C" fn tws_put_tagged(
 
 #[unsafe(no_mangle)]
 extern "C" fn tws_take_tag(arrival: Option<&mut Arrival>, blocks: bool, routine: Routine) -> c_int {
+    let arrival = arrival.unwrap_or_else(|| routine.fail("the pointer to the arrival is null"));
+    let runtime @ Runtime { tags, has_threads, .. } = Runtime::get(routine);
+    if !blocks && !has_threads && tags.with_arrivals(false, PolledQueue::finds_nothing) {
+        tags.misses.count();
+        return 0;
+    }
+    take_tag(arrival, blocks, routine, runtime)
+}
+
+#[inline(never)]
+extern "C" fn take_tag(
+    arrival: &mut Arrival,
+    blocks: bool,
+    routine: Routine,
+    runtime: &Runtime,
+) -> c_int {
     /// A waiting thread lets go of the queue this often, for those that only test.
     const TURN: Duration = Duration::from_millis(1);
-    let arrival = arrival.unwrap_or_else(|| routine.fail("the pointer to the arrival is null"));
-    let runtime = Runtime::get(routine);
-    let Tags { inbox, queue } = &runtime.tags;
-    let event = match (blocks, runtime.has_threads) {
-        (true, false) => Some(runtime.block(routine, |wait| locked(queue).wait(wait))),
+    let Runtime { tags, has_threads, .. } = runtime;
+    let event = match (blocks, *has_threads) {
+        (true, false) => {
+            Some(runtime.block(routine, |wait| tags.with_arrivals(false, |it| it.queue.wait(wait))))
+        }
         (true, true) => loop {
-            match locked(queue).wait(TURN) {
+            match tags.with_arrivals(true, |it| it.queue.wait(TURN)) {
                 Err(Error::TimedOut) => {}
                 outcome => break Some(routine.check(outcome)),
             }
             std::thread::yield_now();
         },
-        (false, _) => {
-            routine.check(inbox.progress());
-            locked(queue).pop()
-        }
+        (false, has_threads) => routine.check(tags.with_arrivals(has_threads, PolledQueue::poll)),
     };
-    if let Some(event) = event {
-        *arrival = Arrival { tag: event.tag, length: event.length, pe: event.rank as c_int };
+    if let Some(Event { tag, length, rank, .. }) = event {
+        *arrival = Arrival { tag, length, pe: rank as c_int };
     }
     pace(event.is_some()).into()
 }

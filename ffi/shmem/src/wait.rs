@@ -67,13 +67,27 @@ impl Runtime {
 }
 
 /// Programs spin on tests, and there may be more PEs than cores.
+#[derive(Default)]
+pub struct Misses(Cell<u32>);
+
+impl Misses {
+    #[inline(always)]
+    pub fn count(&self) {
+        self.0.set(self.0.get().wrapping_add(1));
+        if self.0.get().is_multiple_of(4096) {
+            std::hint::cold_path();
+            std::thread::yield_now();
+        }
+    }
+}
+
 #[inline]
 pub fn pace(is_ready: bool) -> bool {
     thread_local! {
-        static MISSES: Cell<u32> = const { Cell::new(0) };
+        static MISSES: Misses = const { Misses(Cell::new(0)) };
     }
-    if !is_ready && MISSES.replace((MISSES.get() + 1) % 4096) == 4095 {
-        std::thread::yield_now();
+    if !is_ready {
+        MISSES.with(Misses::count);
     }
     is_ready
 }

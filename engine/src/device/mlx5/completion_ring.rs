@@ -4,14 +4,16 @@
 //! never been written has the opcode `INVALID`.
 
 use std::io;
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use super::doorbell::cpu;
 use super::{CountEvents, dv, unknown_layout};
-use crate::device::Raw;
 use crate::device::work::{Completion, OWNER_SHIFT, RECEIVE, status};
+use crate::device::{Raw, Receives};
+use crate::wire::Immediate;
 
 /// `mlx5_cqe64`, big-endian, with the two fields that `mlx5_err_cqe` lays over the time.
 #[repr(C, align(64))]
@@ -43,6 +45,8 @@ const INVALID: u8 = 0xf0;
 
 /// Counts in the record and in doorbells have 24 bits, as have queue pairs' numbers.
 const LOW_24: u32 = (1 << 24) - 1;
+/// For one [`CompletionRing::offer_receives`], so that credit flows and other queues get their turn.
+const MOST_OFFERED: u32 = 128;
 /// In the doorbell page.
 const ARMING_REGISTER: usize = 0x20;
 
@@ -111,6 +115,11 @@ impl CompletionRing {
         unsafe { self.record.as_ref() }
     }
 
+    #[inline(always)]
+    fn lap(&self, index: u32) -> u8 {
+        u8::from(index & self.count != 0)
+    }
+
     /// The entry, and its last byte with the lap's bit cleared if it is of this lap.
     #[inline(always)]
     fn entry(&self, index: u32) -> (*const Cqe, u8) {
@@ -118,13 +127,48 @@ impl CompletionRing {
         unsafe {
             let entry = self.entries.as_ptr().add((index & (self.count - 1)) as usize);
             // The rest of the entry is read after this: UCX's `ucs_memory_cpu_load_fence`.
-            (entry, (*entry).kind.load(Acquire) ^ u8::from(index & self.count != 0))
+            (entry, (*entry).kind.load(Acquire) ^ self.lap(index))
         }
     }
 
     #[inline(always)]
     pub(in crate::device) fn is_empty(&self) -> bool {
         !is_new(self.entry(self.consumed.load(Relaxed)).1)
+    }
+
+    /// The next entry's last byte and its present value, unless that entry has been written.
+    #[inline]
+    pub(in crate::device) fn unwritten_byte(&self) -> Option<(&AtomicU8, u8)> {
+        let index = self.consumed.load(Relaxed);
+        let (entry, kind) = self.entry(index);
+        // SAFETY: the entry lies in the ring, and only its atomic byte is referred to.
+        (!is_new(kind)).then(|| (unsafe { &(*entry).kind }, kind ^ self.lap(index)))
+    }
+
+    /// While the next entry is a receive, lets `read` take it and those that follow, in place. That gets
+    /// their owner, and returns how many it took. Returns the total.
+    #[inline(always)]
+    pub(in crate::device) fn offer_receives(
+        &self,
+        mut read: impl FnMut(u32, ReceivedCqes<'_>) -> usize,
+    ) -> usize {
+        let (mut index, mut total) = (self.consumed.load(Relaxed), 0);
+        while let (next, kind) = self.entry(index)
+            && kind & !SOLICITED == RECEIVED_WRITE
+            && total < MOST_OFFERED
+        {
+            // SAFETY: the device leaves an entry alone until the record has passed it.
+            let (queue_pair, kind) = (unsafe { (*next).queue_pair }, kind ^ self.lap(index));
+            let most = (self.count - (index & (self.count - 1))).min(MOST_OFFERED - total) as usize;
+            let cqes = ReceivedCqes { next, most, queue_pair, kind, ring: PhantomData };
+            let count = read(u32::from_be(queue_pair) & LOW_24, cqes).min(most) as u32;
+            if count == 0 {
+                break;
+            }
+            (index, total) = (index.wrapping_add(count), total + count);
+            self.consume_to(index);
+        }
+        total as usize
     }
 
     /// Fills the start of `into`. Of successes that follow each other on one send queue it gives only
@@ -162,10 +206,15 @@ impl CompletionRing {
             }
             count += 1;
         }
+        self.consume_to(index);
+        count
+    }
+
+    #[inline(always)]
+    fn consume_to(&self, index: u32) {
         self.consumed.store(index, Relaxed);
         // The entries are read before the device may reuse them: UCX's `uct_ib_mlx5_update_db_cq_ci`.
         self.record().consumed.store((index & LOW_24).to_be(), Release);
-        count
     }
 
     /// As libmlx5's `mlx5_arm_cq`, whose own count of polled entries stands still.
@@ -181,6 +230,42 @@ impl CompletionRing {
         unsafe { self.page.add(ARMING_REGISTER).cast::<u64>().write_volatile(doorbell.to_be()) };
         // libmlx5's `mmio_flush_writes`.
         cpu::fence_stores();
+    }
+}
+
+/// The entries from a receive up to the ring's end at most, so all of one lap.
+#[derive(Clone, Copy)]
+pub(crate) struct ReceivedCqes<'a> {
+    next: *const Cqe,
+    most: usize,
+    /// As they are in the first.
+    queue_pair: u32,
+    kind: u8,
+    ring: PhantomData<&'a CompletionRing>,
+}
+
+impl Receives for ReceivedCqes<'_> {
+    #[inline(always)]
+    fn most(&self) -> usize {
+        self.most
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Option<(Immediate, u32)> {
+        // SAFETY: the entry lies in the ring. Only its atomic byte is referred to, until that has shown
+        // that the device has written it, as in `CompletionRing::entry`.
+        let entry = unsafe {
+            let entry = (index < self.most).then(|| self.next.add(index))?;
+            ((*entry).kind.load(Acquire) == self.kind).then(|| &*entry)?
+        };
+        (entry.queue_pair == self.queue_pair)
+            .then(|| (Immediate(u32::from_be(entry.immediate)), u32::from_be(entry.length)))
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, count: usize) {
+        let count = count.min(self.most);
+        (self.next, self.most) = (self.next.wrapping_add(count), self.most - count);
     }
 }
 

@@ -15,7 +15,7 @@ use std::ffi::c_void;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use completion_ring::CompletionRing;
+pub(crate) use completion_ring::{CompletionRing, ReceivedCqes};
 use doorbell::Register;
 pub(crate) use rings::Rings;
 pub(super) use wqe::LEAST_INLINE;

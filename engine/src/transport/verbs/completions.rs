@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::Nic;
 use crate::Result;
 use crate::device::work::{Completion, status};
-use crate::device::{Channel, CompletionQueue, QueuePair};
+use crate::device::{Channel, CompletionQueue, NextCqes, QueuePair, ReceivedCqes};
 
 struct Space {
     queue: Arc<CompletionQueue>,
@@ -88,17 +88,44 @@ pub(crate) struct Poller {
     drained: usize,
     polled: Box<[Completion; BATCH]>,
     has_more: bool,
+    /// Known only from a poll that had nothing to do until the next change.
+    next: NextCqes,
+    changes: u64,
 }
 
 impl Poller {
     pub(crate) fn watch(&mut self, reservation: &Reservation) {
         if !self.queues.iter().any(|queue| Arc::ptr_eq(queue, reservation.queue())) {
             self.queues.push(reservation.queue().clone());
+            self.next.add(reservation.queue());
+            self.note_change();
         }
     }
 
     pub(crate) fn release_later(&mut self, stopped: Option<Stopped>) {
-        self.stopped.extend(stopped);
+        if let Some(stopped) = stopped {
+            self.stopped.push(stopped);
+            self.note_change();
+        }
+    }
+
+    #[inline(always)]
+    fn note_change(&mut self) {
+        self.next.forget();
+        self.changes += 1;
+    }
+
+    /// See [`CompletionQueue::offer_receives`].
+    #[inline(always)]
+    pub(crate) fn offer_receives(
+        &mut self,
+        mut read: impl FnMut(u32, ReceivedCqes<'_>) -> usize,
+    ) -> usize {
+        let count = self.queues.iter().map(|queue| queue.offer_receives(&mut read)).sum();
+        if count > 0 {
+            self.note_change();
+        }
+        count
     }
 
     #[inline(always)]
@@ -124,6 +151,11 @@ impl Poller {
         if !self.stopped.is_empty() {
             self.release_drained();
         }
+        if count == 0 && self.stopped.is_empty() {
+            self.next.refresh()
+        } else {
+            self.note_change()
+        }
         // It is no more than that. Saying so spares the callers' loops their bounds checks.
         count.min(BATCH)
     }
@@ -135,10 +167,20 @@ impl Poller {
         self.drained = if self.has_more { 0 } else { self.stopped.len() };
     }
 
-    /// Whether a poll would do nothing, if that is quick to tell.
+    /// Whether a poll would do nothing, if that is quick to tell. Not for a forked child.
     #[inline(always)]
     pub(crate) fn is_surely_idle(&self) -> bool {
-        self.queues.iter().all(|queue| queue.is_surely_empty())
+        self.next.are_unwritten()
+    }
+
+    /// A copy that is made while it is surely idle holds until [`Self::changes`] moves.
+    pub(crate) fn next_cqes(&self) -> &NextCqes {
+        &self.next
+    }
+
+    #[inline(always)]
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes
     }
 
     #[inline(always)]

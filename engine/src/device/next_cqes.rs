@@ -1,0 +1,106 @@
+//! Telling that completion queues are still empty, by one byte of each.
+//!
+//! That is the last byte of the entry that the device will write next. Any thread may look at it, but
+//! not in a forked child, and it says nothing once the queue has been polled past that entry.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::CompletionQueue;
+
+/// No byte has this value.
+const UNKNOWN: u32 = u32::MAX;
+static NO_ENTRY: AtomicU8 = AtomicU8::new(0);
+
+struct NextCqe {
+    last_byte: NonNull<AtomicU8>,
+    while_empty: u32,
+    queue: Option<Arc<CompletionQueue>>,
+}
+
+// SAFETY: the byte is atomic, and the queue may be shared.
+unsafe impl Send for NextCqe {}
+// SAFETY: as above.
+unsafe impl Sync for NextCqe {}
+
+impl Default for NextCqe {
+    fn default() -> Self {
+        Self { last_byte: NonNull::from(&NO_ENTRY), while_empty: 0, queue: None }
+    }
+}
+
+impl Clone for NextCqe {
+    fn clone(&self) -> Self {
+        Self { queue: self.queue.clone(), ..*self }
+    }
+
+    /// Leaves the queue's count of owners alone if it can, since threads share that.
+    #[inline]
+    fn clone_from(&mut self, other: &Self) {
+        if self.queue.as_ref().map(Arc::as_ptr) != other.queue.as_ref().map(Arc::as_ptr) {
+            self.queue.clone_from(&other.queue);
+        }
+        (self.last_byte, self.while_empty) = (other.last_byte, other.while_empty);
+    }
+}
+
+impl NextCqe {
+    #[inline(always)]
+    fn is_unwritten(&self) -> bool {
+        // SAFETY: the byte is static, or lies in the queue that we hold.
+        u32::from(unsafe { self.last_byte.as_ref() }.load(Relaxed)) == self.while_empty
+    }
+
+    #[inline]
+    fn refresh(&mut self) {
+        let next = self.queue.as_ref().map_or(Some((&NO_ENTRY, 0)), |queue| queue.unwritten_byte());
+        self.while_empty = UNKNOWN;
+        if let Some((last_byte, value)) = next {
+            (self.last_byte, self.while_empty) = (last_byte.into(), value.into());
+        }
+    }
+}
+
+/// The next entries of a set of queues. The first is apart, to spare most callers a loop.
+#[derive(Default)]
+pub(crate) struct NextCqes {
+    first: NextCqe,
+    others: Vec<NextCqe>,
+}
+
+impl NextCqes {
+    pub(crate) fn add(&mut self, queue: &Arc<CompletionQueue>) {
+        let next = NextCqe { while_empty: UNKNOWN, queue: Some(queue.clone()), ..<_>::default() };
+        if self.first.queue.is_none() { self.first = next } else { self.others.push(next) }
+    }
+
+    /// Always false for a queue on the portable path.
+    #[inline(always)]
+    pub(crate) fn are_unwritten(&self) -> bool {
+        self.first.is_unwritten()
+            && (self.others.is_empty() || self.others.iter().all(NextCqe::is_unwritten))
+    }
+
+    /// For the thread that polls the queues.
+    #[inline]
+    pub(crate) fn refresh(&mut self) {
+        self.first.refresh();
+        self.others.iter_mut().for_each(NextCqe::refresh);
+    }
+
+    /// Until the next refresh, [`Self::are_unwritten`] is false.
+    #[inline(always)]
+    pub(crate) fn forget(&mut self) {
+        self.first.while_empty = UNKNOWN;
+    }
+
+    #[inline]
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.first.clone_from(&other.first);
+        if !(self.others.is_empty() && other.others.is_empty()) {
+            self.others.clone_from(&other.others);
+        }
+    }
+}

@@ -13,6 +13,7 @@ pub const DEFAULTS: &str = "";
 pub const NO_INLINE: &str = "inline_limit=0";
 pub const SHALLOW: &str = "send_depth=16,pool_size=64k";
 pub const CPU_ATOMICS: &str = "nic_atomics=false";
+pub const CPU_ATOMICS32: &str = "nic_atomics32=false";
 pub const OUT_OF_ORDER: &str = "out_of_order=true";
 pub const SERVICE_COPY: &str = "cross_process_copy=false";
 /// Signal sets as hardware does them, also on soft-RoCE.
@@ -42,6 +43,8 @@ pub struct Case {
 #[derive(Clone, Copy)]
 pub enum Need {
     Device,
+    /// The model, driven by the direct path unless the test itself prevents that.
+    DirectPath,
     SharedMemory,
     OneNode,
     TwoNodes,
@@ -93,7 +96,7 @@ impl Case {
             match settings {
                 _ if index == 0 => case,
                 // It adds paths to those that two nodes mix.
-                CPU_ATOMICS => case,
+                CPU_ATOMICS | CPU_ATOMICS32 => case,
                 SERVICE_COPY => case.needs(Need::SharedMemory).needs(Need::FullOnTwoNodes),
                 _ => case.needs(Need::FullOnTwoNodes),
             }
@@ -115,9 +118,13 @@ impl Case {
         self.ranks.unwrap_or(if run.spans_nodes() { 4 } else { 2 })
     }
 
+    /// A name in capitals is a variable of libmlx5 or of the model.
     pub fn variables(&self) -> impl Iterator<Item = (String, &'static str)> {
         let settings = self.settings.split(',').filter_map(|setting| setting.split_once('='));
-        settings.map(|(name, value)| (format!("TAGWIRE_{}", name.to_uppercase()), value))
+        settings.map(|(name, value)| match name.to_uppercase() {
+            variable if variable == name => (variable, value),
+            setting => (format!("TAGWIRE_{setting}"), value),
+        })
     }
 
     pub fn time_limit(&self, run: &Run) -> Duration {
@@ -137,6 +144,10 @@ impl Need {
     fn lack(self, run: &Run) -> Option<&'static str> {
         let (is_met, lack) = match self {
             Self::Device => (run.uses_device(), "needs a device"),
+            Self::DirectPath => (
+                run.uses_device() && mlx5_model::is_driven_directly(),
+                "needs the direct path on the mlx5 model",
+            ),
             Self::SharedMemory => (run.transport != "verbs", "needs shared memory"),
             Self::OneNode => (!run.spans_nodes(), "runs on one node"),
             Self::TwoNodes => (run.spans_nodes(), "needs two nodes"),

@@ -78,6 +78,10 @@ pub struct Choice {
     pub device: String,
     pub port: u8,
     pub gid_index: u8,
+    /// These two say why they are not in use.
+    pub direct_path: Result<(), String>,
+    pub masked_atomics: Result<(), String>,
+    pub self_test_failures: Vec<String>,
 }
 
 /// In bytes. `None` is no limit.

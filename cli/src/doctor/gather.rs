@@ -47,7 +47,14 @@ pub fn host_name() -> String {
 
 fn choice(settings: &Settings) -> Result<Choice, Failure> {
     let nic = tagwire::probe(settings)?;
-    Ok(Choice { device: nic.device.name, port: nic.port.number, gid_index: nic.gid.index })
+    Ok(Choice {
+        device: nic.device.name,
+        port: nic.port.number,
+        gid_index: nic.gid.index,
+        direct_path: nic.direct_path,
+        masked_atomics: nic.masked_atomics,
+        self_test_failures: nic.self_test_failures,
+    })
 }
 
 fn adapters() -> Vec<String> {

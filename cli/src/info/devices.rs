@@ -34,7 +34,16 @@ pub fn choice(out: &mut String, settings: &Settings) -> fmt::Result {
     field(out, "MTU", nic.mtu)?;
     field(out, "traffic class", nic.traffic_class)?;
     field(out, "inline limit", Size(nic.inline_limit))?;
-    field(out, "atomics", if nic.atomics { "by the device" } else { "by the owner's CPU" })
+    field(out, "path", with_reason(nic.path(), &nic.direct_path))?;
+    field(out, "atomics", if nic.atomics { "by the device" } else { "by the owner's CPU" })?;
+    let has_masked = if nic.masked_atomics.is_ok() { "yes" } else { "no" };
+    field(out, "masked atomics", with_reason(has_masked, &nic.masked_atomics))?;
+    nic.self_test_failures.iter().try_for_each(|failure| field(out, "failed self-test", failure))
+}
+
+/// The text, with the reason if something is not in use.
+pub fn with_reason(text: &str, usable: &Result<(), String>) -> String {
+    usable.as_ref().map_or_else(|why| format!("{text} ({why})"), |()| text.into())
 }
 
 fn describe_device(out: &mut String, device: &DeviceInfo) -> fmt::Result {

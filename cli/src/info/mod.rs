@@ -7,7 +7,7 @@ mod tools;
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
-pub use devices::describe_cores;
+pub use devices::{describe_cores, with_reason};
 pub use memory::transparent_policy;
 use tagwire::Settings;
 use tagwire::tool::{Scope, Value};

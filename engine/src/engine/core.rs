@@ -149,6 +149,14 @@ impl Core {
         self.abilities().masked_atomics
     }
 
+    pub(crate) fn why_no_masked_atomics(&self) -> Option<&str> {
+        match self.nic.as_ref().map(|nic| &nic.info.masked_atomics) {
+            None => Some("the job needs no device"),
+            Some(Err(why)) => Some(why),
+            Some(Ok(())) => (!self.uses_masked_atomics()).then_some("another rank has none"),
+        }
+    }
+
     pub(crate) fn writes_whole_words(&self) -> bool {
         self.abilities().whole_word_writes
     }

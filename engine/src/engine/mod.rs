@@ -177,6 +177,11 @@ impl Engine {
         self.core().uses_masked_atomics()
     }
 
+    /// Why the job has no masked atomics, unless it has.
+    pub fn why_no_masked_atomics(&self) -> Option<&str> {
+        self.core().why_no_masked_atomics()
+    }
+
     /// A new context that sends its notifications to inbox 0. No other rank takes part.
     pub fn context(&self) -> Result<Context> {
         self.context_for(0)

@@ -9,10 +9,10 @@ use super::exit::{self, AtExit};
 use crate::tool::{
     self, Category, EventType, Registration, Safety, Session, Tools, VariableClass, VariableHandle,
 };
-use crate::{Error, Rank, Result};
+use crate::{Error, Result};
 
 struct Stats {
-    rank: Rank,
+    tools: Tools,
     /// Each with the value that says nothing happened.
     handles: Vec<(VariableHandle, u64)>,
     is_printed: AtomicBool,
@@ -35,7 +35,7 @@ pub(super) fn start(tools: &Tools) -> Result<Registration> {
     }
     session.start()?;
     let is_printed = false.into();
-    let stats = Arc::new(Stats { rank: tools.rank(), handles, is_printed, _session: session });
+    let stats = Arc::new(Stats { tools: tools.clone(), handles, is_printed, _session: session });
     exit::enrol(Arc::<Stats>::downgrade(&stats));
     let leave = tools.register(EventType::find("leave")?)?;
     leave.set_callback(Safety::ThreadSafe, move |_| stats.at_exit())?;
@@ -55,14 +55,20 @@ impl Stats {
             })
         };
         let figures: Vec<_> = self.handles.iter().filter_map(figure).collect();
-        (!figures.is_empty()).then(|| {
-            format!(
-                "tagwire stats, rank {}, {}: {}\n",
-                self.rank,
-                category.name,
-                figures.join(", ")
-            )
-        })
+        (!figures.is_empty()).then(|| self.headed(category.name, &figures.join(", ")))
+    }
+
+    /// How the device is driven, if there is one. Only by the end is it known what the job can do.
+    fn path_line(&self) -> Option<String> {
+        let core = self.tools.core();
+        let nic = &core.nic.as_ref()?.info;
+        let why = nic.direct_path.as_ref().err().map_or(String::new(), |why| format!(" ({why})"));
+        let masked = core.why_no_masked_atomics().map_or("on".into(), |why| format!("off ({why})"));
+        Some(self.headed("path", &format!("{}{why}, masked_atomics {masked}", nic.path())))
+    }
+
+    fn headed(&self, heading: &str, text: &str) -> String {
+        format!("tagwire stats, rank {}, {heading}: {text}\n", self.tools.rank())
     }
 }
 
@@ -70,7 +76,7 @@ impl AtExit for Stats {
     fn at_exit(&self) {
         if !self.is_printed.swap(true, Relaxed) {
             let lines = tool::categories().iter().filter_map(|category| self.line(category));
-            super::print(&lines.collect::<String>());
+            super::print(&lines.chain(self.path_line()).collect::<String>());
         }
     }
 }

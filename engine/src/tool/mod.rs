@@ -78,6 +78,10 @@ impl Tools {
         Self::new(&self.core)
     }
 
+    pub(crate) fn core(&self) -> &Core {
+        &self.core
+    }
+
     /// The engine's rank.
     pub fn rank(&self) -> Rank {
         self.core.job.rank

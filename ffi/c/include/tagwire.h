@@ -2215,6 +2215,16 @@ const tw_settings_t *tw_engine_settings(const tw_engine_t *engine);
 bool tw_uses_nic_atomics(const tw_engine_t *engine);
 
 /**
+ * Whether this rank writes its device's queues itself, as it does on mlx5. Threads: any.
+ */
+bool tw_uses_direct_path(const tw_engine_t *engine);
+
+/**
+ * Whether the job has mlx5's masked atomics, which make any atomic one work request. Threads: any.
+ */
+bool tw_uses_masked_atomics(const tw_engine_t *engine);
+
+/**
  * Whether `rank` runs on this node, whatever the transport. Threads: any.
  */
 enum tw_error_t tw_is_same_node(const tw_engine_t *engine, size_t rank, bool *is_same);

@@ -49,6 +49,18 @@ pub extern "C" fn tw_uses_nic_atomics(engine: Option<&Engine>) -> bool {
     query(engine, false, Engine::uses_nic_atomics)
 }
 
+/// Whether this rank writes its device's queues itself, as it does on mlx5. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_uses_direct_path(engine: Option<&Engine>) -> bool {
+    query(engine, false, |engine| engine.nic().is_some_and(|nic| nic.direct_path.is_ok()))
+}
+
+/// Whether the job has mlx5's masked atomics, which make any atomic one work request. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_uses_masked_atomics(engine: Option<&Engine>) -> bool {
+    query(engine, false, Engine::uses_masked_atomics)
+}
+
 /// Whether `rank` runs on this node, whatever the transport. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_is_same_node(

@@ -57,8 +57,10 @@ static void devices(void) {
     if (transport == TW_TRANSPORT_SHM) {
         FAILS(TW_NO_DEVICE, tw_engine_nic(engine, &nic));
         CHECK(!tw_uses_nic_atomics(engine) && tw_remote_is_mapped(peer));
+        CHECK(!tw_uses_direct_path(engine) && !tw_uses_masked_atomics(engine));
         return;
     }
+    CHECK(tw_uses_direct_path(engine) || !tw_uses_masked_atomics(engine));
     OK(tw_engine_nic(engine, &nic));
     OK(tw_probe(NULL, &probed));
     CHECK(!strcmp(nic.device.name, probed.device.name) && nic.port.is_active && nic.mtu >= 256);

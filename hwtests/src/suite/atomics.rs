@@ -1,9 +1,11 @@
 //! Atomics on one word are atomic against each other, whoever issues them.
 
-use tagwire::{Atomic, Integer, Signal};
+use tagwire::{Atomic, Compare, Integer, Signal};
 
 use super::typed_atomics::Number;
-use crate::case::{CPU_ATOMICS, Case, DEFAULTS, NO_INLINE, Need, OUT_OF_ORDER, SHALLOW};
+use crate::case::{
+    CPU_ATOMICS, CPU_ATOMICS32, Case, DEFAULTS, NO_INLINE, Need, OUT_OF_ORDER, SHALLOW,
+};
 use crate::job::{Job, Memory, Peers};
 use crate::outcome::Outcome;
 use crate::pattern::{assert_holds, pattern, random};
@@ -14,12 +16,12 @@ pub fn cases() -> Vec<Vec<Case>> {
         Case::new(old_values).under(&[DEFAULTS, NO_INLINE, CPU_ATOMICS]),
         Case::new(exact_totals).ranks(4).under(&[DEFAULTS, SHALLOW, CPU_ATOMICS]),
         Case::new(compare_swap_as_a_lock).ranks(4).under(&[DEFAULTS, CPU_ATOMICS, OUT_OF_ORDER]),
-        Case::new(mixed_kinds_lose_nothing).ranks(4).under(&[DEFAULTS]),
+        Case::new(mixed_kinds_lose_nothing).ranks(4).under(&[DEFAULTS, CPU_ATOMICS32]),
         Case::new(mixed_kinds_lose_nothing)
             .ranks(4)
             .needs(Need::Full)
             .under(&[SHALLOW, CPU_ATOMICS]),
-        Case::new(narrow_words_spare_their_neighbours).ranks(4).once(),
+        Case::new(narrow_words_spare_their_neighbours).ranks(4).under(&[DEFAULTS, CPU_ATOMICS32]),
     ]
 }
 
@@ -119,15 +121,19 @@ fn compare_swap_as_a_lock(run: &Run) -> Outcome {
 fn mixed_kinds_lose_nothing(run: &Run) -> Outcome {
     let mut job = Job::start(run)?;
     let count = run.count("rounds", 10, 600) as u64;
+    mix_all_kinds(&mut job, count)
+}
+
+pub fn mix_all_kinds(job: &mut Job, count: u64) -> Outcome {
     for memory in Memory::BOTH_PATHS {
-        mix::<u64>(&mut job, memory, count)?;
-        mix::<u32>(&mut job, memory, count)?;
+        mix::<u64>(job, memory, count)?;
+        mix::<u32>(job, memory, count)?;
     }
     Ok(())
 }
 
 /// All add to two words. In the first, each rank also flips a high bit of its own. The second is
-/// also swapped, so all that went in must have come out or be there still.
+/// also swapped, by atomics and by wait-then-set, so all that went in must have come out or be there still.
 fn mix<T: Number + Integer>(job: &mut Job, memory: Memory, count: u64) -> Outcome {
     let (_region, remotes) = job.expose(memory, 16)?;
     let [flags, pot] = [0, 8].map(|offset| remotes[0].at(offset).of::<T>());
@@ -145,6 +151,8 @@ fn mix<T: Number + Integer>(job: &mut Job, memory: Memory, count: u64) -> Outcom
         let stake = T::of(random((job.rank, round)));
         let taken = job.context.swap(pot, stake)?;
         balance = balance.wrapping_add(1).wrapping_add(stake.bits()).wrapping_sub(taken.bits());
+        let taken = job.context.wait_then_set(pot, Compare::AtLeast, T::of(0), one)?;
+        balance = balance.wrapping_add(1).wrapping_sub(taken.bits());
     }
     job.context.flush()?;
     let left = job.gather(balance)?.into_iter().fold(0, u64::wrapping_add);

@@ -16,6 +16,7 @@ mod layouts;
 mod leftovers;
 mod messages;
 mod metadata;
+mod mlx5;
 mod network;
 mod ordering;
 mod pages;
@@ -58,6 +59,7 @@ pub fn cases() -> Vec<Case> {
         typed_atomics::cases,
         wait_then_set::cases,
         serving::cases,
+        mlx5::cases,
         ordering::cases,
         batches::cases,
         collectives::cases,

@@ -7,17 +7,19 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 use tagwire::{Compare, Region, Remote, Result};
 
 use super::processes::{cores, thread_named};
-use crate::case::{Case, SPIN};
+use crate::case::{CPU_ATOMICS32, Case};
 use crate::job::{Job, Memory};
 use crate::outcome::Outcome;
 use crate::run::Run;
 
 pub fn cases() -> Vec<Vec<Case>> {
     vec![
-        Case::new(a_polling_owner_serves).ranks(2).once(),
-        Case::new(the_progress_thread_serves).ranks(2).under(&[SPIN]),
-        Case::new(an_owner_that_stops_polling_is_served).ranks(2).once(),
-        Case::new(the_service_thread_rests_once_requests_stop).ranks(2).once(),
+        Case::new(a_polling_owner_serves).ranks(2).under(&[CPU_ATOMICS32]),
+        Case::new(the_progress_thread_serves)
+            .ranks(2)
+            .under(&["progress=spin,nic_atomics32=false"]),
+        Case::new(an_owner_that_stops_polling_is_served).ranks(2).under(&[CPU_ATOMICS32]),
+        Case::new(the_service_thread_rests_once_requests_stop).ranks(2).under(&[CPU_ATOMICS32]),
     ]
 }
 

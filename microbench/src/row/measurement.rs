@@ -112,6 +112,14 @@ pub struct Measurement {
     pub mtu: Option<usize>,
     /// The most bytes that the leader sends inside a work request.
     pub inline_limit: Option<usize>,
+    /// How the leader drives its device: `direct` or `portable`.
+    pub path: Option<String>,
+    /// Why that is not the direct path.
+    pub why_portable: Option<String>,
+    /// Whether the job had mlx5's masked atomics.
+    pub masked_atomics: Option<bool>,
+    /// Why it had none.
+    pub why_no_masked_atomics: Option<String>,
     /// Whether the leader's buffers were registered for relaxed ordering.
     pub relaxed_ordering: Option<bool>,
     /// The bytes of a page of the kind `pages`.

@@ -83,7 +83,8 @@ static bool serve(struct context *context) {
     int fd = -1;
     if (recv(context->socket, &request, sizeof request, 0) != sizeof request) return false;
     uint64_t page = request.address / UAR_BYTES;
-    if (request.kind == REQUEST_OPEN) reply.error = choose_device(context, request.address);
+    if (request.kind == REQUEST_OPEN)
+        reply.error = choose_device(context, request.address) ?: choose_fault(context, (char *)request.bytes);
     else if (request.kind == REQUEST_IOCTL) reply.error = answer_ioctl(context, &request, &reply, &fd);
     else if (page >= UAR_PAGES || !context->uars[page].allocated) reply.error = EINVAL;
     else if (request.kind == REQUEST_MAP) fd = dup(context->uar_file);

@@ -71,6 +71,8 @@ pub fn fabric(row: &Measurement) -> Vec<Fact> {
         Fact::new(row.link.as_ref()),
         Fact::named("MTU", row.mtu),
         Fact::named("inline limit", row.inline_limit),
+        Fact::new(row.path.as_ref().map(|path| format!("{path} path"))),
+        Fact::switch(row.masked_atomics, "masked atomics", "no masked atomics"),
     ]
 }
 

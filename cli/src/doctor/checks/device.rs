@@ -5,6 +5,7 @@ use tagwire::Transport;
 use super::sift;
 use crate::doctor::facts::{Access, Device, Facts};
 use crate::doctor::finding::Finding;
+use crate::info::with_reason;
 
 /// Fills `devices` with those that the settings allow.
 pub fn presence<'a>(facts: &'a Facts, devices: &mut Vec<&'a Device>) -> Finding {
@@ -95,6 +96,26 @@ pub fn permissions(devices: &mut Vec<&Device>) -> Finding {
         Some((format!("{} {problem}", node(device)), fix.into()))
     };
     sift(devices, fault, |device| format!("{} opens", node(device)))
+}
+
+/// Only a failed self-test is a fault: another vendor's device or a setting is none.
+pub fn data_path(facts: &Facts) -> Finding {
+    let Ok(choice) = &facts.choice else { return Finding::skip("no usable device") };
+    let path = if choice.direct_path.is_ok() { "direct" } else { "portable" };
+    let masked = if choice.masked_atomics.is_ok() { "with" } else { "without" };
+    let masked = format!("{masked} masked atomics");
+    if choice.self_test_failures.is_empty() {
+        let masked = with_reason(&masked, &choice.masked_atomics);
+        return Finding::ok(format!("{}, {masked}", with_reason(path, &choice.direct_path)));
+    }
+    let failures = choice.self_test_failures.join("; and of ");
+    Finding::warn(
+        format!("{path}, {masked}, after a failed self-test of {failures}"),
+        [
+            "Jobs work without it, more slowly. Unset any MLX5_* variable, and update rdma-core and the \
+          firmware. If it remains, report it with the output of `tagwire info`.",
+        ],
+    )
 }
 
 fn driver(device: &Device) -> &str {

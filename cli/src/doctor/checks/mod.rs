@@ -28,6 +28,7 @@ pub fn node(facts: &Facts) -> Vec<Finding> {
         port::state(facts, &devices, &mut ports).of("port"),
         port::gid(facts, &mut ports).of("gid"),
         port::mtu(facts).of("mtu"),
+        device::data_path(facts).of("data-path"),
         host::locked_memory(facts, !devices.is_empty()).of("locked-memory"),
         host::huge_pages(facts).of("huge-pages"),
         host::cross_process_copy(facts).of("cross-process-copy"),

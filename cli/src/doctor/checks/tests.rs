@@ -32,7 +32,14 @@ fn healthy() -> Facts {
         settings,
         adapters: Vec::new(),
         devices: vec![device],
-        choice: Ok(Choice { device: "mlx5_0".into(), port: 1, gid_index: 3 }),
+        choice: Ok(Choice {
+            device: "mlx5_0".into(),
+            port: 1,
+            gid_index: 3,
+            direct_path: Ok(()),
+            masked_atomics: Ok(()),
+            self_test_failures: Vec::new(),
+        }),
         locked_memory: LockedMemory { installed: 1 << 36, ..LockedMemory::default() },
         huge_pages: HugePages {
             private: "madvise".into(),
@@ -85,7 +92,7 @@ fn a_missing_device_fails_only_verbs() {
     let mut facts = Facts { devices: Vec::new(), ..broken() };
     expect(&facts, "device", Fail, "rdma link add");
     expect(&facts, "verbs-transfer", Fail, "the engine's reason");
-    for check in ["provider", "permissions", "port", "gid", "mtu", "cores"] {
+    for check in ["provider", "permissions", "port", "gid", "mtu", "data-path", "cores"] {
         expect(&facts, check, Skip, "no usable device");
     }
     facts.adapters.push("0000:3b:00.0".into());
@@ -94,6 +101,18 @@ fn a_missing_device_fails_only_verbs() {
     expect(&facts, "verbs-transfer", Skip, "");
     facts.settings.transport = Transport::Shm;
     expect(&facts, "device", Skip, "shm");
+}
+
+#[test]
+fn the_portable_path_is_a_fault_only_after_a_failed_self_test() {
+    let mut facts = healthy();
+    expect(&facts, "data-path", Fine, "direct, with masked atomics");
+    let choice = facts.choice.as_mut().ok().unwrap();
+    choice.direct_path = Err("the device is not mlx5".into());
+    choice.masked_atomics = Err("they need the direct path".into());
+    expect(&facts, "data-path", Fine, "portable (the device is not mlx5), without masked");
+    facts.choice.as_mut().ok().unwrap().self_test_failures.push("atomics: the cause".into());
+    expect(&facts, "data-path", Warn, "a failed self-test of atomics: the cause");
 }
 
 #[test]

@@ -84,18 +84,23 @@ impl Nic {
 
     /// Whatever fails is not used.
     fn test_itself(&mut self, clock: &dyn Clock) -> Result<()> {
-        let failed = |cause| format!("the self-test failed: {cause}");
         if self.info.direct_path.is_ok() {
-            self.info.direct_path = self
-                .device
-                .mlx5()
-                .and_then(|_| self_test::direct_path(self, clock).map_err(failed));
+            self.info.direct_path = self.device.mlx5().map(drop);
         }
-        self.info.atomics = self.info.atomics && self_test::atomics(self, clock)?;
         if self.info.direct_path.is_ok() {
-            self.info.masked_atomics = match self.info.atomics {
-                true => self_test::masked_atomics(self, clock).map_err(failed),
-                false => Err("the device's atomics are not in use".into()),
+            let verdict = self_test::direct_path(self, clock);
+            self.info.direct_path = self.info.judge("the direct path", verdict);
+        }
+        if self.info.atomics {
+            let verdict = self_test::atomics(self, clock)?;
+            self.info.atomics = self.info.judge("atomics", verdict).is_ok();
+        }
+        if self.info.direct_path.is_ok() {
+            self.info.masked_atomics = if self.info.atomics {
+                let verdict = self_test::masked_atomics(self, clock);
+                self.info.judge("masked atomics", verdict)
+            } else {
+                Err("the device's atomics are not in use".into())
             };
         }
         Ok(())

@@ -31,7 +31,24 @@ pub struct NicInfo {
     /// `Ok` if the device's masked atomics passed a self-test, and otherwise why they are not used.
     /// A job uses them if all its ranks can: see [`Engine::uses_masked_atomics`](crate::Engine::uses_masked_atomics).
     pub masked_atomics: Result<(), String>,
+    /// What has failed its self-test, and how. Empty on a sound device.
+    pub self_test_failures: Vec<String>,
     pub(super) pkey_index: u16,
+}
+
+impl NicInfo {
+    /// The name of the path in use: `direct` or `portable`.
+    pub fn path(&self) -> &'static str {
+        if self.direct_path.is_ok() { "direct" } else { "portable" }
+    }
+
+    /// Notes a failure, and words it as the reason for doing without.
+    pub(super) fn judge(&mut self, what: &str, verdict: Result<(), String>) -> Result<(), String> {
+        verdict.map_err(|cause| {
+            self.self_test_failures.push(format!("{what}: {cause}"));
+            format!("the self-test failed: {cause}")
+        })
+    }
 }
 
 const FULL_MEMBER: u16 = 0x8000;
@@ -140,6 +157,7 @@ fn use_port(
             .then_some(())
             .ok_or("the setting `mlx5_direct` is off".into()),
         masked_atomics: Err("they need the direct path".into()),
+        self_test_failures: Vec::new(),
         pkey_index,
     })
 }

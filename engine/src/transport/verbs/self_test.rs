@@ -189,10 +189,11 @@ pub(super) fn direct_path(nic: &Nic, clock: &dyn Clock) -> Verdict {
 }
 
 /// Some devices reply or add in the other byte order.
-pub(super) fn atomics(nic: &Nic, clock: &dyn Clock) -> Result<bool> {
+pub(super) fn atomics(nic: &Nic, clock: &dyn Clock) -> Result<Verdict> {
     let ops = [WordOp::Add(OPERAND), WordOp::CompareSwap { expected: BEFORE, new: OPERAND }];
-    let Ok(mut loopback) = Loopback::new(nic, clock, None)? else { return Ok(false) };
-    Ok(ops.into_iter().all(|op| loopback.change(op, Width::Wide, 0).is_ok()))
+    Ok(Loopback::new(nic, clock, None)?.and_then(|mut loopback| {
+        ops.into_iter().try_for_each(|op| loopback.change(op, Width::Wide, 0))
+    }))
 }
 
 /// Each one that the engine uses, on both halves of a word.

@@ -159,6 +159,8 @@ impl Nic {
             (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => {
                 Error::LockedMemory { needed, limit }
             }
+            // It is one of ours, and its text says it all.
+            (None, _) => Error::Device(error.to_string()),
             _ => Error::system(action)(error),
         }
     }

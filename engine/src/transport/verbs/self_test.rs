@@ -165,7 +165,10 @@ fn require(is_right: bool, what: &str) -> Verdict {
 /// Both kinds of doorbell, a few laps of each ring, and events.
 pub(super) fn direct_path(nic: &Nic, clock: &dyn Clock) -> Verdict {
     const ROUNDS: usize = 14;
-    let describe = |error: Error| error.to_string();
+    let describe = |error| match error {
+        Error::Device(cause) => cause,
+        other => other.to_string(),
+    };
     let channel = Arc::new(Channel::new(nic.device()).map_err(|error| error.to_string())?);
     let mut loopback = Loopback::new(nic, clock, Some(&channel)).map_err(describe)??;
     (0..ROUNDS).try_for_each(|round| loopback.transfer(round))?;

@@ -213,6 +213,11 @@ impl QueuePair {
         self.completions.direct.as_ref().map(rings).transpose()
     }
 
+    #[cfg(all(test, feature = "mlx5-tests"))]
+    pub(super) fn raw(&self) -> (&dyn Device, Raw) {
+        (&*self.object.device, self.object.handle)
+    }
+
     /// Stops it, as a drop would, but keeps its number from being used again.
     pub(super) fn reset(self) -> Option<Self> {
         // SAFETY: the handle is a live queue pair of this device.

@@ -3,6 +3,9 @@
 //! The device writes each entry's last byte last. Its lowest bit tells the lap, and an entry that has
 //! never been written has the opcode `INVALID`.
 
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::marker::PhantomData;
 use std::ptr::NonNull;

@@ -5,6 +5,9 @@
 //! keeps their order. Another thread's fence would not cover it. So the first post from a second thread
 //! interrupts all the process's cores, and from then on each doorbell ends with a fence.
 
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
+
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;

@@ -7,6 +7,8 @@
 mod completion_ring;
 mod doorbell;
 mod dv;
+#[cfg(all(test, feature = "mlx5-tests"))]
+mod inspect;
 mod rings;
 mod wqe;
 
@@ -17,6 +19,8 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use completion_ring::{CompletionRing, ReceivedCqes};
 use doorbell::Register;
+#[cfg(all(test, feature = "mlx5-tests"))]
+pub(crate) use inspect::RingImage;
 pub(crate) use rings::Rings;
 pub(super) use wqe::LEAST_INLINE;
 

@@ -9,6 +9,8 @@ mod in_flight;
 mod iova;
 mod link;
 mod nic;
+#[cfg(all(test, feature = "mlx5-tests"))]
+mod on_model;
 mod pinned;
 mod pool;
 mod route;

@@ -1,9 +1,12 @@
 //! A context's progress: completions, held work, news of other ranks, and local handlers.
 
+use std::time::Duration;
+
 use super::gate::{COUNTED, NEWS, WATCHED};
 use super::{Context, Resources};
-use crate::clock::turn;
+use crate::clock::{Backoff, turn};
 use crate::completion::refuse_in_handler;
+use crate::transport::verbs::SendQueue;
 use crate::{Error, Rank, Result};
 
 impl Context {
@@ -154,6 +157,9 @@ impl Context {
         // What completed before a rank went has succeeded.
         while self.poll_device() > 0 {}
         for (rank, error) in gone {
+            if matches!(error, Error::PeerLeft { .. }) {
+                self.find_results(rank);
+            }
             let (connection, resources) = self.connection(rank);
             connection.sever(error, resources);
         }
@@ -164,6 +170,23 @@ impl Context {
             self.track(rank);
         }
         running.inspect_err(|_| self.gate.raise(NEWS))
+    }
+
+    /// A result that shares its CQE may have come from a rank before it left. The queue's first failure tells.
+    fn find_results(&mut self, rank: Rank) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        let connection = self.connection(rank).0;
+        if connection.awaits_nic_result()
+            && connection.main.queue.as_mut().is_some_and(SendQueue::abort)
+        {
+            let mut backoff = Backoff::new(Some(PATIENCE));
+            while self.connection(rank).0.awaits_nic_result() {
+                let worked = self.poll_device() > 0;
+                if backoff.pause(&*self.core().clock, worked).is_err() {
+                    break;
+                }
+            }
+        }
     }
 
     fn poll_device(&mut self) -> usize {

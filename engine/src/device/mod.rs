@@ -66,6 +66,8 @@ pub(crate) trait Device: Send + Sync {
     ) -> io::Result<RawQueuePair>;
     /// Takes a new queue pair to the state in which it sends and receives.
     unsafe fn connect(&self, queue_pair: Raw, route: &Route) -> io::Result<()>;
+    /// Takes a queue pair to the error state. Each request that has not completed then fails, in order.
+    unsafe fn abort(&self, queue_pair: Raw) -> bool;
     /// Asks for one event on the queue's channel at its next completion.
     unsafe fn arm(&self, completions: Raw);
     /// Takes and acknowledges the channel's events without waiting.

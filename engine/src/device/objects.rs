@@ -218,6 +218,11 @@ impl QueuePair {
         (&*self.object.device, self.object.handle)
     }
 
+    pub(crate) fn abort(&self) -> bool {
+        // SAFETY: the handle is a live queue pair of this device.
+        unsafe { self.object.device.abort(self.object.handle) }
+    }
+
     /// Stops it, as a drop would, but keeps its number from being used again.
     pub(super) fn reset(self) -> Option<Self> {
         // SAFETY: the handle is a live queue pair of this device.

@@ -183,7 +183,7 @@ impl Queue {
         }
     }
 
-    /// The number of the request that has succeeded.
+    /// The number of its request, if that asked for a CQE. Otherwise that of an earlier one.
     #[inline(always)]
     pub(crate) fn number_of(&self, completion: &Completion) -> u32 {
         match &self.encoder {

@@ -21,6 +21,7 @@ pub(crate) mod flag {
 
 pub(crate) mod status {
     pub(crate) const SUCCESS: u32 = 0;
+    pub(crate) const FLUSHED: u32 = 5;
     pub(crate) const REMOTE_ACCESS_ERROR: u32 = 10;
     pub(crate) const GENERAL_ERROR: u32 = 21;
 }

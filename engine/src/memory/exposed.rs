@@ -284,7 +284,9 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
                     "mov [{to}], {head:e}",
                     "mov [{to} + {last}], {tail:e}"
                 );
-            } else if length > 1 {
+            } else if length == 2 {
+                through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}");
+            } else if length == 3 {
                 from_both_ends!(
                     reg,
                     2,

@@ -66,9 +66,9 @@ fn run_records(mut input: &[u8]) {
     while let Some(store) = take(&mut input) {
         let position = writer.position();
         match store {
-            Store::Record { words: [first, tag, length], payload } => {
+            Store::Record { words: [length, kind, tag], payload } => {
                 let words =
-                    [first, tag.wrapping_add(live.id.0), length.wrapping_add(live.start.address)];
+                    [length.wrapping_add(live.start.address), kind, tag.wrapping_add(live.id.0)];
                 Record::from_words(words).map(|record| writer.write(record, payload[..].into()));
             }
             Store::Word { is_in_doorbell, index, value } => {
@@ -87,12 +87,12 @@ fn run_records(mut input: &[u8]) {
     }
 }
 
-/// A completion's immediate and length, and the first word of the record that came with it.
+/// A completion's immediate and length, and the word with the kind of the record that came with it.
 type Arrival = (u32, u32, u64);
 
 fn immediate_seeds() -> Vec<Vec<u8>> {
     let request = Record { kind: RecordKind::Word, target: 0, payload: 16, tag: 0, length: 0 };
-    let request = (Immediate::RECORD.0, 48, request.to_words()[0]);
+    let request = (Immediate::RECORD.0, 48, request.to_words()[1]);
     vec![encode::<[Arrival; 4]>(&[request, request, (5, 8, 0), (1 << 30, 0, 0)])]
 }
 
@@ -100,7 +100,7 @@ fn run_immediates(mut input: &[u8]) {
     let memory = Arc::new(Memory::private(ring::BYTES, false).unwrap());
     let (mut writer, mut reader) = (ring::Writer::new(&memory), ring::Reader::new(&memory, 0));
     while let Some((immediate, length, first)) = take::<Arrival>(&mut input) {
-        match Record::from_words([first, 0, 0]).filter(|_| immediate == Immediate::RECORD.0) {
+        match Record::from_words([0, first, 0]).filter(|_| immediate == Immediate::RECORD.0) {
             Some(record) => _ = writer.write(record, [][..].into()),
             None => writer.skip(),
         }

@@ -49,6 +49,12 @@ pub(crate) fn units(payload: usize) -> u64 {
     units_of_write(HEADER + payload)
 }
 
+/// That of the write which takes one message across verbs.
+#[inline(always)]
+pub(super) fn message_length(payload: u32) -> u32 {
+    (HEADER - IMPLIED) as u32 + payload
+}
+
 #[inline(always)]
 fn units_of_write(bytes: usize) -> u64 {
     bytes.div_ceil(UNIT) as u64

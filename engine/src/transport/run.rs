@@ -72,7 +72,10 @@ impl<R: Receives, const OF_MESSAGES: bool> Run<'_, R, OF_MESSAGES> {
         while count < most
             && let Some((next, length)) = left.get(count)
             && let Some(record) = match OF_MESSAGES {
-                true if next == Immediate::MESSAGE => first.like(ring.message_words(position)),
+                // A longer write holds several records, which a batch has packed.
+                true if next == Immediate::MESSAGE => first
+                    .like(ring.message_words(position))
+                    .filter(|record| length == ring::message_length(record.payload)),
                 true => None,
                 false => next.tag_if_like(immediate).map(|tag| Record {
                     tag,

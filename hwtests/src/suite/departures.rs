@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tagwire::{Compare, Error, Get, Put, Rank, Signal};
+use tagwire::{Atomic, Compare, Error, Get, Put, Rank, Signal};
 
 use crate::case::{CPU_ATOMICS, Case, DEFAULTS, Need, SERVICE_COPY, SHALLOW, SLEEP};
 use crate::child::{self, kill_self};
@@ -27,6 +27,7 @@ pub fn cases() -> Vec<Vec<Case>> {
         in_guests(Case::new(the_link_is_cut)).once(),
         Case::new(ending_the_job).ranks(4).once(),
         Case::new(leaving_early).ranks(2).once(),
+        Case::new(results_outlast_their_owner).ranks(2).under(&[DEFAULTS, CPU_ATOMICS]),
         Case::new(signalling_last_and_leaving).ranks(4).slow().under(&[DEFAULTS, CPU_ATOMICS]),
     ]
 }
@@ -213,6 +214,29 @@ fn leaving_early(run: &Run) -> Outcome {
         assert_fails!(region.wait_until(0, Compare::Equal, 1, ()), Error::PeerLeft { rank: 1 });
         assert_eq!(job.engine.acknowledge_deaths(), []);
     }
+    Ok(())
+}
+
+/// None of them asks for a completion, and the flush comes only when the owner has left.
+fn results_outlast_their_owner(run: &Run) -> Outcome {
+    let mut job = Job::start(run)?;
+    let ((region, remotes), results) = (job.expose(Memory::Vec, 24)?, job.engine.allocate(24)?);
+    region.write(0, &[7; 24])?;
+    job.barrier()?;
+    let old = u64::from_ne_bytes([7; 8]);
+    if job.rank == 1 {
+        region.wait_until(16, Compare::Equal, old + 1, ())?;
+        // So that the answers are on their way.
+        std::thread::sleep(PAUSE);
+        return Ok(());
+    }
+    let far = &remotes[1];
+    job.context.post(Get::new(far.at(0), results.slice(0, 8)))?;
+    job.context.post(Atomic::fetch_add(far.at(8).of::<u32>(), 1).result_to(&results, 8))?;
+    job.context.post(Atomic::fetch_add(far.at(16), 1).result_to(&results, 16))?;
+    assert_fails!(results.wait_until(0, Compare::Equal, 1, ()), Error::PeerLeft { rank: 1 });
+    job.context.flush()?;
+    assert_holds(&results, 0, &[&[7; 12][..], &[0; 4], &[7; 8]].concat(), "the results");
     Ok(())
 }
 

@@ -125,7 +125,7 @@ impl Connection {
                         .inspect(|&done| resources.local.end(self.rank, done, Err(&error)));
                 }
                 Queued::Flush => self.flush = FlushState::Awaiting(self.marks()),
-                Queued::Fence => {}
+                Queued::Fence => self.fence_now(),
             }
         }
         resources.failure.get_or_insert_with(|| error.clone());
@@ -152,6 +152,11 @@ impl Connection {
         }
     }
 
+    pub(in crate::context) fn awaits_nic_result(&self) -> bool {
+        let last_result = self.main.in_flight.last_result;
+        self.main.queue.as_ref().is_some_and(|queue| queue.retired() < last_result)
+    }
+
     /// Ends everything under way with `error`. The next operation connects again.
     #[cold]
     pub(in crate::context) fn sever(&mut self, error: Error, resources: &mut Resources) {
@@ -161,16 +166,11 @@ impl Connection {
         // A rank that has left may have done so because our last write arrived. Nobody can look at
         // its memory any more, so only an operation that needs a reply, or never started, is lost.
         let has_left = matches!(error, Error::PeerLeft { .. });
-        let in_flight = &self.main.in_flight;
-        let awaits_nic = !in_flight.loops.is_empty()
-            || self
-                .main
-                .queue
-                .as_ref()
-                .is_some_and(|queue| queue.retired() < in_flight.last_result);
         let has_unstarted =
             self.backlog.iter().any(|queued| matches!(queued, Queued::Operation(..)));
-        let lacks_reply = awaits_nic || self.unanswered.awaits_result();
+        let lacks_reply = self.awaits_nic_result()
+            || !self.main.in_flight.loops.is_empty()
+            || self.unanswered.awaits_result();
         let is_loss = if has_left { has_unstarted || lacks_reply } else { !self.is_settled() };
 
         if resources

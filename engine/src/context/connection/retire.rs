@@ -24,7 +24,14 @@ impl Connection {
         };
         let Some(queue) = lane.queue.as_mut().filter(|queue| is_its(queue)) else { return true };
         if completion.status != status::SUCCESS {
-            let error = lane.error_of(completion, resources);
+            let error = match resources.core.job.require_present(self.rank) {
+                Err(left @ Error::PeerLeft { .. }) if completion.status == status::FLUSHED => {
+                    queue.retire_before(completion);
+                    lane.in_flight.release(queue, queue.retired(), &mut resources.pool);
+                    left
+                }
+                _ => lane.error_of(completion, resources),
+            };
             self.sever(error, resources);
             return false;
         }

@@ -244,12 +244,14 @@ impl Device for OpenDevice {
         self.mlx5.as_ref().map_err(String::clone)
     }
 
-    unsafe fn reset(&self, queue_pair: Raw) -> bool {
-        let mut reset =
-            sys::ibv_qp_attr { qp_state: sys::ibv_qp_state::IBV_QPS_RESET, ..Default::default() };
-        let mask = sys::ibv_qp_attr_mask::IBV_QP_STATE.0 as i32;
+    unsafe fn abort(&self, queue_pair: Raw) -> bool {
         // SAFETY: the caller vouches for the handle.
-        unsafe { sys::ibv_modify_qp(queue_pair.0.cast(), &mut reset, mask) == 0 }
+        unsafe { set_state(queue_pair, sys::ibv_qp_state::IBV_QPS_ERR) }
+    }
+
+    unsafe fn reset(&self, queue_pair: Raw) -> bool {
+        // SAFETY: the caller vouches for the handle.
+        unsafe { set_state(queue_pair, sys::ibv_qp_state::IBV_QPS_RESET) }
     }
 
     fn fatal_event(&self) -> Option<String> {
@@ -315,4 +317,13 @@ fn succeeded(errno: i32) -> io::Result<()> {
 unsafe fn make_non_blocking(descriptor: RawFd) -> io::Result<()> {
     // SAFETY: the caller vouches for it.
     Ok(rustix::io::ioctl_fionbio(unsafe { BorrowedFd::borrow_raw(descriptor) }, true)?)
+}
+
+/// # Safety
+/// The handle is a live queue pair.
+unsafe fn set_state(queue_pair: Raw, qp_state: sys::ibv_qp_state::Type) -> bool {
+    let mut attributes = sys::ibv_qp_attr { qp_state, ..Default::default() };
+    let mask = sys::ibv_qp_attr_mask::IBV_QP_STATE.0 as i32;
+    // SAFETY: the caller vouches for the handle.
+    unsafe { sys::ibv_modify_qp(queue_pair.0.cast(), &mut attributes, mask) == 0 }
 }

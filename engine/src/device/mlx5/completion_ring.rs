@@ -283,6 +283,7 @@ fn is_new(kind: u8) -> bool {
 fn decode_failure(entry: &Cqe, kind: u8, completion: &mut Completion) {
     let is_error = matches!(kind & INVALID, SEND_FAILED | RECEIVE_FAILED);
     let known = STATUSES.iter().find(|&&(syndrome, _)| is_error && syndrome == entry.syndrome);
+    completion.id |= u64::from(u16::from_be(entry.wqe_index));
     completion.status = known.map_or(status::GENERAL_ERROR, |&(_, status)| status);
     completion.vendor_error = if is_error { entry.vendor_error } else { kind }.into();
 }

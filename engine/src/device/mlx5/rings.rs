@@ -182,7 +182,7 @@ impl Rings {
         self.produced = self.last_staged;
     }
 
-    /// Of the WQE that a successful CQE names.
+    /// Of the WQE that a CQE names, if it asked for one.
     #[inline(always)]
     pub(in crate::device) fn number_at(&self, index: u16) -> u32 {
         self.numbers[self.sends.place(index.into())]

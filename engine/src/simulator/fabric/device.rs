@@ -121,6 +121,13 @@ impl Device for SimulatedNic {
         self.with(|fabric, agenda| fabric.connect(id, route, agenda))
     }
 
+    unsafe fn abort(&self, queue_pair: Raw) -> bool {
+        // SAFETY: the caller vouches for the handle.
+        let id = unsafe { object(queue_pair.0) }.number;
+        self.with(|fabric, agenda| fabric.fail_queue_pair(id, agenda));
+        true
+    }
+
     unsafe fn arm(&self, completions: Raw) {
         // SAFETY: the caller vouches for the handle.
         let number = unsafe { object(completions.0) }.number;

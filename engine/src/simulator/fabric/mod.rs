@@ -37,7 +37,6 @@ use crate::memory::Memory;
 mod status {
     pub(super) use crate::device::work::status::*;
     pub(super) const QUEUE_PAIR_ERROR: u32 = 2;
-    pub(super) const FLUSHED: u32 = 5;
     pub(super) const RETRIES_EXCEEDED: u32 = 12;
 }
 

@@ -283,6 +283,8 @@ impl SendQueue {
     /// Keeps the next operation behind all earlier requests.
     #[inline]
     pub(crate) fn fence(&mut self) {
+        // The bytes of one write have no order.
+        self.sealed = self.posted;
         if self.can_be_overtaken() {
             (self.is_fence_due, self.open_until) = (true, 0);
         }
@@ -344,6 +346,24 @@ impl SendQueue {
             self.queue.nudge();
         }
         self.update_limit();
+    }
+
+    /// Fails what has not completed, so that a CQE comes at once. False if none may come.
+    #[cold]
+    pub(crate) fn abort(&mut self) -> bool {
+        self.queue.queue_pair().abort() && {
+            self.flush(self.posted);
+            self.ring()
+        }
+    }
+
+    /// For the queue's first failure: the requests before it have completed, as far as it tells.
+    #[cold]
+    pub(crate) fn retire_before(&mut self, failed: &Completion) {
+        let ahead = u64::from(self.queue.number_of(failed).wrapping_sub(self.retired as u32));
+        if (1..=self.posted - self.retired).contains(&ahead) {
+            self.retired += ahead - 1;
+        }
     }
 
     pub(crate) fn post_receives(&mut self, count: usize) -> io::Result<()> {

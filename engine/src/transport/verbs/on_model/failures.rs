@@ -13,7 +13,6 @@ use crate::wire::{Immediate, RemoteAddress};
 
 /// Of `ibv_wc_status`.
 const LOCAL_PROTECTION_ERROR: u32 = 4;
-const FLUSHED: u32 = 5;
 const INVALID_REQUEST: u32 = 9;
 
 /// Between a request that succeeds and two that are flushed, as are three receives.
@@ -44,7 +43,7 @@ fn a_failure_has_the_status_that_libmlx5_gives() {
                 polled.len() >= 7
             });
             let statuses = Vec::from_iter(polled.iter().map(|it| it.status));
-            assert_eq!(statuses, [&[status::SUCCESS, cause][..], &[FLUSHED; 5]].concat());
+            assert_eq!(statuses, [&[status::SUCCESS, cause][..], &[status::FLUSHED; 5]].concat());
             assert_eq!(loopback.queue.number_of(&polled[0]), 1);
             assert!(polled.iter().all(|it| it.owner() == loopback.queue.owner()));
         }

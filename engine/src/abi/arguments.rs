@@ -71,8 +71,11 @@ fn check_array<T>(start: *const T, count: usize, name: &'static str) -> Result<(
 /// Unless it is null, `start` points to `count` values that do not change during `'a`.
 #[inline(always)]
 pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &'static str) -> Result<&'a [T]> {
-    if start.is_null() && count == 0 {
-        return Ok(&[]);
+    if start.is_null() {
+        std::hint::cold_path();
+        if count == 0 {
+            return Ok(&[]);
+        }
     }
     // SAFETY: the caller vouches for all that is not checked.
     check_array(start, count, name).map(|()| unsafe { std::slice::from_raw_parts(start, count) })

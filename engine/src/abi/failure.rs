@@ -42,7 +42,13 @@ pub fn guard(body: impl FnOnce() -> Result<()>) -> tw_error_t {
 /// Runs the body of an entry point that returns no error number. A panic gives `fallback`.
 #[inline(always)]
 pub fn guard_or<T>(fallback: T, body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+    // The wrapper's own call would not always be inlined.
+    let body = AssertUnwindSafe(body);
+    catch_unwind(
+        #[inline(always)]
+        move || { body }.0(),
+    )
+    .unwrap_or_else(|panic| {
         note_panic(panic);
         fallback
     })

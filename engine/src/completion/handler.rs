@@ -25,10 +25,15 @@ fn expect_handlers() {
     }
 }
 
+#[inline(always)]
+pub(crate) fn has_handlers() -> bool {
+    HAS_HANDLERS.load(Relaxed)
+}
+
 /// Blocking inside a handler would wait for the progress that the handler is holding up.
 #[inline]
 pub(crate) fn refuse_in_handler() -> Result<()> {
-    if HAS_HANDLERS.load(Relaxed) && IN_HANDLER.get() { Err(Error::InHandler) } else { Ok(()) }
+    if has_handlers() && IN_HANDLER.get() { Err(Error::InHandler) } else { Ok(()) }
 }
 
 #[inline]

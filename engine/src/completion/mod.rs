@@ -12,7 +12,9 @@ use std::sync::Arc;
 pub(crate) use counter::Cell as CounterCell;
 pub use counter::Counter;
 pub use event::{Arrival, Event};
-pub(crate) use handler::{Handler, refuse_in_handler, replace_in_handler, run_guarded};
+pub(crate) use handler::{
+    Handler, has_handlers, refuse_in_handler, replace_in_handler, run_guarded,
+};
 pub use queue::{Queue, Received};
 pub(crate) use target_set::TargetSet;
 

@@ -27,9 +27,10 @@ impl Awaited {
         self.barriers.iter().filter_map(|(.., span)| span.as_ref())
     }
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.flushes.is_empty() && self.barriers.is_empty()
+    /// Zero if nothing is awaited.
+    #[inline(always)]
+    pub(super) fn work(&self) -> usize {
+        self.flushes.len() | self.barriers.len()
     }
 
     #[inline(always)]

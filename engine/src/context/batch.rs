@@ -23,13 +23,13 @@ impl Context {
     /// ```
     #[inline]
     pub fn batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_>) -> T) -> T {
-        self.is_batching = true;
+        self.modes.is_batching = true;
         work(&mut Batch(self))
     }
 
     #[inline]
     pub(super) fn end_batch(&mut self) {
-        self.is_batching = false;
+        self.modes.is_batching = false;
         if self.attend().is_ok() {
             self.ring_all();
         }

@@ -1,9 +1,8 @@
 //! What a binding to another language needs, where a batch is not a closure.
 
 use super::Context;
-use super::issue::Origin;
+use super::issue::{Origin, Queues};
 use super::submit::IfFull;
-use crate::operation::Op;
 use crate::{Atomic, Operation, Place, Rank, Request, Result};
 
 /// A context, or its batch if one is open.
@@ -13,6 +12,13 @@ use crate::{Atomic, Operation, Place, Rank, Request, Result};
 pub struct Binding<'a>(&'a mut Context);
 
 impl<'a> Binding<'a> {
+    /// Outside a batch, on the direct path.
+    pub const DIRECT: u16 = 0;
+    /// Outside a batch, on the portable path.
+    pub const PORTABLE: u16 = 1;
+    /// In a batch, on either.
+    pub const BATCHED: u16 = 2;
+
     /// For the length of one call.
     #[inline(always)]
     pub fn of(context: &'a mut Context) -> Self {
@@ -22,7 +28,7 @@ impl<'a> Binding<'a> {
     /// Opens a batch, as [`Context::batch`] does for the length of its closure.
     #[inline]
     pub fn begin_batch(self) {
-        self.0.is_batching = true;
+        self.0.modes.is_batching = true;
     }
 
     /// Ends any batch that is open, and posts what it holds.
@@ -34,18 +40,22 @@ impl<'a> Binding<'a> {
     /// Whether a batch is open.
     #[inline(always)]
     pub fn is_batching(&self) -> bool {
-        self.0.is_batching
+        self.0.modes.is_batching
     }
 
     #[inline(always)]
     fn origin(&self) -> Origin {
-        if self.0.is_batching { Origin::Batch } else { Origin::Call }
+        if self.0.modes.is_batching { Origin::Batch } else { Origin::Call }
     }
 
     /// As [`Context::post`], or without `waits` as [`Context::try_post`].
     #[inline(always)]
     pub fn post(self, operation: impl Operation, waits: bool) -> Result<()> {
-        self.0.post_any(&operation.op(), if_full(waits))
+        let (op, if_full) = (operation.op(), if_full(waits));
+        if self.0.may_attempt(&op, if_full) && self.0.attempt_any(&op) {
+            return Ok(());
+        }
+        self.0.submit(&op, if_full, None)
     }
 
     /// Whether `rank`'s inbox is known to be reached by loads and stores.
@@ -54,13 +64,23 @@ impl<'a> Binding<'a> {
         self.0.is_near(rank) == Some(true)
     }
 
-    /// Posts an operation if it is work requests that can go now. Otherwise it does nothing. `IS_BATCHED`
+    /// Which of [`Self::post_by_nic`]'s copies may succeed: [`Self::DIRECT`], [`Self::PORTABLE`] or another.
+    #[inline(always)]
+    pub fn nic_mode(&self) -> u16 {
+        u16::from_le_bytes([self.0.modes.is_portable.into(), self.0.modes.is_batching.into()])
+    }
+
+    /// Posts an operation if it is work requests that can go now. Otherwise it does nothing. `MODE`
     /// spares it a look at the batch, outside of which the doorbell is never left out.
     #[inline(always)]
-    pub fn post_by_nic<const IS_BATCHED: bool>(self, operation: impl Operation) -> Option<()> {
-        let (origin, is_so) =
-            if IS_BATCHED { (Origin::Batch, self.0.is_batching) } else { (Origin::Call, true) };
-        (is_so && self.0.attempt_by_nic(&operation.op(), origin)).then_some(())
+    pub fn post_by_nic<const MODE: u16>(self, operation: impl Operation) -> Option<()> {
+        let (origin, queues) = match MODE {
+            Self::DIRECT => (Origin::Call, Queues::Direct),
+            Self::PORTABLE => (Origin::Call, Queues::Portable),
+            _ if self.is_batching() => (Origin::Batch, Queues::Both),
+            _ => return None,
+        };
+        self.0.attempt_by_nic(&operation.op(), origin, queues).then_some(())
     }
 
     /// Does an operation if it is only loads and stores that can go now, and returns the old value of a
@@ -95,15 +115,6 @@ impl<'a> Binding<'a> {
     pub fn start(self, request: &mut Request, waits: bool) -> Result<()> {
         let origin = self.origin();
         self.0.start_from(request, origin, if_full(waits))
-    }
-}
-
-impl Context {
-    /// One copy for operations of every shape.
-    #[inline(never)]
-    fn post_any(&mut self, op: &Op<'_>, if_full: IfFull) -> Result<()> {
-        let origin = if self.is_batching { Origin::Batch } else { Origin::Call };
-        self.post_op(*op, origin, if_full)
     }
 }
 

@@ -4,7 +4,7 @@
 use super::Context;
 use super::check::check_fully;
 use super::connection::{Connection, Cursor};
-use super::issue::Origin;
+use super::issue::{Origin, Queues};
 use crate::completion::refuse_in_handler;
 use crate::memory::Exposed;
 use crate::operation::{Action, Op, Options, ResultPlace};
@@ -94,7 +94,9 @@ impl Context {
         let rank = op.rank();
         let mut failures =
             self.connections.get(rank).and_then(Option::as_deref).map_or(0, Connection::failures);
-        let path = if refuse_in_handler().is_ok() && self.attempt_by_nic(op, Origin::Call) {
+        let path = if refuse_in_handler().is_ok()
+            && self.attempt_by_nic(op, Origin::Call, Queues::Both)
+        {
             Some(Path::Nic)
         } else {
             let (checked, mut cursor) = (check_fully(op, self.resources.key)?, Cursor::new(false));

@@ -35,6 +35,11 @@ impl Rounds {
     pub(super) fn is_pending(&self) -> bool {
         self.finished < self.wanted
     }
+
+    #[inline(always)]
+    pub(super) fn pending(&self) -> usize {
+        (self.wanted - self.finished) as usize
+    }
 }
 
 impl Context {

@@ -22,20 +22,30 @@ pub(super) enum Origin {
     Handler,
 }
 
+/// Which queues an attempt is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Queues {
+    Both,
+    Direct,
+    Portable,
+}
+
 impl Context {
     /// True if the operation has been accepted.
     #[inline(always)]
     pub(super) fn attempt(&mut self, op: &Op<'_>, origin: Origin) -> bool {
         match self.check_for_nic(op) {
-            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin),
+            Some(checked) => {
+                self.issue_by_nic::<true>(checked.rank, &checked.step, origin, Queues::Both)
+            }
             None => self.attempt_mapped(op).is_some(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn attempt_by_nic(&mut self, op: &Op<'_>, origin: Origin) -> bool {
+    pub(super) fn attempt_by_nic(&mut self, op: &Op<'_>, origin: Origin, queues: Queues) -> bool {
         match self.check_for_nic(op) {
-            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin),
+            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin, queues),
             None => false,
         }
     }
@@ -105,6 +115,7 @@ impl Context {
         rank: Rank,
         step: &Step<'_>,
         origin: Origin,
+        queues: Queues,
     ) -> bool {
         if !self.has_room_for(step) {
             return false;
@@ -122,8 +133,16 @@ impl Context {
             // The pass has said so, if it matters.
             has_masked_atomics: true,
         };
-        let link = VerbsLink::new(lane, &mut self.resources.pool, turn);
-        match if IS_SHAPED { issue(link, step) } else { issue_any(link, step) } {
+        let pool = &mut self.resources.pool;
+        let issued = match (IS_SHAPED, lane.0.is_direct()) {
+            (_, true) if queues == Queues::Portable => return false,
+            (_, false) if queues == Queues::Direct => return false,
+            // Alike, but each is compiled for its own encoder.
+            (true, true) => issue(VerbsLink::new(lane, pool, turn), step),
+            (true, false) => issue(VerbsLink::new(lane, pool, turn), step),
+            (false, _) => issue_any(VerbsLink::new(lane, pool, turn), step),
+        };
+        match issued {
             Issued::NoRoom => return false,
             Issued::Refused => self.ring_and_track(rank),
             Issued::InFlight | Issued::Done(_) => {}

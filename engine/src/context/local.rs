@@ -85,12 +85,18 @@ impl LocalTargets {
 
     #[inline(always)]
     pub(super) fn has_work(&self) -> bool {
-        !(self.calls.is_empty() && self.overflowing.is_empty()) || self.has_request_work()
+        self.work() != 0 || self.requests.has_returned()
+    }
+
+    /// Zero if there is none, apart from requests that were dropped elsewhere. It takes no branch.
+    #[inline(always)]
+    pub(super) fn work(&self) -> usize {
+        self.calls.len() | self.overflowing.len() | self.awaited.work() | self.requests.orphans()
     }
 
     #[inline(always)]
     pub(super) fn has_request_work(&self) -> bool {
-        self.requests.is_in_use() && (!self.awaited.is_empty() || self.requests.has_dropped())
+        self.awaited.work() | self.requests.orphans() != 0 || self.requests.has_returned()
     }
 
     pub(super) fn drain_overflows(&mut self) {

@@ -45,7 +45,7 @@ use crate::{Counter, Error, Event, Queue, Rank, Result, Target, Wakeup};
 
 /// Starts operations and learns of their end. One thread uses it at a time; give each its own.
 ///
-/// It connects to a peer on first use. Its data path takes no lock and allocates nothing. Dropping
+/// It connects to a peer on first use. Its data path takes no lock of its own, and allocates nothing once warm. Dropping
 /// it flushes, but only [`Self::flush`] can report a failure.
 pub struct Context {
     gate: Gate,
@@ -57,7 +57,7 @@ pub struct Context {
     /// The connections that have work for progress.
     busy: Vec<Rank>,
     flushes: flush::Rounds,
-    is_batching: bool,
+    modes: Modes,
     /// Its last handlers are running, and may post no more.
     is_closing: bool,
     /// False for the engine's own, whose operations tools do not see.
@@ -69,6 +69,13 @@ pub struct Context {
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
     pub(crate) membership: Option<Arc<Membership>>,
+}
+
+/// Side by side, so that a binding tests both at once.
+#[repr(C)]
+struct Modes {
+    is_portable: bool,
+    is_batching: bool,
 }
 
 /// What a connection can take without refusing, from [`Context::room`].
@@ -99,6 +106,7 @@ impl Context {
         core.require_unforked()?;
         core.inbox(inbox)?;
         let number = core.next_number();
+        let is_portable = core.nic.as_ref().is_none_or(|nic| nic.info.direct_path.is_err());
         Ok(Self {
             gate: core.gates.add(number, core.key, is_visible)?,
             connections: std::iter::repeat_with(|| None).take(core.job.size()).collect(),
@@ -106,7 +114,7 @@ impl Context {
             active: Vec::new(),
             busy: Vec::new(),
             flushes: flush::Rounds::default(),
-            is_batching: false,
+            modes: Modes { is_portable, is_batching: false },
             is_closing: false,
             is_visible,
             timeout: None,

@@ -1,7 +1,7 @@
 //! Persistent requests: checked and built once, started many times.
 
 use super::check::{Checked, Reach, check, check_fully};
-use super::issue::Origin;
+use super::issue::{Origin, Queues};
 use super::owned::OwnedOp;
 use super::submit::IfFull;
 use super::{Batch, Context};
@@ -121,7 +121,7 @@ impl Context {
         let origin = if IS_BATCHED { Origin::Batch } else { Origin::Call };
         turn::offer();
         self.gate.load() == self.resources.key
-            && self.issue_by_nic::<false>(op.rank, &op.step, origin)
+            && self.issue_by_nic::<false>(op.rank, &op.step, origin, Queues::Both)
     }
 
     #[cold]

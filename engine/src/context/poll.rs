@@ -18,7 +18,7 @@ impl Context {
     /// each handler that panicked. It does its work all the same.
     #[inline(always)]
     pub fn progress(&mut self) -> Result<usize> {
-        if self.finds_nothing() {
+        if self.is_idle() && (self.core().is_calm() || self.core().attend_idly()) {
             turn::after_poll(false);
             return Ok(0);
         }
@@ -29,19 +29,19 @@ impl Context {
     /// on an idle context that uses no device, or the direct path.
     #[inline(always)]
     pub fn finds_nothing(&mut self) -> bool {
+        self.is_idle() && self.core().is_calm()
+    }
+
+    /// Whether neither it nor its inbox has work, if that is quick to tell.
+    #[inline(always)]
+    fn is_idle(&mut self) -> bool {
         let Resources { core, poller, local, inbox, .. } = &self.resources;
         // The gate goes first: a forked child has no completion queues.
         self.is_quiet()
             && poller.is_surely_idle()
-            && !(self.is_holding() | local.has_work())
-            && !(self.is_batching || self.flushes.is_pending())
+            && self.busy.len() | self.flushes.pending() | local.work() == 0
+            && !(self.modes.is_batching || local.requests.has_returned())
             && (self.idle.holds() || core.inboxes.get(*inbox).is_some_and(|it| !it.has_targets()))
-            && !core.job.is_alarmed()
-            && refuse_in_handler().is_ok()
-            && {
-                core.serve_requests();
-                true
-            }
     }
 
     #[inline(never)]
@@ -87,7 +87,7 @@ impl Context {
 
     #[inline(always)]
     fn work(&mut self) -> usize {
-        if self.is_batching {
+        if self.modes.is_batching {
             self.ring_all();
         }
         let poller = &self.resources.poller;
@@ -187,6 +187,16 @@ impl Context {
                 }
             }
         }
+    }
+
+    /// Takes in completions, if the queue to this rank is short of room. True if there were any.
+    #[inline]
+    pub(super) fn reap(&mut self, rank: Rank) -> bool {
+        let is_short = |queue: &SendQueue| queue.room() < queue.longest_run();
+        let Some(Some(connection)) = self.connections.get(rank) else { return false };
+        connection.main.queue.as_ref().is_some_and(is_short)
+            && self.is_quiet()
+            && self.poll_device() > 0
     }
 
     fn poll_device(&mut self) -> usize {

@@ -53,6 +53,9 @@ impl Context {
         if if_full != IfFull::Defer && self.attempt_served(op) {
             return Ok(());
         }
+        if if_full == IfFull::Wait && self.reap(op.rank()) && self.attempt_any(op) {
+            return Ok(());
+        }
         let checked = check_fully(op, self.resources.key)?;
         if if_full == IfFull::Refuse {
             let what = "a borrowed slice that is posted without blocking";
@@ -62,6 +65,12 @@ impl Context {
             return self.submit_watched(op, &checked, if_full, request);
         }
         self.submit_checked(&checked, if_full)
+    }
+
+    /// One copy for operations of every shape.
+    #[inline(never)]
+    pub(super) fn attempt_any(&mut self, op: &Op<'_>) -> bool {
+        self.attempt(op, if self.modes.is_batching { Origin::Batch } else { Origin::Call })
     }
 
     #[inline]
@@ -137,7 +146,7 @@ impl Context {
         if presence.is_err() && !cursor.has_begun() {
             return presence.map(|()| false);
         }
-        let is_batched = self.is_batching && !cursor.is_unattended;
+        let is_batched = self.modes.is_batching && !cursor.is_unattended;
         let (connection, resources) = self.connection(op.rank);
         let outcome = presence.and_then(|()| connection.submit(op, cursor, is_batched, resources));
         if let (Err(error), true) = (&outcome, cursor.has_begun()) {

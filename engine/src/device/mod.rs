@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub(crate) use ibverbs::Ibverbs;
 pub(crate) use info::Protocol;
 pub use info::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
-pub(crate) use mlx5::ReceivedCqes;
+pub(crate) use mlx5::CqeRun;
 pub(crate) use next_cqes::NextCqes;
 pub(crate) use objects::{Channel, CompletionQueue, QueuePair, Registration, ThreadDomain};
 pub(crate) use queue::{Doorbell, Flags, Local, Masked, Queue, Verb, Work};

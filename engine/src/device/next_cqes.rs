@@ -10,13 +10,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::CompletionQueue;
 
-/// No byte has this value.
-const UNKNOWN: u32 = u32::MAX;
+/// What [`NO_ENTRY`] never holds.
+const UNKNOWN: u8 = 1;
 static NO_ENTRY: AtomicU8 = AtomicU8::new(0);
 
 struct NextCqe {
     last_byte: NonNull<AtomicU8>,
-    while_empty: u32,
+    while_empty: u8,
     queue: Option<Arc<CompletionQueue>>,
 }
 
@@ -50,16 +50,14 @@ impl NextCqe {
     #[inline(always)]
     fn is_unwritten(&self) -> bool {
         // SAFETY: the byte is static, or lies in the queue that we hold.
-        u32::from(unsafe { self.last_byte.as_ref() }.load(Relaxed)) == self.while_empty
+        unsafe { self.last_byte.as_ref() }.load(Relaxed) == self.while_empty
     }
 
     #[inline]
     fn refresh(&mut self) {
         let next = self.queue.as_ref().map_or(Some((&NO_ENTRY, 0)), |queue| queue.unwritten_byte());
-        self.while_empty = UNKNOWN;
-        if let Some((last_byte, value)) = next {
-            (self.last_byte, self.while_empty) = (last_byte.into(), value.into());
-        }
+        let (last_byte, value) = next.unwrap_or((&NO_ENTRY, UNKNOWN));
+        (self.last_byte, self.while_empty) = (last_byte.into(), value);
     }
 }
 
@@ -80,7 +78,10 @@ impl NextCqes {
     #[inline(always)]
     pub(crate) fn are_unwritten(&self) -> bool {
         self.first.is_unwritten()
-            && (self.others.is_empty() || self.others.iter().all(NextCqe::is_unwritten))
+            && (self.others.is_empty() || {
+                std::hint::cold_path();
+                self.others.iter().all(NextCqe::is_unwritten)
+            })
     }
 
     /// For the thread that polls the queues.
@@ -93,7 +94,7 @@ impl NextCqes {
     /// Until the next refresh, [`Self::are_unwritten`] is false.
     #[inline(always)]
     pub(crate) fn forget(&mut self) {
-        self.first.while_empty = UNKNOWN;
+        (self.first.last_byte, self.first.while_empty) = (NonNull::from(&NO_ENTRY), UNKNOWN);
     }
 
     #[inline]

@@ -139,10 +139,7 @@ impl CompletionQueue {
     /// On the direct path, lets `read` take leading receives in place, ahead of a poll. It gets their
     /// owner, and returns how many it took. Returns the total.
     #[inline(always)]
-    pub(crate) fn offer_receives(
-        &self,
-        read: impl FnMut(u32, mlx5::ReceivedCqes<'_>) -> usize,
-    ) -> usize {
+    pub(crate) fn offer_receives(&self, read: impl FnMut(u32, mlx5::CqeRun<'_>) -> usize) -> usize {
         self.direct.as_ref().map_or(0, |ring| ring.offer_receives(read))
     }
 

@@ -115,6 +115,12 @@ impl Queue {
         self.owner
     }
 
+    /// It never changes.
+    #[inline(always)]
+    pub(crate) fn is_direct(&self) -> bool {
+        matches!(self.encoder, Encoder::Mlx5(_))
+    }
+
     /// Adds a request, for which the caller has counted a slot. False if the provider has refused one.
     #[inline(always)]
     #[must_use]
@@ -229,7 +235,7 @@ impl Queue {
     /// Stops all its access to memory. Keep what this returns until its completions have been polled:
     /// on the direct path they go by the queue pair's number, and nobody removes them.
     pub(crate) fn stop(self) -> Option<QueuePair> {
-        let is_direct = matches!(self.encoder, Encoder::Mlx5(_));
+        let is_direct = self.is_direct();
         drop(self.encoder);
         is_direct.then_some(self.queue_pair)?.reset()
     }

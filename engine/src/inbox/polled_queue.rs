@@ -1,7 +1,6 @@
 //! What a binding needs to poll an inbox's queue with no context.
 
 use super::{IdleCache, Inbox};
-use crate::completion::refuse_in_handler;
 use crate::{Event, Queue, Result, Target};
 
 /// A queue, and the inbox that feeds it.
@@ -22,14 +21,7 @@ impl PolledQueue {
     #[inline(always)]
     pub fn finds_nothing(&mut self) -> bool {
         let core = &*self.inbox.core;
-        self.idle.holds()
-            && self.queue.is_empty()
-            && !(core.hub.is_watched() | core.job.is_alarmed())
-            && refuse_in_handler().is_ok()
-            && {
-                core.serve_requests();
-                true
-            }
+        self.idle.holds() && self.queue.is_empty() && !core.hub.is_watched() && core.is_calm()
     }
 
     /// [`Inbox::progress`], and then [`Queue::pop`].

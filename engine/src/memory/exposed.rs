@@ -121,6 +121,19 @@ impl<'a> Exposed<'a> {
         }
     }
 
+    /// The same for a 32-bit result.
+    #[inline(always)]
+    pub(crate) fn set_narrow(self, value: u32) {
+        if self.length == size_of::<u32>() && self.start.cast::<u32>().is_aligned() {
+            // SAFETY: the bytes are valid and aligned, and all access to them is as if atomic.
+            unsafe { std::sync::atomic::AtomicU32::from_ptr(self.start.as_ptr().cast()) }
+                .store(value, std::sync::atomic::Ordering::Relaxed);
+        } else {
+            std::hint::cold_path();
+            self.copy_from(value.to_ne_bytes()[..].into());
+        }
+    }
+
     /// Starts to fetch the bytes into the cache.
     #[inline(always)]
     pub(crate) fn prefetch(self) {
@@ -163,6 +176,11 @@ impl<'a> Exposed<'a> {
 }
 
 impl<'a> Readable<'a> {
+    #[inline(always)]
+    pub(crate) fn start(self) -> *const u8 {
+        self.0.start.as_ptr()
+    }
+
     /// # Safety
     /// It is the [`Self::address`] of at least that many bytes that are readable for `'a`.
     #[cfg(feature = "simulator")]
@@ -252,8 +270,8 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
         }
         // Both ends are loaded before either is stored, so the ranges may overlap.
         macro_rules! from_both_ends {
-            ($class:ident, $step:literal, $($line:literal),+) => {
-                // SAFETY: as above, and the length is from one step to two.
+            ($class:ident, $($line:literal),+) => {
+                // SAFETY: as above, and the length is from one end's to twice that.
                 return unsafe {
                     std::arch::asm!(
                         $($line),+,
@@ -261,7 +279,7 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
                         tail = out($class) _,
                         from = in(reg) from,
                         to = in(reg) to,
-                        last = in(reg) length - $step,
+                        length = in(reg) length,
                         options(nostack, preserves_flags),
                     )
                 }
@@ -278,22 +296,20 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
             } else if length > 4 {
                 from_both_ends!(
                     reg,
-                    4,
                     "mov {head:e}, [{from}]",
-                    "mov {tail:e}, [{from} + {last}]",
+                    "mov {tail:e}, [{from} + {length} - 4]",
                     "mov [{to}], {head:e}",
-                    "mov [{to} + {last}], {tail:e}"
+                    "mov [{to} + {length} - 4], {tail:e}"
                 );
             } else if length == 2 {
                 through_register!("movzx {word:e}, word ptr [{from}]", "mov [{to}], {word:x}");
             } else if length == 3 {
                 from_both_ends!(
                     reg,
-                    2,
                     "movzx {head:e}, word ptr [{from}]",
-                    "movzx {tail:e}, word ptr [{from} + {last}]",
+                    "movzx {tail:e}, word ptr [{from} + {length} - 2]",
                     "mov [{to}], {head:x}",
-                    "mov [{to} + {last}], {tail:x}"
+                    "mov [{to} + {length} - 2], {tail:x}"
                 );
             }
             return;
@@ -301,21 +317,41 @@ unsafe fn copy(to: *mut u8, from: *const u8, length: usize) {
             if length <= 16 {
                 from_both_ends!(
                     reg,
-                    8,
                     "mov {head}, [{from}]",
-                    "mov {tail}, [{from} + {last}]",
+                    "mov {tail}, [{from} + {length} - 8]",
                     "mov [{to}], {head}",
-                    "mov [{to} + {last}], {tail}"
+                    "mov [{to} + {length} - 8], {tail}"
                 );
             }
             from_both_ends!(
                 xmm_reg,
-                16,
                 "movups {head}, [{from}]",
-                "movups {tail}, [{from} + {last}]",
+                "movups {tail}, [{from} + {length} - 16]",
                 "movups [{to}], {head}",
-                "movups [{to} + {last}], {tail}"
+                "movups [{to} + {length} - 16], {tail}"
             );
+        } else if length <= 64 {
+            // SAFETY: as for `from_both_ends`.
+            return unsafe {
+                std::arch::asm!(
+                    "movups {0}, [{from}]",
+                    "movups {1}, [{from} + 16]",
+                    "movups {2}, [{from} + {length} - 32]",
+                    "movups {3}, [{from} + {length} - 16]",
+                    "movups [{to}], {0}",
+                    "movups [{to} + 16], {1}",
+                    "movups [{to} + {length} - 32], {2}",
+                    "movups [{to} + {length} - 16], {3}",
+                    out(xmm_reg) _,
+                    out(xmm_reg) _,
+                    out(xmm_reg) _,
+                    out(xmm_reg) _,
+                    from = in(reg) from,
+                    to = in(reg) to,
+                    length = in(reg) length,
+                    options(nostack, preserves_flags),
+                )
+            };
         }
     }
     if length == 0 {
@@ -340,8 +376,8 @@ mod tests {
 
     #[test]
     fn a_copy_may_overlap_its_source() {
-        for (length, to, from) in (0..40).flat_map(|length| [(length, 0, 3), (length, 3, 0)]) {
-            let mut bytes: [u8; 43] = std::array::from_fn(|index| index as u8);
+        for (length, to, from) in (0..80).flat_map(|length| [(length, 0, 3), (length, 3, 0)]) {
+            let mut bytes: [u8; 83] = std::array::from_fn(|index| index as u8);
             let mut expected = bytes;
             expected.copy_within(from..from + length, to);
             let all = Exposed::from(&mut bytes[..]);
@@ -352,9 +388,9 @@ mod tests {
 
     #[test]
     fn a_copy_touches_only_its_bytes() {
-        let source: Vec<u8> = (1..=40).collect();
-        for length in 0..40 {
-            let mut target = [0; 42];
+        let source: Vec<u8> = (1..=80).collect();
+        for length in 0..80 {
+            let mut target = [0; 82];
             Exposed::from(&mut target[1..=length]).copy_from(source[..].into());
             assert_eq!(target[1..=length], source[..length]);
             assert!(target[0] == 0 && target[length + 1..].iter().all(|&byte| byte == 0));

@@ -86,15 +86,16 @@ impl Table {
         failure.map_or_else(|| slot.succeed(0), |failure| slot.fail(failure));
     }
 
-    /// Whether a request has ever been made.
+    /// The dropped requests that have yet to end.
     #[inline(always)]
-    pub(crate) fn is_in_use(&self) -> bool {
-        self.identity != 0
+    pub(crate) fn orphans(&self) -> usize {
+        self.orphans.len()
     }
 
-    #[inline]
-    pub(crate) fn has_dropped(&self) -> bool {
-        !self.orphans.is_empty() || self.home.as_ref().is_some_and(|home| home.has_returned())
+    /// Whether any has been dropped since the last [`Self::reap`].
+    #[inline(always)]
+    pub(crate) fn has_returned(&self) -> bool {
+        self.home.as_ref().is_some_and(|home| home.has_returned())
     }
 
     /// Runs the destructors of dropped requests that have ended. Returns how many there were.

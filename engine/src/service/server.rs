@@ -11,7 +11,7 @@ use super::pace::{Pace, Paces};
 use super::waiters::Waiters;
 use super::{LINGER, requests};
 use crate::clock::{AtomicTime, turn};
-use crate::completion::refuse_in_handler;
+use crate::completion::{has_handlers, refuse_in_handler};
 use crate::engine::Core;
 use crate::process::{lock, try_lock};
 use crate::transport::{Arrivals, RecordKind};
@@ -69,6 +69,22 @@ impl Server {
 }
 
 impl Core {
+    /// Whether a poll that has found no work may just return: no alarm, request or handler needs a look.
+    #[inline(always)]
+    pub(crate) fn is_calm(&self) -> bool {
+        !(self.job.is_alarmed() || self.server.served_at.is_set() || has_handlers())
+    }
+
+    /// Takes that look. False if the poll must fail.
+    #[inline(never)]
+    pub(crate) fn attend_idly(&self) -> bool {
+        let is_well = !self.job.is_alarmed() && refuse_in_handler().is_ok();
+        if is_well {
+            self.serve_requests();
+        }
+        is_well
+    }
+
     /// For every loop that polls. True while requests have come lately.
     #[inline(always)]
     pub(crate) fn serve_requests(&self) -> bool {

@@ -92,7 +92,7 @@ type Arrival = (u32, u32, u64);
 
 fn immediate_seeds() -> Vec<Vec<u8>> {
     let request = Record { kind: RecordKind::Word, target: 0, payload: 16, tag: 0, length: 0 };
-    let request = (Immediate::RECORD.0, 48, request.to_words()[1]);
+    let request = (Immediate::RECORD.0, 40, request.to_words()[1]);
     vec![encode::<[Arrival; 4]>(&[request, request, (5, 8, 0), (1 << 30, 0, 0)])]
 }
 

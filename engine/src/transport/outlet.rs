@@ -122,7 +122,7 @@ impl Outlet {
         let (unit, length) = self.ring.write(record, payload);
         let (implied, immediate) = match record.kind {
             RecordKind::Message => (ring::IMPLIED, Immediate::MESSAGE),
-            _ => (0, Immediate::RECORD),
+            _ => (ring::STAMP, Immediate::RECORD),
         };
         let (start, size) = (unit + implied, length - implied);
         if may_pack {

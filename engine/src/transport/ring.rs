@@ -19,7 +19,9 @@ pub(crate) const CREDITS: u64 = UNITS - 1;
 pub(crate) const MAX_PAYLOAD: usize = shrunk(8 << 10, 64) as usize;
 pub(crate) const UNIT: usize = 64;
 const HEADER: usize = 32;
-/// The stamp and the length. A message crosses verbs without them, and so a short one fits one block of mlx5's.
+/// A record crosses verbs without its stamp, and a message without its length too. So a tag, or a message
+/// of a word, fits one block of mlx5's.
+pub(super) const STAMP: usize = 8;
 pub(super) const IMPLIED: usize = 16;
 /// The place in the header of the word that holds the kind, the target and the payload's length.
 const KIND: usize = 2;
@@ -412,7 +414,8 @@ impl Reader {
             return self.arrived += units_of_write(IMPLIED + length as usize);
         }
         let Some(record) = immediate.to_notification(length) else {
-            return self.arrived += units_of_write(length as usize);
+            self.ring.header(self.arrived)[0].store(self.arrived + 1, Relaxed);
+            return self.arrived += units_of_write(STAMP + length as usize);
         };
         // It is kept in the unit that its sender skipped.
         self.ring.publish(self.arrived, record);

@@ -8,7 +8,7 @@ use tagwire::{Atomic, Context, Region, Remote, Result};
 use crate::arguments::unbatched;
 use crate::descriptor::atomic;
 use crate::descriptor::tw_action_t::{self, *};
-use crate::short_form::{either, is_mapped, post_short};
+use crate::short_form::{either, is_mapped, post_short, valid};
 use crate::transfers::place;
 use crate::wait::tw_type_t::*;
 use crate::wait::{comparison, word_type};
@@ -59,7 +59,7 @@ macro_rules! fetch_short {
                 Binding::of(unbatched(Some($context))?).fetch($atomic?).map(|bits| give($old, bits))
             },
             if is_mapped($remote) => {
-                let bits = Binding::of(unbatched(Some($context)).ok()?).post_mapped($atomic.ok()?);
+                let bits = Binding::of(valid(unbatched(Some($context)))?).post_mapped(valid($atomic)?);
                 bits.map(|bits| give($old.as_deref_mut(), bits))
             }
         )
@@ -75,13 +75,9 @@ pub extern "C" fn tw_add(
     offset: usize,
     value: u64,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, value: u64| {
-            place(remote, offset).map(|word| Atomic::fetch_add(word, value))
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote, offset: usize, value: u64| {
+        place(remote, offset).map(|word| Atomic::fetch_add(word, value))
+    })
 }
 
 /// As `tw_add`, and waits for the word's old value. `old` is optional. Threads: one per context.
@@ -108,13 +104,17 @@ pub extern "C" fn tw_fetch_add_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, value: u64, region: Option<&Region>, region_offset: usize| {
-            with_result(place(remote, offset).map(|word| Atomic::fetch_add(word, value)), region, region_offset)
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          value: u64,
+                          region: Option<&Region>,
+                          region_offset: usize| {
+        with_result(
+            place(remote, offset).map(|word| Atomic::fetch_add(word, value)),
+            region,
+            region_offset,
+        )
+    })
 }
 
 /// Writes `value` if the aligned `uint64_t` at `offset` holds `expected`, and waits for its old
@@ -171,13 +171,20 @@ pub extern "C" fn tw_atomic_region(
     region: Option<&Region>,
     region_offset: usize,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, action: u32, r#type: u32, expected: u64, value: u64, region: Option<&Region>, region_offset: usize| {
-            with_result(any_atomic(remote, offset, [action, r#type], [expected, value]), region, region_offset)
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          action: u32,
+                          r#type: u32,
+                          expected: u64,
+                          value: u64,
+                          region: Option<&Region>,
+                          region_offset: usize| {
+        with_result(
+            any_atomic(remote, offset, [action, r#type], [expected, value]),
+            region,
+            region_offset,
+        )
+    })
 }
 
 /// Waits until a 32- or 64-bit word of any rank compares (a `tw_compare_t`) with `value`, then sets it

@@ -4,13 +4,13 @@ use std::mem::MaybeUninit;
 use std::ptr::null;
 
 use tagwire::abi::{Binding, guard, required, tw_error_t};
-use tagwire::{Context, Cost, Error, MAX_COPIED, Operation, Poster, Result, TargetCpu};
+use tagwire::{Context, Cost, MAX_COPIED, Operation, Poster, Result, TargetCpu};
 
 use crate::arguments::unbatched;
 use crate::descriptor::tw_action_t::*;
 use crate::descriptor::tw_signal_t::*;
 use crate::descriptor::{Taker, translate, translate_fields, tw_op_t};
-use crate::short_form::{attempt, is_mapped};
+use crate::short_form::{attempt, is_mapped, valid};
 
 /// The part that the peer's CPU takes in an operation.
 #[repr(C)]
@@ -49,19 +49,18 @@ impl Taker<()> for Posting<'_> {
 }
 
 /// The first attempt of a post, as in a short form.
-struct Attempt<'a, const IS_BATCHED: bool> {
-    context: &'a mut Context,
-    is_mapped: bool,
-}
+struct Attempt<'a, const MODE: u16>(&'a mut Context);
 
-impl<const IS_BATCHED: bool> Taker<()> for Attempt<'_, IS_BATCHED> {
+/// As a mode: not by the NIC.
+const MAPPED: u16 = u16::MAX;
+
+impl<const MODE: u16> Taker<Option<()>> for Attempt<'_, MODE> {
     #[inline(always)]
-    fn take(self, operation: impl Operation) -> Result<()> {
-        let done = match self.is_mapped {
-            true => Binding::of(self.context).post_mapped(operation).map(drop),
-            false => Binding::of(self.context).post_by_nic::<IS_BATCHED>(operation),
-        };
-        done.ok_or(Error::WouldBlock)
+    fn take(self, operation: impl Operation) -> Result<Option<()>> {
+        Ok(match MODE {
+            MAPPED => Binding::of(self.0).post_mapped(operation).map(drop),
+            _ => Binding::of(self.0).post_by_nic::<MODE>(operation),
+        })
     }
 }
 
@@ -82,36 +81,27 @@ const ATOMIC: u32 = u32::MAX;
 /// For a descriptor with this action and signal, and no metadata or layout. As constants, they spare the
 /// translation and the post every test for the others.
 #[inline(never)]
-unsafe extern "C" fn post_as<const ACTION: u32, const SIGNAL: u32, const IS_BATCHED: bool>(
+unsafe extern "C" fn post_as<const ACTION: u32, const SIGNAL: u32, const MODE: u16>(
     context: &mut Context,
     op: &tw_op_t,
     waits: bool,
 ) -> tw_error_t {
-    let action = if ACTION == ATOMIC { op.action.max(TW_FETCH as u32) } else { ACTION };
-    let (metadata, stride, pieces) = (null(), null(), null());
-    let known = tw_op_t {
-        action,
-        signal: SIGNAL,
-        metadata,
-        metadata_length: 0,
-        stride,
-        pieces,
-        piece_count: 0,
-        ..*op
-    };
     attempt(
         context,
         #[inline(always)]
         |context| {
+            let known = tw_op_t {
+                action: if ACTION == ATOMIC { op.action.max(TW_FETCH as u32) } else { ACTION },
+                signal: SIGNAL,
+                metadata: null(),
+                metadata_length: 0,
+                stride: null(),
+                pieces: null(),
+                piece_count: 0,
+                ..*op
+            };
             // SAFETY: the header's contract.
-            unsafe {
-                let is_mapped = if ACTION == TW_MESSAGE as u32 {
-                    Binding::of(context).is_mapped(op.rank)
-                } else {
-                    is_mapped(op.remote.as_ref())
-                };
-                translate_fields(&known, Attempt::<IS_BATCHED> { context, is_mapped }).ok()
-            }
+            valid(unsafe { translate_fields(&known, Attempt::<MODE>(context)) })?
         },
         // SAFETY: the header's contract.
         #[inline(always)]
@@ -138,12 +128,22 @@ unsafe fn post(context: Option<&mut Context>, op: *const tw_op_t, waits: bool) -
         let op = &*op;
         let extras = op.metadata_length | op.stride.addr() | op.pieces.addr() | op.piece_count;
         macro_rules! shaped {
-            ($action:ident, $signal:ident) => {
-                match Binding::of(context).is_batching() {
-                    true => post_as::<$action, $signal, true>(context, op, waits),
-                    false => post_as::<$action, $signal, false>(context, op, waits),
+            ($action:ident, $signal:ident) => {{
+                let is_mapped = match $action {
+                    MESSAGE => Binding::of(context).is_mapped(op.rank),
+                    _ => is_mapped(op.remote.as_ref()),
+                };
+                match Binding::of(context).nic_mode() {
+                    _ if is_mapped => post_as::<$action, $signal, MAPPED>(context, op, waits),
+                    Binding::DIRECT => {
+                        post_as::<$action, $signal, { Binding::DIRECT }>(context, op, waits)
+                    }
+                    Binding::PORTABLE => {
+                        post_as::<$action, $signal, { Binding::PORTABLE }>(context, op, waits)
+                    }
+                    _ => post_as::<$action, $signal, { Binding::BATCHED }>(context, op, waits),
                 }
-            };
+            }};
         }
         match (op.action, op.signal) {
             _ if extras != 0 || !waits && op.length > MAX_COPIED => {

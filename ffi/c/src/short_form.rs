@@ -6,6 +6,12 @@
 
 use tagwire::abi::{guard_or, tw_error_t};
 
+/// For what was made of a call's arguments. Their errors own nothing, and dropping one would take a call.
+#[inline(always)]
+pub(crate) fn valid<T>(made: tagwire::Result<T>) -> Option<T> {
+    made.map_err(std::mem::forget).ok()
+}
+
 /// Runs a first attempt, and then `otherwise` if that has done nothing.
 #[inline(always)]
 pub(crate) fn attempt<C>(
@@ -27,42 +33,53 @@ pub(crate) fn attempt<C>(
 /// The whole body of an entry point that posts `$operation`, a `Result` made from these arguments.
 /// `$is_mapped` may be wrong, at the price of time.
 macro_rules! post_short {
-    ($context:ident, |$($name:ident: $type:ty),+| $operation:expr, if $is_mapped:expr) => {{
-        use $crate::short_form::attempt;
+    ($context:ident, |$remote:ident, $($name:ident: $type:ty),+| $operation:expr) => {
+        post_short!($context, [$remote] |$($name: $type),+| $operation, if $remote.is_mapped())
+    };
+    ($context:ident, [$($remote:ident)?] |$($name:ident: $type:ty),+| $operation:expr, if $is_mapped:expr) => {{
+        use $crate::short_form::{attempt, valid};
 
         #[cold]
         #[inline(never)]
-        extern "C" fn in_full($context: Option<&mut Context>, $($name: $type),+) -> tw_error_t {
+        extern "C" fn in_full($context: Option<&mut Context>, $($remote: Option<&Remote>,)? $($name: $type),+) -> tw_error_t {
             guard(|| Binding::of(required($context, "context")?).post($operation?, true))
         }
 
         #[inline(never)]
-        extern "C" fn mapped($context: &mut Context, $($name: $type),+) -> tw_error_t {
+        extern "C" fn mapped($context: &mut Context, $($remote: &Remote,)? $($name: $type),+) -> tw_error_t {
+            $(let $remote = Some($remote);)?
             attempt(
                 $context,
-                #[inline(always)] |context| Binding::of(context).post_mapped($operation.ok()?).map(drop),
-                #[inline(always)] |context| in_full(Some(context), $($name),+),
+                #[inline(always)] |context| Binding::of(context).post_mapped(valid($operation)?).map(drop),
+                #[inline(always)] |context| in_full(Some(context), $($remote,)? $($name),+),
             )
         }
 
         #[inline(never)]
-        extern "C" fn by_nic<const IS_BATCHED: bool>($context: &mut Context, $($name: $type),+) -> tw_error_t {
+        extern "C" fn by_nic<const MODE: u16>($context: &mut Context, $($remote: &Remote,)? $($name: $type),+) -> tw_error_t {
+            $(let $remote = Some($remote);)?
             attempt(
                 $context,
-                #[inline(always)] |context| Binding::of(context).post_by_nic::<IS_BATCHED>($operation.ok()?),
-                #[inline(always)] |context| in_full(Some(context), $($name),+),
+                #[inline(always)] |context| Binding::of(context).post_by_nic::<MODE>(valid($operation)?),
+                #[inline(always)] |context| in_full(Some(context), $($remote,)? $($name),+),
             )
         }
 
-        let Some($context) = $context else { return in_full(None, $($name),+) };
+        let Some($context) = $context else { return in_full(None, $($remote,)? $($name),+) };
+        post_short!(@require [$($remote)?] in_full(Some($context), None, $($name),+));
         if $is_mapped {
-            mapped($context, $($name),+)
-        } else if Binding::of($context).is_batching() {
-            by_nic::<true>($context, $($name),+)
-        } else {
-            by_nic::<false>($context, $($name),+)
+            return mapped($context, $($remote,)? $($name),+);
+        }
+        match Binding::of($context).nic_mode() {
+            Binding::DIRECT => by_nic::<{ Binding::DIRECT }>($context, $($remote,)? $($name),+),
+            Binding::PORTABLE => by_nic::<{ Binding::PORTABLE }>($context, $($remote,)? $($name),+),
+            _ => by_nic::<{ Binding::BATCHED }>($context, $($remote,)? $($name),+),
         }
     }};
+    (@require [] $otherwise:expr) => {};
+    (@require [$remote:ident] $otherwise:expr) => {
+        let Some($remote) = $remote else { return $otherwise };
+    };
 }
 pub(crate) use post_short;
 

@@ -7,7 +7,7 @@ use tagwire::{Context, Get, Message, Place, Put, Region, Remote, Result, Signal,
 
 use crate::arguments::unbatched;
 use crate::descriptor::{tw_signal_t, tw_stride_t};
-use crate::short_form::{either, is_mapped, post_short};
+use crate::short_form::{either, is_mapped, post_short, valid};
 
 #[inline(always)]
 pub(crate) fn place(remote: Option<&Remote>, offset: usize) -> Result<Place<'_>> {
@@ -50,14 +50,10 @@ pub unsafe extern "C" fn tw_put(
     bytes: *const c_void,
     length: usize,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, bytes: *const c_void, length: usize| {
-            // SAFETY: the header's contract.
-            unsafe { any_put(remote, offset, bytes, length) }
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote, offset: usize, bytes: *const c_void, length: usize| {
+        // SAFETY: the header's contract.
+        unsafe { any_put(remote, offset, bytes, length) }
+    })
 }
 
 /// As `tw_put`, and reports `tag` to `target` in the peer's inbox once the bytes are there.
@@ -72,14 +68,15 @@ pub unsafe extern "C" fn tw_put_tagged(
     target: u16,
     tag: u64,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, bytes: *const c_void, length: usize, target: u16, tag: u64| {
-            // SAFETY: the header's contract.
-            unsafe { any_put(remote, offset, bytes, length) }.map(|put| put.tagged(target, tag))
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          bytes: *const c_void,
+                          length: usize,
+                          target: u16,
+                          tag: u64| {
+        // SAFETY: the header's contract.
+        unsafe { any_put(remote, offset, bytes, length) }.map(|put| put.tagged(target, tag))
+    })
 }
 
 /// As `tw_put`, and then sets (`TW_SIGNAL_SET`) or adds to (`TW_SIGNAL_ADD`) the aligned `uint64_t`
@@ -96,15 +93,17 @@ pub unsafe extern "C" fn tw_put_signal(
     signal_offset: usize,
     value: u64,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, bytes: *const c_void, length: usize, signal: u32, signal_offset: usize, value: u64| {
-            // SAFETY: the header's contract.
-            let put = unsafe { any_put(remote, offset, bytes, length) };
-            put.and_then(|put| with_signal(put, signal, place(remote, signal_offset)?, value))
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          bytes: *const c_void,
+                          length: usize,
+                          signal: u32,
+                          signal_offset: usize,
+                          value: u64| {
+        // SAFETY: the header's contract.
+        let put = unsafe { any_put(remote, offset, bytes, length) };
+        put.and_then(|put| with_signal(put, signal, place(remote, signal_offset)?, value))
+    })
 }
 
 /// Writes bytes of a region without a copy. They must not change until the next flush.
@@ -118,13 +117,13 @@ pub extern "C" fn tw_put_region(
     region_offset: usize,
     length: usize,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, region: Option<&Region>, region_offset: usize, length: usize| {
-            place(remote, offset).and_then(|to| Ok(Put::new(to, slice(region, region_offset, length)?)))
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          region: Option<&Region>,
+                          region_offset: usize,
+                          length: usize| {
+        place(remote, offset).and_then(|to| Ok(Put::new(to, slice(region, region_offset, length)?)))
+    })
 }
 
 /// Reads `length` bytes at `offset` in `remote` into any buffer, and waits for them.
@@ -155,8 +154,8 @@ pub unsafe extern "C" fn tw_get(
             unbatched(Some(context))?.get(from, into)
         },
         if is_mapped(remote) => {
-            let (from, into) = ends(remote, offset, buffer, length).ok()?;
-            Binding::of(unbatched(Some(context)).ok()?).get_mapped(from, into)
+            let (from, into) = valid(ends(remote, offset, buffer, length))?;
+            Binding::of(valid(unbatched(Some(context)))?).get_mapped(from, into)
         }
     )
 }
@@ -192,13 +191,14 @@ pub extern "C" fn tw_get_region(
     region_offset: usize,
     length: usize,
 ) -> tw_error_t {
-    post_short!(
-        context,
-        |remote: Option<&Remote>, offset: usize, region: Option<&Region>, region_offset: usize, length: usize| {
-            place(remote, offset).and_then(|from| Ok(Get::new(from, slice(region, region_offset, length)?)))
-        },
-        if is_mapped(remote)
-    )
+    post_short!(context, |remote,
+                          offset: usize,
+                          region: Option<&Region>,
+                          region_offset: usize,
+                          length: usize| {
+        place(remote, offset)
+            .and_then(|from| Ok(Get::new(from, slice(region, region_offset, length)?)))
+    })
 }
 
 /// Sends up to `TW_MAX_MESSAGE` bytes, with a tag, to `target` in the inbox of `rank`. They are
@@ -214,7 +214,7 @@ pub unsafe extern "C" fn tw_send(
 ) -> tw_error_t {
     post_short!(
         context,
-        |rank: usize, target: u16, tag: u64, bytes: *const c_void, length: usize| {
+        [] |rank: usize, target: u16, tag: u64, bytes: *const c_void, length: usize| {
             // SAFETY: the header's contract.
             let bytes = unsafe { array(bytes.cast(), length, "bytes") };
             bytes.map(|bytes| Message::new(rank, target, bytes).tag(tag))

@@ -4,7 +4,7 @@
 //! any of its branches needs. If that first attempt does nothing, a last copy makes the call in full.
 
 use tagwire::abi::Binding;
-use tagwire::{Atomic, Context, Operation, Place};
+use tagwire::{Atomic, Context, Operation, Place, Remote};
 
 use crate::context::Entry;
 use crate::failure::Routine;
@@ -12,8 +12,23 @@ use crate::failure::Routine;
 /// Which copy of a body it is.
 pub type Mode = u8;
 pub const MAPPED: Mode = 0;
-pub const BY_NIC: Mode = 1;
-pub const IN_FULL: Mode = 2;
+pub const DIRECT: Mode = 1;
+pub const PORTABLE: Mode = 2;
+pub const IN_FULL: Mode = 3;
+
+/// That of the first attempt.
+///
+/// # Safety
+/// As for [`Entry::context`].
+#[inline(always)]
+pub unsafe fn mode_for(entry: &Entry, remote: &Remote) -> Mode {
+    // SAFETY: the caller's promise.
+    match Binding::of(unsafe { entry.context() }).nic_mode() {
+        _ if remote.is_mapped() => MAPPED,
+        Binding::DIRECT => DIRECT,
+        _ => PORTABLE,
+    }
+}
 
 /// What a body works with. In a first attempt, a call that gives `None` has done nothing. In full, none does.
 pub struct Via<'a, const MODE: Mode> {
@@ -41,7 +56,8 @@ impl<'a, const MODE: Mode> Via<'a, MODE> {
     pub fn post(self, operation: impl Operation) -> Option<()> {
         match MODE {
             MAPPED => Binding::of(self.context).post_mapped(operation).map(drop),
-            BY_NIC => Binding::of(self.context).post_by_nic::<false>(operation),
+            DIRECT => Binding::of(self.context).post_by_nic::<{ Binding::DIRECT }>(operation),
+            PORTABLE => Binding::of(self.context).post_by_nic::<{ Binding::PORTABLE }>(operation),
             _ => self.routine.check(Binding::of(self.context).post(operation, true).map(Some)),
         }
     }
@@ -50,7 +66,7 @@ impl<'a, const MODE: Mode> Via<'a, MODE> {
     pub fn get(self, from: Place<'_>, into: &mut [u8]) -> Option<()> {
         match MODE {
             MAPPED => Binding::of(self.context).get_mapped(from, into),
-            BY_NIC => None,
+            DIRECT | PORTABLE => None,
             _ => self.routine.check(self.context.get(from, into).map(Some)),
         }
     }
@@ -60,7 +76,7 @@ impl<'a, const MODE: Mode> Via<'a, MODE> {
     pub fn fetch(self, atomic: Atomic<'_>) -> Option<u64> {
         match MODE {
             MAPPED => Binding::of(self.context).post_mapped(atomic),
-            BY_NIC => None,
+            DIRECT | PORTABLE => None,
             _ => Some(self.routine.check(Binding::of(self.context).fetch(atomic))),
         }
     }
@@ -80,7 +96,7 @@ macro_rules! entry_point {
         const _: () = {
             use tagwire::{Place, Remote};
             use $crate::context::Entry;
-            use $crate::entry_point::{BY_NIC, IN_FULL, MAPPED, Mode, Via};
+            use $crate::entry_point::{DIRECT, IN_FULL, MAPPED, Mode, PORTABLE, Via, mode_for};
 
             #[unsafe(export_name = $name)]
             unsafe extern "C" fn entry_point($($argument: $type),*) -> $result {
@@ -109,9 +125,10 @@ macro_rules! entry_point {
                 let (remote, offset) = (place.remote(), place.offset());
                 // SAFETY: they have the same contract.
                 unsafe {
-                    match remote.is_mapped() {
-                        true => attempt::<MAPPED>(entry, remote, offset $(, $used)*, routine),
-                        false => attempt::<BY_NIC>(entry, remote, offset $(, $used)*, routine),
+                    match mode_for(entry, remote) {
+                        MAPPED => attempt::<MAPPED>(entry, remote, offset $(, $used)*, routine),
+                        DIRECT => attempt::<DIRECT>(entry, remote, offset $(, $used)*, routine),
+                        _ => attempt::<PORTABLE>(entry, remote, offset $(, $used)*, routine),
                     }
                 }
             }

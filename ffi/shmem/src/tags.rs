@@ -6,10 +6,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tagwire::abi::PolledQueue;
-use tagwire::{Context, Engine, Error, Event, Result, Target};
+use tagwire::{Context, Engine, Error, Event, Place, Result, Target};
 
 use crate::context::{Ctx, Entry};
-use crate::entry_point::{IN_FULL, Via};
+use crate::entry_point::{DIRECT, IN_FULL, MAPPED, Mode, PORTABLE, Via, mode_for};
 use crate::failure::Routine;
 use crate::rma;
 use crate::runtime::{Runtime, locked};
@@ -55,6 +55,11 @@ fn has_credit(context: &mut Context, rank: usize) -> Result<bool> {
     Ok(context.room(rank)?.notifications > 0)
 }
 
+#[inline(never)]
+fn put<const MODE: Mode>(via: Via<'_, MODE>, ends: (Place<'_>, &[u8]), tag: u64) -> bool {
+    rma::put::<true, MODE>(via, ends, |put| put.tagged(TARGET, tag)).is_some()
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tws_put_tagged(
     dest: *mut c_void,
@@ -70,6 +75,17 @@ unsafe extern "C" fn tws_put_tagged(
     let has_threads = Runtime::get(routine).has_threads;
     let try_put = |entry: &Entry| {
         // SAFETY: it is our turn.
+        let is_done = entry.route.usual_place(dest, pe).is_some_and(|to| unsafe {
+            match mode_for(entry, to.remote()) {
+                MAPPED => put::<MAPPED>(Via::new(entry, routine), (to, from), tag),
+                DIRECT => put::<DIRECT>(Via::new(entry, routine), (to, from), tag),
+                _ => put::<PORTABLE>(Via::new(entry, routine), (to, from), tag),
+            }
+        });
+        if is_done {
+            return true;
+        }
+        // SAFETY: as above.
         let (via, route) = (unsafe { Via::<IN_FULL>::new(entry, routine) }, &entry.route);
         // A thread that waited for credit inside the context would keep the others from using it.
         if has_threads && !routine.check(has_credit(via.context, route.rank(pe, routine))) {
@@ -79,7 +95,7 @@ unsafe extern "C" fn tws_put_tagged(
             0 => route.memory.anywhere(route.rank(pe, routine)),
             _ => route.place(dest, pe, routine),
         };
-        rma::put::<true, IN_FULL>(via, (to, from), |put| put.tagged(TARGET, tag)).is_some()
+        put(via, (to, from), tag)
     };
     while !ctx.with_entry(routine, try_put) {
         std::thread::yield_now();

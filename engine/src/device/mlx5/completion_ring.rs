@@ -12,8 +12,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
-use super::doorbell::cpu;
-use super::{CountEvents, dv, unknown_layout};
+use super::{CountEvents, cpu, dv, unknown_layout};
 use crate::device::work::{Completion, OWNER_SHIFT, RECEIVE, status};
 use crate::device::{Raw, Receives};
 use crate::wire::Immediate;
@@ -153,18 +152,15 @@ impl CompletionRing {
     #[inline(always)]
     pub(in crate::device) fn offer_receives(
         &self,
-        mut read: impl FnMut(u32, ReceivedCqes<'_>) -> usize,
+        mut read: impl FnMut(u32, CqeRun<'_>) -> usize,
     ) -> usize {
         let (mut index, mut total) = (self.consumed.load(Relaxed), 0);
         while let (next, kind) = self.entry(index)
             && kind & !SOLICITED == RECEIVED_WRITE
             && total < MOST_OFFERED
         {
-            // SAFETY: the device leaves an entry alone until the record has passed it.
-            let (queue_pair, kind) = (unsafe { (*next).queue_pair }, kind ^ self.lap(index));
-            let most = (self.count - (index & (self.count - 1))).min(MOST_OFFERED - total) as usize;
-            let cqes = ReceivedCqes { next, most, queue_pair, kind, ring: PhantomData };
-            let count = read(u32::from_be(queue_pair) & LOW_24, cqes).min(most) as u32;
+            let cqes = self.run_from(index, next, kind, MOST_OFFERED - total);
+            let count = read(u32::from_be(cqes.queue_pair) & LOW_24, cqes).min(cqes.most) as u32;
             if count == 0 {
                 break;
             }
@@ -174,17 +170,27 @@ impl CompletionRing {
         total as usize
     }
 
+    /// For an entry that has been written, with what [`Self::entry`] says of it.
+    #[inline(always)]
+    fn run_from(&self, index: u32, next: *const Cqe, kind: u8, most: u32) -> CqeRun<'_> {
+        // SAFETY: the device leaves an entry alone until the record has passed it.
+        let (queue_pair, kind) = (unsafe { (*next).queue_pair }, kind ^ self.lap(index));
+        let most = (self.count - (index & (self.count - 1))).min(most) as usize;
+        CqeRun { next, most, queue_pair, kind, ring: PhantomData }
+    }
+
     /// Fills the start of `into`. Of successes that follow each other on one send queue it gives only
     /// the last, which says it all.
     pub(in crate::device) fn poll(&self, into: &mut [Completion]) -> usize {
         let (mut index, mut count) = (self.consumed.load(Relaxed), 0);
         for completion in into {
-            let (entry, kind) = self.entry(index);
+            let (first, kind) = self.entry(index);
             if !is_new(kind) {
                 break;
             }
+            let run = self.run_from(index, first, kind, u32::MAX);
             // SAFETY: the device leaves an entry alone until the record has passed it.
-            let mut entry = unsafe { &*entry };
+            let mut entry = unsafe { &*first };
             index = index.wrapping_add(1);
             completion.queue_pair = u32::from_be(entry.queue_pair) & LOW_24;
             completion.id = u64::from(completion.queue_pair) << OWNER_SHIFT;
@@ -196,13 +202,11 @@ impl CompletionRing {
                         (entry.immediate, u32::from_be(entry.length));
                 }
                 SENT => {
-                    while let (next, SENT) = self.entry(index)
-                        // SAFETY: as above.
-                        && let next = unsafe { &*next }
-                        && next.queue_pair == entry.queue_pair
-                    {
-                        (entry, index) = (next, index.wrapping_add(1));
+                    let mut length = 1;
+                    while let Some(next) = run.entry(length) {
+                        (entry, length) = (next, length + 1);
                     }
+                    index = index.wrapping_add(length as u32 - 1);
                     completion.id |= u64::from(u16::from_be(entry.wqe_index));
                 }
                 other => decode_failure(entry, other, completion),
@@ -236,9 +240,9 @@ impl CompletionRing {
     }
 }
 
-/// The entries from a receive up to the ring's end at most, so all of one lap.
+/// The entries from one up to the ring's end at most, so all of one lap.
 #[derive(Clone, Copy)]
-pub(crate) struct ReceivedCqes<'a> {
+pub(crate) struct CqeRun<'a> {
     next: *const Cqe,
     most: usize,
     /// As they are in the first.
@@ -247,7 +251,21 @@ pub(crate) struct ReceivedCqes<'a> {
     ring: PhantomData<&'a CompletionRing>,
 }
 
-impl Receives for ReceivedCqes<'_> {
+impl<'a> CqeRun<'a> {
+    /// If it has been written, and is like the first.
+    #[inline(always)]
+    fn entry(&self, index: usize) -> Option<&'a Cqe> {
+        // SAFETY: the entry lies in the ring. Only its atomic byte is referred to, until that has shown
+        // that the device has written it, as in `CompletionRing::entry`.
+        let entry = unsafe {
+            let entry = (index < self.most).then(|| self.next.add(index))?;
+            ((*entry).kind.load(Acquire) == self.kind).then(|| &*entry)?
+        };
+        (entry.queue_pair == self.queue_pair).then_some(entry)
+    }
+}
+
+impl Receives for CqeRun<'_> {
     #[inline(always)]
     fn most(&self) -> usize {
         self.most
@@ -255,14 +273,8 @@ impl Receives for ReceivedCqes<'_> {
 
     #[inline(always)]
     fn get(&self, index: usize) -> Option<(Immediate, u32)> {
-        // SAFETY: the entry lies in the ring. Only its atomic byte is referred to, until that has shown
-        // that the device has written it, as in `CompletionRing::entry`.
-        let entry = unsafe {
-            let entry = (index < self.most).then(|| self.next.add(index))?;
-            ((*entry).kind.load(Acquire) == self.kind).then(|| &*entry)?
-        };
-        (entry.queue_pair == self.queue_pair)
-            .then(|| (Immediate(u32::from_be(entry.immediate)), u32::from_be(entry.length)))
+        let entry = self.entry(index)?;
+        Some((Immediate(u32::from_be(entry.immediate)), u32::from_be(entry.length)))
     }
 
     #[inline(always)]

@@ -15,6 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
+use super::cpu;
 use super::wqe::{BLOCK, Block, SendRing};
 use crate::process::lock;
 
@@ -31,7 +32,7 @@ const NO_DOMAIN: u64 = 0;
 pub(super) struct Register {
     /// The only thread that has rung it.
     thread: Cell<usize>,
-    next_half: Cell<*mut u8>,
+    last_half: Cell<*mut u8>,
     has_blueflame: bool,
     /// The serial of its thread domain.
     domain: AtomicU64,
@@ -43,7 +44,7 @@ pub(super) struct Register {
 unsafe impl Send for Register {}
 // SAFETY: a domain's queue pairs belong to one context, which one thread uses at a time, and the next
 // domain gets the register only once they are gone. Without a domain, `thread` never changes and
-// `next_half` is under the lock.
+// `last_half` is under the lock.
 unsafe impl Sync for Register {}
 
 impl Register {
@@ -52,7 +53,7 @@ impl Register {
     pub(super) unsafe fn new(start: *mut u8, blueflame_size: u32) -> Self {
         Self {
             thread: NO_BLUEFLAME.into(),
-            next_half: start.into(),
+            last_half: start.map_addr(|address| address ^ HALF).into(),
             has_blueflame: blueflame_size as usize == HALF && start.addr().is_multiple_of(2 * HALF),
             domain: NO_DOMAIN.into(),
             turn: Mutex::default(),
@@ -84,39 +85,44 @@ impl Register {
     /// Announces one WQE, after its record, and hands it over too if BlueFlame can.
     #[inline(always)]
     pub(super) fn ring_with_copy(&self, ring: &SendRing, first: Block, blocks: u32) {
-        if self.thread.get() == cpu::this_thread() && blocks as usize <= HALF / BLOCK {
-            self.copy(ring, first, blocks);
-        } else {
-            self.ring_with_fence(ring, first, blocks);
+        if blocks as usize <= HALF / BLOCK
+            && ring.is_straight(first, blocks)
+            && cpu::this_thread() == self.thread.get()
+        {
+            let (half, from) = (self.begin_copy(), first.start());
+            // SAFETY: the WQE fits the half, and its blocks follow each other.
+            unsafe { cpu::copy_blocks(half, from, blocks) };
+            return cpu::end_copies();
         }
+        self.ring_otherwise(ring, first, blocks);
     }
 
     #[cold]
     #[inline(never)]
-    fn ring_with_fence(&self, ring: &SendRing, first: Block, blocks: u32) {
-        if blocks as usize > HALF / BLOCK || self.enter() == NO_BLUEFLAME {
+    fn ring_otherwise(&self, ring: &SendRing, first: Block, blocks: u32) {
+        let thread = self.enter();
+        if blocks as usize > HALF / BLOCK || thread == NO_BLUEFLAME {
             return self.ring(first);
         }
-        self.copy(ring, first, blocks);
-        // UCX's `ucs_memory_cpu_wc_fence` in its mode `bf_post_mt`.
-        cpu::fence_stores();
+        let (half, mut from) = (self.begin_copy(), first);
+        for index in 0..blocks as usize {
+            // SAFETY: the WQE fits the half.
+            unsafe { cpu::copy_blocks(half.add(index * BLOCK), from.start(), 1) };
+            from = ring.after(from);
+        }
+        cpu::end_copies();
+        if thread == SEVERAL {
+            // UCX's `ucs_memory_cpu_wc_fence` in its mode `bf_post_mt`.
+            cpu::fence_stores();
+        }
     }
 
     #[inline(always)]
-    fn copy(&self, ring: &SendRing, first: Block, blocks: u32) {
+    fn begin_copy(&self) -> *mut u8 {
         let half = self.take_half();
         // The record comes before the doorbell: UCX's `ucs_memory_bus_store_fence`.
         cpu::fence_stores();
-        // SAFETY: the callers have checked that the WQE fits the half, and both are aligned to a block.
-        unsafe {
-            cpu::copy_block(half, first.start());
-            let (mut to, mut from) = (half, first);
-            for _ in 1..blocks {
-                (to, from) = (to.add(BLOCK), ring.after(from));
-                cpu::copy_block(to, from.start());
-            }
-        }
-        cpu::end_copies();
+        half
     }
 
     /// Announces the WQEs up to this one, after their record. The device fetches them.
@@ -128,7 +134,9 @@ impl Register {
             // As in UCX's mode `db_lock`.
             let _turn = (self.domain.load(Relaxed) == NO_DOMAIN).then(|| lock(&self.turn));
             // SAFETY: the register is mapped, and a block is aligned.
-            unsafe { self.take_half().cast::<u64>().write_volatile(last.start().cast().read()) };
+            unsafe {
+                self.take_half().cast::<u64>().write_volatile(last.start().cast::<u64>().read())
+            };
         }
         // Less than a line would linger: UCX's second `ucs_memory_bus_store_fence`.
         cpu::fence_stores();
@@ -136,9 +144,8 @@ impl Register {
 
     #[inline(always)]
     fn take_half(&self) -> *mut u8 {
-        let half = self.next_half.get();
-        self.next_half.set(half.map_addr(|address| address ^ HALF));
-        half
+        self.last_half.update(|half| half.map_addr(|address| address ^ HALF));
+        self.last_half.get()
     }
 
     /// Sees to it that no other thread's doorbell lingers, and returns [`Self::thread`].
@@ -157,90 +164,5 @@ impl Register {
         };
         self.thread.set(next);
         next
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-pub(super) mod cpu {
-    use std::arch::asm;
-    use std::ptr::NonNull;
-
-    pub(in super::super) fn is_suitable() -> bool {
-        std::arch::is_x86_feature_detected!("avx")
-    }
-
-    /// The address of its control block. A thread-local would cost a call in a shared library.
-    #[inline(always)]
-    pub(super) fn this_thread() -> usize {
-        let thread;
-        // SAFETY: on x86-64 Linux each thread's control block starts with its own address.
-        unsafe {
-            asm!("mov {}, fs:0", out(reg) thread, options(nostack, readonly, preserves_flags))
-        };
-        thread
-    }
-
-    #[inline(always)]
-    pub(in super::super) fn fence_stores() {
-        // SAFETY: it accesses nothing. The compiler keeps all accesses on their side of it.
-        unsafe { asm!("sfence", options(nostack, preserves_flags)) };
-    }
-
-    /// # Safety
-    /// Both are aligned blocks.
-    #[inline(always)]
-    pub(super) unsafe fn copy_block(to: *mut u8, from: NonNull<u8>) {
-        // SAFETY: the caller vouches for both, and `Access::new` for the processor.
-        unsafe {
-            asm!(
-                "vmovdqa ymm0, [{from}]",
-                "vmovdqa ymm1, [{from} + 32]",
-                "vmovdqa [{to}], ymm0",
-                "vmovdqa [{to} + 32], ymm1",
-                from = in(reg) from.as_ptr(),
-                to = in(reg) to,
-                out("xmm0") _,
-                out("xmm1") _,
-                options(nostack, preserves_flags),
-            );
-        }
-    }
-
-    /// Code that was compiled without AVX is slow until the upper halves are cleared.
-    #[inline(always)]
-    pub(super) fn end_copies() {
-        // SAFETY: it changes only these registers.
-        unsafe {
-            asm!(
-                "vzeroupper",
-                out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
-                out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
-                out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
-                out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
-                options(nomem, nostack, preserves_flags),
-            );
-        }
-    }
-}
-
-/// `Access::new` refuses other processors.
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) mod cpu {
-    pub(in super::super) fn is_suitable() -> bool {
-        false
-    }
-
-    pub(super) fn end_copies() {}
-
-    pub(super) fn this_thread() -> usize {
-        unreachable!()
-    }
-
-    pub(in super::super) fn fence_stores() {
-        unreachable!()
-    }
-
-    pub(super) unsafe fn copy_block(_to: *mut u8, _from: std::ptr::NonNull<u8>) {
-        unreachable!()
     }
 }

@@ -5,6 +5,7 @@
 //! that UCX or libmlx5 has at the same point, and says which.
 
 mod completion_ring;
+mod cpu;
 mod doorbell;
 mod dv;
 #[cfg(all(test, feature = "mlx5-tests"))]
@@ -17,7 +18,7 @@ use std::ffi::c_void;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use completion_ring::{CompletionRing, ReceivedCqes};
+pub(crate) use completion_ring::{CompletionRing, CqeRun};
 use doorbell::Register;
 #[cfg(all(test, feature = "mlx5-tests"))]
 pub(crate) use inspect::RingImage;
@@ -49,8 +50,8 @@ impl Access {
     ) -> Result<Self, String> {
         // SAFETY: the caller vouches for the device.
         let library = unsafe { dv::Library::of(device) }?;
-        if !doorbell::cpu::is_suitable() {
-            return Err("it needs an x86-64 processor with AVX".into());
+        if !cpu::is_suitable() {
+            return Err("it needs an x86-64 processor with AVX and MOVBE".into());
         }
         Ok(Self { library, count_events, registers: Mutex::default() })
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::doorbell::Register;
 use super::wqe::{self, BLOCK, Block, SendRing};
-use super::{dv, unknown_layout};
+use super::{cpu, dv, unknown_layout};
 use crate::device::{Flags, Local, Shape, Work};
 use crate::memory::Readable;
 
@@ -98,23 +98,37 @@ impl Rings {
         let own = (u64::from(flags.wants_cqe) * wqe::WANTS_CQE)
             | (u64::from(flags.is_fenced) * wqe::FENCE);
         let (index, flags) = (self.produced, std::mem::take(&mut self.next_flags) | own);
-        let (first, blocks) = self.sends.encode(index, work, flags);
         match work.local {
             Local::Inline(bytes) if bytes.len() > wqe::SHORT => {
-                self.finish_long(first, bytes, rings)
+                self.finish_long(self.sends.encode(index, work, flags).0, bytes, rings)
             }
             Local::Inline(bytes) => {
+                let (first, _) = self.sends.encode(index, work, flags);
                 self.finish((index, first), self.sends.append(first, 0, bytes), rings)
             }
-            _ => self.finish((index, first), blocks, rings),
+            _ => {
+                let (first, blocks) = self.sends.encode(index, work, flags);
+                self.finish((index, first), blocks, rings)
+            }
         }
     }
 
-    /// Apart, so that a WQE of one block needs no loop and no call.
+    /// Apart, so that a WQE of one block needs no call.
     #[inline(never)]
     fn finish_long(&mut self, first: Block, bytes: Readable<'_>, rings: bool) {
-        let blocks = self.sends.append(first, 0, bytes);
-        self.finish((self.produced, first), blocks, rings);
+        // The calls that other WQEs need would have these save registers too.
+        if (wqe::SHORT + 1..=wqe::LONGEST_COPIED).contains(&bytes.len())
+            && self.sends.is_straight(first, wqe::most_blocks(wqe::LONGEST_COPIED) as u32)
+        {
+            self.finish((self.produced, first), self.sends.append(first, 0, bytes), rings)
+        } else {
+            self.finish_any(first, bytes, rings)
+        }
+    }
+
+    #[inline(never)]
+    fn finish_any(&mut self, first: Block, bytes: Readable<'_>, rings: bool) {
+        self.finish((self.produced, first), self.sends.append(first, 0, bytes), rings);
     }
 
     #[inline(always)]
@@ -144,7 +158,8 @@ impl Rings {
     #[inline(always)]
     fn publish(&self, produced: u32) {
         // The WQE comes before the record: UCX's `ucs_memory_cpu_store_fence`.
-        self.record().sends.store(u32::from(produced as u16).to_be(), Release);
+        // SAFETY: those are the low bytes of its count of sends.
+        unsafe { cpu::store_be16::<6>(self.record.as_ptr().cast(), produced) };
     }
 
     /// The blocks that have had their doorbell.

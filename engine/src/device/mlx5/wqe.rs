@@ -5,6 +5,7 @@
 
 use std::ptr::NonNull;
 
+use super::cpu;
 use crate::device::work::Segment;
 use crate::device::{Local, Masked, Verb, Work};
 use crate::memory::{Exposed, Readable};
@@ -38,8 +39,11 @@ pub(super) const WANTS_CQE: u64 = (0x08_u64 << 32).to_be();
 pub(super) const FENCE: u64 = (0x80_u64 << 32).to_be();
 /// The most inline bytes of a WQE of one block.
 pub(super) const SHORT: usize = BLOCK - INLINE_START;
+/// The same of a WQE that BlueFlame can take.
+pub(super) const LONGEST_COPIED: usize = 4 * BLOCK - INLINE_START;
 
 /// The blocks that the longest request takes, on a queue pair with this inline limit.
+#[inline(always)]
 pub(super) fn most_blocks(inline_limit: usize) -> usize {
     (INLINE_START + inline_limit.max(LEAST_INLINE)).div_ceil(BLOCK)
 }
@@ -77,7 +81,15 @@ impl SendRing {
     #[inline(always)]
     pub(super) fn block(&self, index: u32) -> Block {
         // SAFETY: the place lies in the ring.
-        Block(unsafe { self.start.add(self.place(index) * BLOCK) })
+        Block(cpu::opaque(unsafe { self.start.add(self.place(index) * BLOCK) }))
+    }
+
+    /// Whether a WQE ends before the ring does.
+    #[inline(always)]
+    pub(super) fn is_straight(&self, first: Block, blocks: u32) -> bool {
+        // A WQE is far too short for an overflow.
+        blocks == 1
+            || first.0.addr().get() + (blocks as usize - 1) * BLOCK <= self.last.addr().get()
     }
 
     /// Writes a WQE at `index`, all but any inline bytes, which [`Self::append`] adds. Returns its first
@@ -93,9 +105,11 @@ impl SendRing {
             Verb::CompareSwap { .. } => (opcode::COMPARE_SWAP, 0),
             Verb::Masked(masked, width) => (masked_opcode(masked, width), 0),
         };
-        first.set::<0, _>((u32::from(index as u16) << 8 | opcode).to_be());
+        first.set::<0, _>(opcode.to_be());
+        first.set_be16::<1>(index);
+        first.set::<4, _>(self.queue_pair);
         first.set::<8, _>(flags | u64::from(immediate).to_be());
-        first.set::<16, _>(work.remote.address.to_be());
+        first.set_be64::<16>(work.remote.address);
         first.set::<24, _>(u64::from(work.remote.key.to_be()));
         let operand_segments = first.set_operands(work.verb);
         let end = match work.local {
@@ -103,53 +117,48 @@ impl SendRing {
             Local::Inline(_) => return (first, 1),
             Local::Registered(segment) => {
                 match operand_segments {
-                    0 => first.set_pointer::<BODY>(segment),
-                    1 => first.set_pointer::<{ BODY + SEGMENT }>(segment),
-                    _ => self.after(first).set_pointer::<0>(segment),
+                    0 => first.set_pointer::<32, 36, 40>(segment),
+                    1 => first.set_pointer::<48, 52, 56>(segment),
+                    _ => self.after(first).set_pointer::<0, 4, 8>(segment),
                 }
                 BODY + (operand_segments + 1) * SEGMENT
             }
         };
-        (first, self.set_size(first, end))
+        (first, first.set_size(end))
     }
 
     /// Adds to the `length` inline bytes of the WQE that starts with this block. Returns how many blocks it
     /// now takes.
     #[inline(always)]
     pub(super) fn append(&self, first: Block, length: usize, bytes: Readable<'_>) -> u32 {
-        let (start, total) = (INLINE_START + length, length + bytes.len());
-        first.set::<BODY, _>((INLINE | total as u32).to_be());
-        let blocks = self.set_size(first, INLINE_START + total);
-        if total <= SHORT {
-            // SAFETY: the block is the ring's.
-            unsafe { Exposed::new(first.0, BLOCK) }.part(start, bytes.len()).copy_from(bytes);
-            return 1;
+        let (start, blocks) = (INLINE_START + length, first.set_inline(length + bytes.len()));
+        if !self.is_straight(first, blocks) {
+            self.copy_wrapped(first, start, bytes);
+            return blocks;
         }
-        // SAFETY: these are all the ring's blocks.
-        let all = unsafe { Exposed::new(self.start, (self.mask as usize + 1) * BLOCK) };
-        let offset = first.0.addr().get() - self.start.addr().get() + start;
-        match all.range(offset, bytes.len()) {
-            Some(straight) => straight.copy_from(bytes),
-            None => copy_wrapped(all, offset % all.len(), bytes),
+        // SAFETY: the WQE's blocks follow each other in the ring, which is not the source.
+        unsafe {
+            let to = first.0.add(start);
+            if (BLOCK + 1..=4 * BLOCK).contains(&bytes.len()) {
+                cpu::copy_bytes(to.as_ptr(), bytes.start(), bytes.len());
+                cpu::end_copies();
+            } else {
+                Exposed::new(to, bytes.len()).copy_from(bytes);
+            }
         }
         blocks
     }
 
-    #[inline(always)]
-    fn set_size(&self, first: Block, bytes: usize) -> u32 {
-        // `div_ceil` would guard against an overflow, which a WQE is far too short for.
-        let segments = (bytes as u32).wrapping_add(SEGMENT as u32 - 1) / SEGMENT as u32;
-        first.set::<4, _>(self.queue_pair | segments << 24);
-        segments.wrapping_add(3) / 4
+    #[cold]
+    #[inline(never)]
+    fn copy_wrapped(&self, first: Block, start: usize, bytes: Readable<'_>) {
+        // SAFETY: these are all the ring's blocks.
+        let ring = unsafe { Exposed::new(self.start, (self.mask as usize + 1) * BLOCK) };
+        let offset = (first.0.addr().get() - self.start.addr().get() + start) % ring.len();
+        let head = bytes.len().min(ring.len() - offset);
+        ring.part(offset, head).copy_from(bytes);
+        ring.copy_from(bytes.part(head, bytes.len() - head));
     }
-}
-
-#[cold]
-#[inline(never)]
-fn copy_wrapped(ring: Exposed<'_>, offset: usize, bytes: Readable<'_>) {
-    let head = bytes.len().min(ring.len() - offset);
-    ring.part(offset, head).copy_from(bytes);
-    ring.copy_from(bytes.part(head, bytes.len() - head));
 }
 
 #[inline(always)]
@@ -167,8 +176,30 @@ pub(super) struct Block(NonNull<u8>);
 
 impl Block {
     #[inline(always)]
-    pub(super) fn start(self) -> NonNull<u8> {
-        self.0
+    pub(super) fn start(self) -> *mut u8 {
+        self.0.as_ptr()
+    }
+
+    /// Says that the WQE which starts here has this many inline bytes. Returns its blocks.
+    #[inline(always)]
+    fn set_inline(self, length: usize) -> u32 {
+        self.set::<BODY, _>(INLINE.to_be());
+        let blocks = self.set_size(INLINE_START + length);
+        if length <= SHORT {
+            self.set::<{ INLINE_START - 1 }, _>(length as u8);
+            return 1;
+        }
+        self.set_be16::<{ INLINE_START - 2 }>(length as u32);
+        blocks
+    }
+
+    /// Of the WQE that starts here. Returns its blocks.
+    #[inline(always)]
+    fn set_size(self, bytes: usize) -> u32 {
+        // `div_ceil` would guard against an overflow, which a WQE is far too short for.
+        let segments = (bytes as u32).wrapping_add(SEGMENT as u32 - 1) / SEGMENT as u32;
+        self.set::<7, _>(segments as u8);
+        segments.wrapping_add(3) / 4
     }
 
     #[inline(always)]
@@ -179,10 +210,27 @@ impl Block {
     }
 
     #[inline(always)]
-    fn set_pointer<const OFFSET: usize>(self, Segment { address, length, key }: Segment) {
-        #[repr(C)]
-        struct Pointer(u32, u32, u64);
-        self.set::<OFFSET, _>(Pointer(length.to_be(), key.to_be(), address.to_be()));
+    fn set_be16<const OFFSET: usize>(self, value: u32) {
+        const { assert!(OFFSET + 2 <= BLOCK) };
+        // SAFETY: as in `set`.
+        unsafe { cpu::store_be16::<OFFSET>(self.start(), value) }
+    }
+
+    #[inline(always)]
+    fn set_be64<const OFFSET: usize>(self, value: u64) {
+        const { assert!(OFFSET + 8 <= BLOCK) };
+        // SAFETY: as in `set`.
+        unsafe { cpu::store_be64::<OFFSET>(self.start(), value) }
+    }
+
+    /// The offsets are those of its three fields.
+    #[inline(always)]
+    fn set_pointer<const LENGTH: usize, const KEY: usize, const ADDRESS: usize>(self, to: Segment) {
+        const { assert!(KEY == LENGTH + 4 && ADDRESS == LENGTH + 8) };
+        self.set::<LENGTH, _>(to.length.to_be());
+        // SAFETY: it lies between the other two.
+        unsafe { cpu::store_be32::<KEY>(self.start(), to.key) };
+        self.set_be64::<ADDRESS>(to.address);
     }
 
     /// Returns how many segments they take.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::Nic;
 use crate::Result;
 use crate::device::work::{Completion, status};
-use crate::device::{Channel, CompletionQueue, NextCqes, QueuePair, ReceivedCqes};
+use crate::device::{Channel, CompletionQueue, CqeRun, NextCqes, QueuePair};
 
 struct Space {
     queue: Arc<CompletionQueue>,
@@ -119,7 +119,7 @@ impl Poller {
     #[inline(always)]
     pub(crate) fn offer_receives(
         &mut self,
-        mut read: impl FnMut(u32, ReceivedCqes<'_>) -> usize,
+        mut read: impl FnMut(u32, CqeRun<'_>) -> usize,
     ) -> usize {
         let count = self.queues.iter().map(|queue| queue.offer_receives(&mut read)).sum();
         if count > 0 {

@@ -136,8 +136,7 @@ impl InFlight {
             match (through, &mut *pool) {
                 _ if number > until => return false,
                 (Through::NarrowScratch, _) => {
-                    into.range(0, 4)
-                        .inspect(|into| into.set_to(word_in(queue, number, Width::Narrow)));
+                    into.set_narrow(word_in(queue, number, Width::Narrow) as u32)
                 }
                 (Through::Scratch, _) => into.set_to(word_in(queue, number, Width::Wide)),
                 (Through::Pool(slot), Some(pool)) => {

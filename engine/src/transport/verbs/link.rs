@@ -35,6 +35,7 @@ pub(crate) struct VerbsLink<'c> {
     in_flight: &'c mut InFlight,
     pool: &'c mut Option<Pool>,
     turn: Turn,
+    is_direct: bool,
     /// The step's requests that have yet to be posted.
     left: u64,
     /// The fence is for the next of them, and the CQE for the last.
@@ -66,6 +67,7 @@ impl<'c> VerbsLink<'c> {
         let (left, flags, immediate, has_pieces, may_merge) = Default::default();
         let (value, is_well) = (Value::Nowhere, true);
         Self {
+            is_direct: queue.is_direct(),
             queue,
             outlet,
             in_flight,
@@ -105,8 +107,9 @@ impl<'c> VerbsLink<'c> {
     #[inline(always)]
     fn fits(&self, transfer @ Transfer { buffer, layout, extent, .. }: Transfer<'_>) -> bool {
         let is_up_to = |limit| extent.longest_piece.wrapping_sub(1) < limit;
-        if !transfer.is_read() && extent.longest_piece != 0 && self.is_inline(extent.longest_piece)
-        {
+        let is_inline =
+            !self.turn.is_granted && is_up_to(ALWAYS_INLINE) || is_up_to(self.queue.inline_limit());
+        if !transfer.is_read() && is_inline {
             return true;
         }
         let has_slot =
@@ -117,17 +120,18 @@ impl<'c> VerbsLink<'c> {
     }
 
     #[inline(always)]
-    fn is_inline(&self, length: usize) -> bool {
-        !self.turn.is_granted && length <= ALWAYS_INLINE || length <= self.queue.inline_limit()
-    }
-
-    #[inline(always)]
     fn next_number(&self) -> u64 {
         self.queue.posted() + 1
     }
 
     #[inline(always)]
     fn post(&mut self, work: Work<'_>, wants_cqe: bool) {
+        let (flags, doorbell) = self.next_request(wants_cqe);
+        self.is_well = Self::known(self.queue, self.is_direct).post(work, flags, doorbell);
+    }
+
+    #[inline(always)]
+    fn next_request(&mut self, wants_cqe: bool) -> (Flags, Doorbell) {
         self.left -= 1;
         let is_last = self.left == 0;
         let flags = Flags {
@@ -139,23 +143,45 @@ impl<'c> VerbsLink<'c> {
             false if is_last => Doorbell::Now,
             false => Doorbell::WithNext,
         };
-        self.is_well = self.queue.post(work, flags, doorbell);
+        (flags, doorbell)
+    }
+
+    /// Where the link's maker has chosen by the encoder, this spares each request that test.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn known(queue: &mut SendQueue, is_direct: bool) -> &mut SendQueue {
+        // SAFETY: both are the link's own fields, and a queue keeps its encoder.
+        unsafe { std::hint::assert_unchecked(queue.is_direct() == is_direct) };
+        queue
     }
 
     #[inline(always)]
     fn write_piece(&mut self, remote: RemoteAddress, Source { bytes, region }: Source<'_>) {
         let verb = self.immediate.map_or(Verb::Write, Verb::Notify);
-        if self.is_inline(bytes.len()) {
-            if !(self.may_merge && self.queue.merge(remote, bytes)) {
-                self.post(Work { verb, local: Local::Inline(bytes), remote }, false);
-            }
-            return;
+        // Alike, but the encoder then knows that the first are few.
+        if !self.turn.is_granted && bytes.len() <= ALWAYS_INLINE {
+            return self.write_inline(verb, remote, bytes);
         }
-        let (segment, wants_cqe) = match region {
-            Some(region) => (self.hold(region, bytes), false),
-            None => take_slot(self.pool, self.in_flight, self.queue.posted() + 1, (bytes, None)),
+        if bytes.len() <= self.queue.inline_limit() {
+            return self.write_inline(verb, remote, bytes);
+        }
+        let Some(region) = region else {
+            let (flags, doorbell) = self.next_request(false);
+            let (queue, pool, in_flight) =
+                (&mut *self.queue, &mut *self.pool, &mut *self.in_flight);
+            let write = (self.immediate, remote, bytes);
+            return self.is_well =
+                write_from_pool(queue, pool, in_flight, write, (flags, doorbell));
         };
-        self.post(Work { verb, local: Local::Registered(segment), remote }, wants_cqe);
+        let local = Local::Registered(self.hold(region, bytes));
+        self.post(Work { verb, local, remote }, false);
+    }
+
+    #[inline(always)]
+    fn write_inline(&mut self, verb: Verb, remote: RemoteAddress, bytes: Readable<'_>) {
+        if !(self.may_merge && self.queue.merge(remote, bytes)) {
+            self.post(Work { verb, local: Local::Inline(bytes), remote }, false);
+        }
     }
 
     #[inline(always)]
@@ -212,6 +238,21 @@ impl<'c> VerbsLink<'c> {
         }
         Local::Registered(self.queue.next_result(width as usize))
     }
+}
+
+/// Apart, so that no value of its caller must outlast a call.
+#[inline(never)]
+fn write_from_pool(
+    queue: &mut SendQueue,
+    pool: &mut Option<Pool>,
+    in_flight: &mut InFlight,
+    (immediate, remote, bytes): (Option<Immediate>, RemoteAddress, Readable<'_>),
+    (mut flags, doorbell): (Flags, Doorbell),
+) -> bool {
+    let verb = immediate.map_or(Verb::Write, Verb::Notify);
+    let (segment, is_low) = take_slot(pool, in_flight, queue.posted() + 1, (bytes, None));
+    flags.wants_cqe |= is_low;
+    queue.post(Work { verb, local: Local::Registered(segment), remote }, flags, doorbell)
 }
 
 /// Passes a buffer through the pool, which has a slot. Returns whether the request must ask for a CQE.
@@ -379,7 +420,7 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             } else {
                 Doorbell::Now
             };
-            self.is_well = self.queue.post(work, self.flags, doorbell);
+            self.is_well = Self::known(self.queue, self.is_direct).post(work, self.flags, doorbell);
         }
     }
 

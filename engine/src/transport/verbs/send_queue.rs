@@ -394,6 +394,10 @@ impl SendQueue {
         self.retired + self.depth - self.posted
     }
 
+    pub(super) fn depth(&self) -> usize {
+        self.depth as usize
+    }
+
     /// The most requests for one step, such that room for it is sure to come.
     pub(crate) fn longest_run(&self) -> u64 {
         self.depth / 2
@@ -440,6 +444,11 @@ impl SendQueue {
 
     pub(crate) fn refusal(&self) -> Option<io::Error> {
         self.queue.refusal()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_direct(&self) -> bool {
+        self.queue.is_direct()
     }
 
     /// What its completions carry.

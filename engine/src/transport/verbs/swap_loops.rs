@@ -67,6 +67,8 @@ impl SwapLoops {
         let (serial, word, into) =
             (self.started, step.far.address(), step.result.map(Destination::keep));
         self.started += 1;
+        // All at the first, since few connections ever have one.
+        self.running.reserve(queue.depth().saturating_sub(self.running.len()));
         if self.guess.word != word {
             self.guess = Guess { word, value: 0, since: queue.posted() + 1 };
         }

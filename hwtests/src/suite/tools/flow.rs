@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tagwire::{Atomic, Error, MAX_COPIED, Message, Operation, Put, Result};
+use tagwire::{Atomic, Error, MAX_COPIED, Message, Operation, Put, Result, Stride};
 
 use super::log::Log;
 use super::meter::Meter;
@@ -14,7 +14,7 @@ use crate::run::Run;
 pub fn cases() -> Vec<Vec<Case>> {
     vec![
         Case::new(connecting_and_credit).ranks(1).once(),
-        Case::new(a_full_target_and_a_busy_service).ranks(1).once(),
+        Case::new(a_full_target_and_a_busy_service).ranks(1).under(&["nic_atomics32=false"]),
         Case::new(send_queue_pool_and_order).ranks(1).needs(Need::Device).under(&[SHALLOW]),
         Case::new(a_barrier_is_refused_nothing).once(),
     ]
@@ -106,11 +106,19 @@ fn send_queue_pool_and_order(run: &Run) -> Outcome {
     job.context.flush()?;
     meter.expect(&[("refusals_pool", 1)]);
 
-    if job.engine.uses_nic_atomics() {
-        // It is a loop of compare-swaps, which the next must stay behind.
-        assert_eq!(post_until_refused(&mut job, Atomic::fetch_xor(far, 1))?, 1);
-        meter.expect(&[("stalls_order", 1), ("refusals_order", 1)]);
-        assert_eq!(marks.read("backlog_depth_high"), 1);
+    // It has more blocks than the queue has slots, so the next must stay behind the rest.
+    let stride = Stride { block: 8, count: 40, remote_step: 16, local_step: 8 };
+    assert_eq!(post_until_refused(&mut job, Put::new(far, &[1; 320]).strided(stride))?, 1);
+    meter.expect(&[("stalls_send_queue", 1), ("refusals_order", 1)]);
+    assert_eq!(marks.read("backlog_depth_high"), 1);
+    job.context.flush()?;
+
+    if job.engine.uses_nic_atomics() && !job.engine.uses_masked_atomics() {
+        // It is a loop of compare-swaps, so the queue pair cannot keep the fence.
+        job.context.post(Atomic::fetch_xor(far, 1))?;
+        job.context.fence()?;
+        assert_fails!(job.context.try_post(Put::new(far, &[1])), Error::WouldBlock);
+        meter.expect(&[("refusals_order", 1)]);
     }
     Ok(())
 }

@@ -9,9 +9,9 @@ use super::check::{Checked, Reach, check};
 use super::gate::HELD;
 use crate::Rank;
 use crate::clock::turn;
-use crate::operation::{Action, Op};
+use crate::operation::{Action, Op, Options};
 use crate::transport::shm::{Notifier, ShmLink};
-use crate::transport::verbs::{Turn, VerbsLink};
+use crate::transport::verbs::{SendQueue, Turn, VerbsLink};
 use crate::transport::{Issued, Path, Step, Then, issue, issue_any};
 
 /// From where an operation is posted.
@@ -53,7 +53,11 @@ impl Context {
     /// For an atomic that its word's owner does. Not inlined: its caller has a round trip to spare.
     #[inline(never)]
     pub(super) fn attempt_served(&mut self, op: &Op<'_>) -> bool {
-        let (Action::Atomic { .. }, gate) = (op.action, self.gate.load()) else { return false };
+        let Action::Atomic { word, op: change, width, result } = op.action else { return false };
+        // The same, in a shape that the compiler knows.
+        let (Options { tag, completion, .. }, gate) = (op.options, self.gate.load());
+        let action = Action::Atomic { word, op: change, width, result };
+        let op = &Op { action, options: Options { tag, completion, ..Options::default() } };
         let allows = |reach: Reach<'_>| matches!(reach, Reach::Region(remote, access) if remote.path(access) == Path::Served && remote.allows(gate, access));
         let Ok(Checked { rank, step, .. }) = check(op, gate, allows) else { return false };
         let has_room = self.has_room_for(&step);
@@ -124,7 +128,7 @@ impl Context {
         if matches!(step.then, Then::Notify(record, _) if !connection.targets.accepts(record)) {
             return false;
         }
-        let Some(lane) = connection.main.parts() else { return false };
+        let is_direct = connection.main.queue.as_ref().map(SendQueue::is_direct);
         let turn = Turn {
             is_granted: false,
             is_staged: origin == Origin::Batch,
@@ -134,15 +138,26 @@ impl Context {
             has_masked_atomics: true,
         };
         let pool = &mut self.resources.pool;
-        let issued = match (IS_SHAPED, lane.0.is_direct()) {
-            (_, true) if queues == Queues::Portable => return false,
-            (_, false) if queues == Queues::Direct => return false,
-            // Alike, but each is compiled for its own encoder.
-            (true, true) => issue(VerbsLink::new(lane, pool, turn), step),
-            (true, false) => issue(VerbsLink::new(lane, pool, turn), step),
-            (false, _) => issue_any(VerbsLink::new(lane, pool, turn), step),
+        // Alike, but each is compiled for its own encoder.
+        let issued = if IS_SHAPED && queues != Queues::Portable && is_direct == Some(true) {
+            connection.main.parts().map(
+                #[inline(always)]
+                |lane| issue(VerbsLink::new(lane, pool, turn), step),
+            )
+        } else if IS_SHAPED && queues != Queues::Direct && is_direct == Some(false) {
+            connection.main.parts().map(
+                #[inline(always)]
+                |lane| issue(VerbsLink::new(lane, pool, turn), step),
+            )
+        } else if IS_SHAPED {
+            None
+        } else {
+            connection.main.parts().map(
+                #[inline(always)]
+                |lane| issue_any(VerbsLink::new(lane, pool, turn), step),
+            )
         };
-        match issued {
+        match issued.unwrap_or(Issued::NoRoom) {
             Issued::NoRoom => return false,
             Issued::Refused => self.ring_and_track(rank),
             Issued::InFlight | Issued::Done(_) => {}

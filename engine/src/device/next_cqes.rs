@@ -61,47 +61,56 @@ impl NextCqe {
     }
 }
 
-/// The next entries of a set of queues. The first is apart, to spare most callers a loop.
+/// The next entries of a set of queues.
 #[derive(Default)]
 pub(crate) struct NextCqes {
-    first: NextCqe,
-    others: Vec<NextCqe>,
+    /// That of the only queue, if there is no other, which spares most callers a loop.
+    only: NextCqe,
+    several: Vec<NextCqe>,
+    /// Whether those have been refreshed since they were forgotten.
+    are_known: bool,
 }
 
 impl NextCqes {
     pub(crate) fn add(&mut self, queue: &Arc<CompletionQueue>) {
+        self.forget();
         let next = NextCqe { while_empty: UNKNOWN, queue: Some(queue.clone()), ..<_>::default() };
-        if self.first.queue.is_none() { self.first = next } else { self.others.push(next) }
+        if self.only.queue.is_none() && self.several.is_empty() {
+            return self.only = next;
+        }
+        let earlier = self.only.queue.take().map(|queue| NextCqe { queue: Some(queue), ..next });
+        self.several.extend(earlier.into_iter().chain([next]));
     }
 
     /// Always false for a queue on the portable path.
     #[inline(always)]
     pub(crate) fn are_unwritten(&self) -> bool {
-        self.first.is_unwritten()
-            && (self.others.is_empty() || {
-                std::hint::cold_path();
-                self.others.iter().all(NextCqe::is_unwritten)
-            })
+        self.only.is_unwritten() || self.are_known && self.several.iter().all(NextCqe::is_unwritten)
     }
 
     /// For the thread that polls the queues.
     #[inline]
     pub(crate) fn refresh(&mut self) {
-        self.first.refresh();
-        self.others.iter_mut().for_each(NextCqe::refresh);
+        if self.several.is_empty() {
+            return self.only.refresh();
+        }
+        self.several.iter_mut().for_each(NextCqe::refresh);
+        self.are_known = true;
     }
 
     /// Until the next refresh, [`Self::are_unwritten`] is false.
     #[inline(always)]
     pub(crate) fn forget(&mut self) {
-        (self.first.last_byte, self.first.while_empty) = (NonNull::from(&NO_ENTRY), UNKNOWN);
+        (self.only.last_byte, self.only.while_empty) = (NonNull::from(&NO_ENTRY), UNKNOWN);
+        self.are_known = false;
     }
 
     #[inline]
     pub(crate) fn copy_from(&mut self, other: &Self) {
-        self.first.clone_from(&other.first);
-        if !(self.others.is_empty() && other.others.is_empty()) {
-            self.others.clone_from(&other.others);
+        self.only.clone_from(&other.only);
+        self.are_known = other.are_known;
+        if !(self.several.is_empty() && other.several.is_empty()) {
+            self.several.clone_from(&other.several);
         }
     }
 }

@@ -24,7 +24,9 @@ struct Slot {
 pub(super) struct Chain {
     /// Not a `Box`, which would claim that nothing else points into it.
     slots: NonNull<[Slot; LENGTH]>,
-    staged: usize,
+    /// The slots before this one are staged.
+    free: *mut Slot,
+    end: *mut Slot,
     /// The owner's bits of each `wr_id`.
     id: u64,
     /// The `wr_id` and any further flag of the next request.
@@ -48,8 +50,10 @@ impl Chain {
             copy: copies.cast::<u8>().as_ptr().wrapping_add(index * inline_limit),
         });
         let slots = NonNull::from(Box::leak(Box::new(slots)));
-        let chain = Self { slots, staged: 0, id, next: (id, 0), errno: 0, inline_limit, copies };
-        for slot in (0..LENGTH).map(|index| chain.slot(index)) {
+        let free = slots.cast::<Slot>().as_ptr();
+        let end = free.wrapping_add(LENGTH);
+        let chain = Self { slots, free, end, id, next: (id, 0), errno: 0, inline_limit, copies };
+        for slot in (0..LENGTH).map(|index| free.wrapping_add(index)) {
             // SAFETY: the slot is ours.
             unsafe { (*slot).request.segments = &raw mut (*slot).segment };
         }
@@ -57,9 +61,14 @@ impl Chain {
     }
 
     #[inline(always)]
-    fn slot(&self, index: usize) -> *mut Slot {
-        // SAFETY: the array is live, and the index lies in it.
-        unsafe { &raw mut (*self.slots.as_ptr())[index % LENGTH] }
+    fn first(&self) -> *mut Slot {
+        self.slots.cast().as_ptr()
+    }
+
+    #[inline(always)]
+    fn last_staged(&self) -> *mut Slot {
+        assert!(self.has_staged(), "its caller has staged a request");
+        self.free.wrapping_sub(1)
     }
 
     #[inline(always)]
@@ -70,13 +79,13 @@ impl Chain {
         (number, flags): (u32, Flags),
         rings: bool,
     ) -> bool {
-        let is_well = self.staged < LENGTH || {
+        if self.free == self.end {
             std::hint::cold_path();
-            self.ring(queue_pair)
-        };
-        let index = self.staged;
-        let (slot, next) =
-            (self.slot(index), if rings { null_mut() } else { self.slot(index + 1) });
+            // A refusal lasts, so the next doorbell reports it.
+            self.ring(queue_pair);
+        }
+        let slot = self.free;
+        let next = if rings { null_mut() } else { slot.wrapping_add(1) };
         let id = if flags.wants_cqe { self.id | u64::from(number) } else { self.next.0 };
         let mut bits = std::mem::take(&mut self.next.1)
             | if flags.is_fenced { flag::FENCE } else { 0 }
@@ -104,8 +113,8 @@ impl Chain {
         if rings {
             return self.hand_over(queue_pair);
         }
-        self.staged = index + 1;
-        is_well
+        self.free = next;
+        true
     }
 
     #[inline(always)]
@@ -115,7 +124,7 @@ impl Chain {
 
     #[inline(always)]
     pub(super) fn append(&mut self, length: usize, bytes: Readable<'_>) {
-        let slot = self.slot(self.staged.wrapping_sub(1));
+        let slot = self.last_staged();
         self.copy_inline(slot, length, bytes);
         // SAFETY: the slot is ours.
         unsafe { (*slot).segment.length = (length + bytes.len()) as u32 };
@@ -123,7 +132,7 @@ impl Chain {
 
     #[inline(always)]
     pub(super) fn retract(&mut self) {
-        self.staged -= 1;
+        self.free = self.last_staged();
     }
 
     /// Copies to `offset` in a slot's inline bytes.
@@ -143,25 +152,24 @@ impl Chain {
 
     #[inline]
     pub(super) fn has_staged(&self) -> bool {
-        self.staged > 0
+        self.free != self.first()
     }
 
     #[inline]
     pub(super) fn ring(&mut self, queue_pair: &mut QueuePair) -> bool {
-        let Some(last) = self.staged.checked_sub(1) else { return self.errno == 0 };
         // SAFETY: the slot is ours.
-        unsafe { (*self.slot(last)).request.next = null_mut() };
+        unsafe { (*self.last_staged()).request.next = null_mut() };
         self.hand_over(queue_pair)
     }
 
     /// For a chain that has been cut after its last request.
     #[inline(always)]
     fn hand_over(&mut self, queue_pair: &mut QueuePair) -> bool {
-        self.staged = 0;
+        self.free = self.first();
         // Posting behind a gap could send a signal without its data.
         if self.errno == 0 {
             // SAFETY: each linked slot is filled, and its inline bytes are our copy or still borrowed.
-            self.errno = unsafe { queue_pair.post_send(self.slot(0).cast()) };
+            self.errno = unsafe { queue_pair.post_send(self.first().cast()) };
         }
         self.errno == 0
     }

@@ -121,19 +121,6 @@ impl<'a> Exposed<'a> {
         }
     }
 
-    /// The same for a 32-bit result.
-    #[inline(always)]
-    pub(crate) fn set_narrow(self, value: u32) {
-        if self.length == size_of::<u32>() && self.start.cast::<u32>().is_aligned() {
-            // SAFETY: the bytes are valid and aligned, and all access to them is as if atomic.
-            unsafe { std::sync::atomic::AtomicU32::from_ptr(self.start.as_ptr().cast()) }
-                .store(value, std::sync::atomic::Ordering::Relaxed);
-        } else {
-            std::hint::cold_path();
-            self.copy_from(value.to_ne_bytes()[..].into());
-        }
-    }
-
     /// Starts to fetch the bytes into the cache.
     #[inline(always)]
     pub(crate) fn prefetch(self) {

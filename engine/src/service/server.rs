@@ -72,7 +72,7 @@ impl Core {
     /// Whether a poll that has found no work may just return: no alarm, request or handler needs a look.
     #[inline(always)]
     pub(crate) fn is_calm(&self) -> bool {
-        !(self.job.is_alarmed() || self.server.served_at.is_set() || has_handlers())
+        !(self.job.is_alarmed() | has_handlers() || self.server.served_at.is_set())
     }
 
     /// Takes that look. False if the poll must fail.

@@ -108,17 +108,18 @@ impl Outlet {
         self.call_if_asked();
     }
 
-    /// Writes a record into our copy of a mirrored ring that has room. Returns the write that takes it
-    /// to the reader's, to be posted next. With `may_pack` that may replace the queue's last request.
-    /// The queue is known to take `always_inline` bytes inline.
+    /// Writes a record into our copy of a mirrored ring that has room, and has `post` take it to the
+    /// reader's. With `may_pack` that write may replace the queue's last request. The queue is known to
+    /// take `always_inline` bytes inline.
     #[inline(always)]
     pub(super) fn carry(
         &mut self,
         (record, payload): (Record, Readable<'_>),
         queue: &mut SendQueue,
         (may_pack, always_inline): (bool, usize),
-    ) -> Option<Work<'_>> {
-        let Reader::Mirrored { mirror, ring, packed } = &mut self.reader else { return None };
+        post: impl FnOnce(&mut SendQueue, Work<'_>),
+    ) {
+        let Reader::Mirrored { mirror, ring, packed } = &mut self.reader else { return };
         let (unit, length) = self.ring.write(record, payload);
         let (implied, immediate) = match record.kind {
             RecordKind::Message => (ring::IMPLIED, Immediate::MESSAGE),
@@ -130,19 +131,24 @@ impl Outlet {
             let follows = std::mem::replace(&mut packed.next, next) == unit;
             if follows && end - packed.start <= LONGEST_PACKED && queue.retract(packed.number) {
                 let local = Local::Registered(mirror.segment(packed.start, end - packed.start));
-                return Some(Work {
-                    verb: Verb::Notify(packed.immediate),
-                    local,
-                    remote: ring.offset(packed.start),
-                });
+                let (verb, remote) = (Verb::Notify(packed.immediate), ring.offset(packed.start));
+                return post(queue, Work { verb, local, remote });
             }
             *packed = Packed { number: queue.posted() + 1, immediate, start, next };
         }
-        let local = match size <= always_inline || size <= queue.inline_limit() {
-            true => Local::Inline(self.ring.written(start, size)),
-            false => Local::Registered(mirror.segment(start, size)),
-        };
-        Some(Work { verb: Verb::Notify(immediate), local, remote: ring.offset(start) })
+        let (verb, remote) = (Verb::Notify(immediate), ring.offset(start));
+        let inline = || Work { verb, local: Local::Inline(self.ring.written(start, size)), remote };
+        // The first two are alike, but the encoder then knows that the first is short.
+        if size <= always_inline {
+            post(queue, inline())
+        } else if size <= queue.inline_limit() {
+            post(queue, inline())
+        } else {
+            post(
+                queue,
+                Work { verb, local: Local::Registered(mirror.segment(start, size)), remote },
+            )
+        }
     }
 
     #[inline(always)]

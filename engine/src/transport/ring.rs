@@ -162,16 +162,17 @@ impl Writer {
     pub(super) fn write(&mut self, record: Record, payload: Readable<'_>) -> (usize, usize) {
         let (start, length) = (self.position, record.payload as usize);
         self.position += units(length);
-        let (to, mut head) = (self.ring.payload(start, length), payload);
-        if units(length) > 1 {
+        let to = self.ring.payload(start, length);
+        if length <= UNIT - HEADER {
+            to.copy_from(payload);
+        } else {
             // Such a payload covers stamps.
             self.dirty_until = self.position + UNITS;
             // The reader polls the first unit, so that is written last, and changes hands only once.
             let split = payload.len().min(UNIT - HEADER);
-            head = payload.part(0, split);
             to.part(split, to.len() - split).copy_from(payload.part(split, payload.len() - split));
+            to.copy_from(payload.part(0, split));
         }
-        to.copy_from(head);
         // Only a true lookalike is cleared: a store would take the next cache line from the reader.
         let [next_stamp, ..] = self.ring.header(self.position);
         if self.position < self.dirty_until && next_stamp.load(Relaxed) == self.position + 1 {

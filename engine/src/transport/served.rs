@@ -10,6 +10,7 @@ use super::{
     ring,
 };
 use crate::Error;
+use crate::device::Flags;
 use crate::memory::{Exposed, Readable};
 use crate::wire::{Record, RecordKind};
 
@@ -141,10 +142,13 @@ impl ServedLink<'_> {
             reports_value,
         });
         match &mut self.queue {
-            Some(queue) => {
-                let work = self.outlet.carry((record, payload), queue, (false, 0));
-                work.into_iter().for_each(|work| queue.stage(work));
-            }
+            Some(queue) => self.outlet.carry(
+                (record, payload),
+                queue,
+                (false, 0),
+                #[inline(always)]
+                |queue, work| queue.stage_with(work, Flags::default()),
+            ),
             None => self.outlet.request_mapped(record, payload),
         }
     }

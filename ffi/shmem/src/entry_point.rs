@@ -126,29 +126,30 @@ macro_rules! entry_point {
                 // SAFETY: they have the same contract.
                 unsafe {
                     match mode_for(entry, remote) {
-                        MAPPED => attempt::<MAPPED>(entry, remote, offset $(, $used)*, routine),
-                        DIRECT => attempt::<DIRECT>(entry, remote, offset $(, $used)*, routine),
-                        _ => attempt::<PORTABLE>(entry, remote, offset $(, $used)*, routine),
+                        MAPPED => attempt::<MAPPED>(entry $(, $used)*, remote, routine, offset),
+                        DIRECT => attempt::<DIRECT>(entry $(, $used)*, remote, routine, offset),
+                        _ => attempt::<PORTABLE>(entry $(, $used)*, remote, routine, offset),
                     }
                 }
             }
 
+            /// In this order, most arguments are still in the registers in which they came.
             #[inline(never)]
             unsafe extern "C" fn attempt<const MODE: Mode>(
-                entry: &Entry, remote: &'static Remote, offset: usize $(, $used: $used_type)*, routine: Routine,
+                entry: &Entry $(, $used: $used_type)*, remote: &'static Remote, routine: Routine, offset: usize,
             ) -> $result {
                 // SAFETY: they have the same contract.
                 unsafe {
                     match body::<MODE>(Via::new(entry, routine), remote.at(offset) $(, $used)*) {
                         Some(result) => result,
-                        None => in_full(entry, remote, offset $(, $used)*, routine),
+                        None => in_full(entry $(, $used)*, remote, routine, offset),
                     }
                 }
             }
 
             #[inline(never)]
             unsafe extern "C" fn in_full(
-                entry: &Entry, remote: &'static Remote, offset: usize $(, $used: $used_type)*, routine: Routine,
+                entry: &Entry $(, $used: $used_type)*, remote: &'static Remote, routine: Routine, offset: usize,
             ) -> $result {
                 // SAFETY: it has the same contract.
                 unsafe { body::<IN_FULL>(Via::new(entry, routine), remote.at(offset) $(, $used)*).unwrap_or_default() }

@@ -190,8 +190,11 @@ fn buffer<const MODE: Mode>(
     start: *const c_void,
     length: usize,
 ) -> Option<*mut u8> {
-    let plain = (!start.is_null() && length as isize >= 0).then_some(start.cast_mut().cast());
-    via.require(plain, |routine| require_buffer(start, length, routine))
+    if start.is_null() || (length as isize) < 0 {
+        std::hint::cold_path();
+        return via.require(None, |routine| require_buffer(start, length, routine));
+    }
+    Some(start.cast_mut().cast())
 }
 
 macro_rules! contiguous {

@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
 use super::cpu;
-use super::wqe::{BLOCK, Block, SendRing};
+use super::wqe::{BLOCK, Block, SendRing, Wqe};
 use crate::process::lock;
 
 /// Doorbells alternate between the register's two halves.
@@ -84,10 +84,8 @@ impl Register {
 
     /// Announces one WQE, after its record, and hands it over too if BlueFlame can.
     #[inline(always)]
-    pub(super) fn ring_with_copy(&self, ring: &SendRing, first: Block, blocks: u32) {
-        if blocks as usize <= HALF / BLOCK
-            && ring.is_straight(first, blocks)
-            && cpu::this_thread() == self.thread.get()
+    pub(super) fn ring_with_copy(&self, ring: &SendRing, Wqe { first, blocks, is_straight }: Wqe) {
+        if blocks as usize <= HALF / BLOCK && is_straight && cpu::this_thread() == self.thread.get()
         {
             let (half, from) = (self.begin_copy(), first.start());
             // SAFETY: the WQE fits the half, and its blocks follow each other.

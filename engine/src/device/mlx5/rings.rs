@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::doorbell::Register;
-use super::wqe::{self, BLOCK, Block, SendRing};
+use super::wqe::{self, BLOCK, Block, SendRing, Wqe};
 use super::{cpu, dv, unknown_layout};
 use crate::device::{Flags, Local, Shape, Work};
 use crate::memory::Readable;
@@ -100,44 +100,46 @@ impl Rings {
         let (index, flags) = (self.produced, std::mem::take(&mut self.next_flags) | own);
         match work.local {
             Local::Inline(bytes) if bytes.len() > wqe::SHORT => {
-                self.finish_long(self.sends.encode(index, work, flags).0, bytes, rings)
+                let first = self.sends.encode(index, work, flags).first;
+                match rings {
+                    true => self.ring_long(first, bytes),
+                    false => self.finish_long(first, bytes, false),
+                }
             }
             Local::Inline(bytes) => {
-                let (first, _) = self.sends.encode(index, work, flags);
-                self.finish((index, first), self.sends.append(first, 0, bytes), rings)
+                let first = self.sends.encode(index, work, flags).first;
+                self.finish(index, self.sends.append(first, 0, bytes), rings)
             }
-            _ => {
-                let (first, blocks) = self.sends.encode(index, work, flags);
-                self.finish((index, first), blocks, rings)
-            }
+            _ => self.finish(index, self.sends.encode(index, work, flags), rings),
         }
     }
 
     /// Apart, so that a WQE of one block needs no call.
     #[inline(never)]
     fn finish_long(&mut self, first: Block, bytes: Readable<'_>, rings: bool) {
-        // The calls that other WQEs need would have these save registers too.
-        if (wqe::SHORT + 1..=wqe::LONGEST_COPIED).contains(&bytes.len())
-            && self.sends.is_straight(first, wqe::most_blocks(wqe::LONGEST_COPIED) as u32)
-        {
-            self.finish((self.produced, first), self.sends.append(first, 0, bytes), rings)
-        } else {
-            self.finish_any(first, bytes, rings)
-        }
+        let wqe = self.sends.append(first, 0, bytes);
+        self.finish(self.produced, wqe, rings);
     }
 
+    /// The same, but where BlueFlame can take it in one piece, nothing is called and no register saved.
     #[inline(never)]
-    fn finish_any(&mut self, first: Block, bytes: Readable<'_>, rings: bool) {
-        self.finish((self.produced, first), self.sends.append(first, 0, bytes), rings);
+    fn ring_long(&mut self, first: Block, bytes: Readable<'_>) {
+        if (wqe::SHORT + 1..=wqe::LONGEST_COPIED).contains(&bytes.len())
+            && self.sends.inline_wqe(first, bytes.len()).is_straight
+        {
+            let wqe = self.sends.append(first, 0, bytes);
+            return self.finish(self.produced, wqe, true);
+        }
+        self.finish_long(first, bytes, true)
     }
 
     #[inline(always)]
-    fn finish(&mut self, (index, first): (u32, Block), blocks: u32, rings: bool) {
-        let produced = index.wrapping_add(blocks);
+    fn finish(&mut self, index: u32, wqe: Wqe, rings: bool) {
+        let produced = index.wrapping_add(wqe.blocks);
         self.produced = produced;
         if rings {
             self.publish(produced);
-            self.register.ring_with_copy(&self.sends, first, blocks);
+            self.register.ring_with_copy(&self.sends, wqe);
         } else {
             self.last_staged = index;
         }
@@ -180,7 +182,7 @@ impl Rings {
         // As in libmlx5, BlueFlame is for a WQE that comes alone.
         if rung == self.last_staged as u16 {
             let blocks = self.produced.wrapping_sub(self.last_staged);
-            self.register.ring_with_copy(&self.sends, last, blocks);
+            self.register.ring_with_copy(&self.sends, self.sends.wqe(last, blocks));
         } else {
             self.register.ring(last);
         }
@@ -188,7 +190,8 @@ impl Rings {
 
     #[inline(always)]
     pub(in crate::device) fn append(&mut self, length: usize, bytes: Readable<'_>) {
-        let blocks = self.sends.append(self.sends.block(self.last_staged), length, bytes);
+        let Wqe { blocks, .. } =
+            self.sends.append(self.sends.block(self.last_staged), length, bytes);
         self.produced = self.last_staged.wrapping_add(blocks);
     }
 

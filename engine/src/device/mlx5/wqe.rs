@@ -43,9 +43,23 @@ pub(super) const SHORT: usize = BLOCK - INLINE_START;
 pub(super) const LONGEST_COPIED: usize = 4 * BLOCK - INLINE_START;
 
 /// The blocks that the longest request takes, on a queue pair with this inline limit.
-#[inline(always)]
 pub(super) fn most_blocks(inline_limit: usize) -> usize {
     (INLINE_START + inline_limit.max(LEAST_INLINE)).div_ceil(BLOCK)
+}
+
+/// `div_ceil` would guard against an overflow, which a WQE is far too short for.
+#[inline(always)]
+fn blocks_of(bytes: usize) -> u32 {
+    (bytes.wrapping_add(BLOCK - 1) / BLOCK) as u32
+}
+
+/// Where a WQE lies.
+#[derive(Clone, Copy)]
+pub(super) struct Wqe {
+    pub first: Block,
+    pub blocks: u32,
+    /// It ends before the ring does.
+    pub is_straight: bool,
 }
 
 /// A send queue's blocks. Their indices are running counts.
@@ -84,18 +98,23 @@ impl SendRing {
         Block(cpu::opaque(unsafe { self.start.add(self.place(index) * BLOCK) }))
     }
 
-    /// Whether a WQE ends before the ring does.
     #[inline(always)]
-    pub(super) fn is_straight(&self, first: Block, blocks: u32) -> bool {
+    pub(super) fn wqe(&self, first: Block, blocks: u32) -> Wqe {
         // A WQE is far too short for an overflow.
-        blocks == 1
-            || first.0.addr().get() + (blocks as usize - 1) * BLOCK <= self.last.addr().get()
+        let last = first.0.addr().get() + (blocks as usize - 1) * BLOCK;
+        Wqe { first, blocks, is_straight: blocks == 1 || last <= self.last.addr().get() }
     }
 
-    /// Writes a WQE at `index`, all but any inline bytes, which [`Self::append`] adds. Returns its first
-    /// block, and how many it takes without those.
+    /// The one that starts with this block, if it had this many inline bytes.
     #[inline(always)]
-    pub(super) fn encode(&self, index: u32, work: Work<'_>, flags: u64) -> (Block, u32) {
+    pub(super) fn inline_wqe(&self, first: Block, length: usize) -> Wqe {
+        self.wqe(first, if length <= SHORT { 1 } else { blocks_of(INLINE_START + length) })
+    }
+
+    /// Writes a WQE at `index`, all but any inline bytes, which [`Self::append`] adds. What it
+    /// returns is without those.
+    #[inline(always)]
+    pub(super) fn encode(&self, index: u32, work: Work<'_>, flags: u64) -> Wqe {
         let first = self.block(index);
         let (opcode, immediate) = match work.verb {
             Verb::Write => (opcode::WRITE, 0),
@@ -114,7 +133,7 @@ impl SendRing {
         let operand_segments = first.set_operands(work.verb);
         let end = match work.local {
             Local::Nothing => BODY,
-            Local::Inline(_) => return (first, 1),
+            Local::Inline(_) => return self.wqe(first, 1),
             Local::Registered(segment) => {
                 match operand_segments {
                     0 => first.set_pointer::<32, 36, 40>(segment),
@@ -124,17 +143,18 @@ impl SendRing {
                 BODY + (operand_segments + 1) * SEGMENT
             }
         };
-        (first, first.set_size(end))
+        first.set_size(end);
+        self.wqe(first, blocks_of(end))
     }
 
-    /// Adds to the `length` inline bytes of the WQE that starts with this block. Returns how many blocks it
-    /// now takes.
+    /// Adds to the `length` inline bytes of the WQE that starts with this block.
     #[inline(always)]
-    pub(super) fn append(&self, first: Block, length: usize, bytes: Readable<'_>) -> u32 {
-        let (start, blocks) = (INLINE_START + length, first.set_inline(length + bytes.len()));
-        if !self.is_straight(first, blocks) {
+    pub(super) fn append(&self, first: Block, length: usize, bytes: Readable<'_>) -> Wqe {
+        let (start, wqe) = (INLINE_START + length, self.inline_wqe(first, length + bytes.len()));
+        first.set_inline(length + bytes.len());
+        if !wqe.is_straight {
             self.copy_wrapped(first, start, bytes);
-            return blocks;
+            return wqe;
         }
         // SAFETY: the WQE's blocks follow each other in the ring, which is not the source.
         unsafe {
@@ -146,7 +166,7 @@ impl SendRing {
                 Exposed::new(to, bytes.len()).copy_from(bytes);
             }
         }
-        blocks
+        wqe
     }
 
     #[cold]
@@ -180,26 +200,22 @@ impl Block {
         self.0.as_ptr()
     }
 
-    /// Says that the WQE which starts here has this many inline bytes. Returns its blocks.
+    /// Says that the WQE which starts here has this many inline bytes.
     #[inline(always)]
-    fn set_inline(self, length: usize) -> u32 {
+    fn set_inline(self, length: usize) {
+        self.set_size(INLINE_START + length);
         self.set::<BODY, _>(INLINE.to_be());
-        let blocks = self.set_size(INLINE_START + length);
         if length <= SHORT {
             self.set::<{ INLINE_START - 1 }, _>(length as u8);
-            return 1;
+        } else {
+            self.set_be16::<{ INLINE_START - 2 }>(length as u32);
         }
-        self.set_be16::<{ INLINE_START - 2 }>(length as u32);
-        blocks
     }
 
-    /// Of the WQE that starts here. Returns its blocks.
+    /// Of the WQE that starts here.
     #[inline(always)]
-    fn set_size(self, bytes: usize) -> u32 {
-        // `div_ceil` would guard against an overflow, which a WQE is far too short for.
-        let segments = (bytes as u32).wrapping_add(SEGMENT as u32 - 1) / SEGMENT as u32;
-        self.set::<7, _>(segments as u8);
-        segments.wrapping_add(3) / 4
+    fn set_size(self, bytes: usize) {
+        self.set::<7, _>((bytes.wrapping_add(SEGMENT - 1) / SEGMENT) as u8);
     }
 
     #[inline(always)]

@@ -136,7 +136,8 @@ impl InFlight {
             match (through, &mut *pool) {
                 _ if number > until => return false,
                 (Through::NarrowScratch, _) => {
-                    into.set_narrow(word_in(queue, number, Width::Narrow) as u32)
+                    let value = word_in(queue, number, Width::Narrow) as u32;
+                    into.range(0, 4).inspect(|into| into.copy_from(value.to_ne_bytes()[..].into()));
                 }
                 (Through::Scratch, _) => into.set_to(word_in(queue, number, Width::Wide)),
                 (Through::Pool(slot), Some(pool)) => {

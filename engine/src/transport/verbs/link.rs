@@ -208,7 +208,7 @@ impl<'c> VerbsLink<'c> {
     /// Keeps a region registered for the next request.
     #[inline(always)]
     fn hold(&mut self, region: &Arc<Pinned>, bytes: Readable<'_>) -> Segment {
-        let segment = region.segment(region.offset_of(bytes), bytes.len());
+        let segment = region.segment_of(bytes);
         self.in_flight.holds.keep(region, self.queue.posted() + 1);
         segment
     }
@@ -399,29 +399,24 @@ impl<'a> Link<'a> for VerbsLink<'_> {
         // A slot has no use for a length, so an empty write can carry it.
         let immediate =
             record.to_immediate().filter(|_| record.length == 0 || record.kind != RecordKind::Tag);
-        let work = match immediate {
-            Some(immediate) => {
-                outlet.ring.skip();
-                Some(Work {
-                    verb: Verb::Notify(immediate),
-                    local: Local::Nothing,
-                    remote: self.queue.anchor(),
-                })
-            }
-            None => {
-                let may_pack = self.turn.is_batched && !self.flags.is_fenced;
-                let always_inline = if self.turn.is_granted { 0 } else { ALWAYS_INLINE };
-                outlet.carry((record, payload.into()), self.queue, (may_pack, always_inline))
-            }
-        };
-        if let Some(work) = work {
-            let doorbell = if self.turn.is_staged || self.has_pieces {
-                Doorbell::Later
-            } else {
-                Doorbell::Now
-            };
-            self.is_well = Self::known(self.queue, self.is_direct).post(work, self.flags, doorbell);
+        let doorbell =
+            if self.turn.is_staged || self.has_pieces { Doorbell::Later } else { Doorbell::Now };
+        let (flags, is_direct, is_well) = (self.flags, self.is_direct, &mut self.is_well);
+        if let Some(immediate) = immediate {
+            outlet.ring.skip();
+            let (verb, remote) = (Verb::Notify(immediate), self.queue.anchor());
+            let work = Work { verb, local: Local::Nothing, remote };
+            return *is_well = Self::known(self.queue, is_direct).post(work, flags, doorbell);
         }
+        let may_pack = self.turn.is_batched && !flags.is_fenced;
+        let always_inline = if self.turn.is_granted { 0 } else { ALWAYS_INLINE };
+        outlet.carry(
+            (record, payload.into()),
+            self.queue,
+            (may_pack, always_inline),
+            #[inline(always)]
+            |queue, work| *is_well = Self::known(queue, is_direct).post(work, flags, doorbell),
+        );
     }
 
     /// The step ends with its last request, since all earlier ones complete before that.
@@ -440,6 +435,7 @@ impl<'a> Link<'a> for VerbsLink<'_> {
         if self.has_pieces && !self.turn.is_staged {
             self.is_well = self.queue.ring();
         }
-        if self.is_well { Issued::InFlight } else { Issued::Refused }
+        // Only a provider can refuse.
+        if self.is_well || self.is_direct { Issued::InFlight } else { Issued::Refused }
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct Pinned {
     pub keys: Keys,
     /// Of the first byte, in handles and segments. Without a registration it is the address.
     pub iova: u64,
+    /// What turns an address into an iova.
+    to_iova: u64,
     view: View,
     pub memory: Arc<Memory>,
 }
@@ -24,7 +26,8 @@ impl Pinned {
             Some((registration, _)) => (registration.keys, registration.iova),
             None => (Keys::default(), memory.bytes().address()),
         };
-        Self { _registration: registration, keys, iova, view: View::of(&memory), memory }
+        let to_iova = iova.wrapping_sub(memory.bytes().address());
+        Self { _registration: registration, keys, iova, to_iova, view: View::of(&memory), memory }
     }
 
     pub(crate) fn remote_address(&self) -> RemoteAddress {
@@ -37,9 +40,15 @@ impl Pinned {
     }
 
     /// Of bytes that lie in it.
-    #[inline(always)]
     pub(crate) fn offset_of(&self, bytes: Readable<'_>) -> usize {
         (bytes.address() - self.view.bytes().address()) as usize
+    }
+
+    /// Of bytes that lie in it.
+    #[inline(always)]
+    pub(crate) fn segment_of(&self, bytes: Readable<'_>) -> Segment {
+        let address = bytes.address().wrapping_add(self.to_iova);
+        Segment { address, length: bytes.len() as u32, key: self.keys.local }
     }
 
     #[inline(always)]

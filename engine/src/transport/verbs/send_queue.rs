@@ -196,11 +196,13 @@ impl SendQueue {
 
     /// Adds one request, for which the caller has seen room, to those that [`Self::ring`] will post.
     /// It passes a fence that is due, which is for the next operation.
+    #[inline(never)]
     pub(crate) fn stage(&mut self, work: Work<'_>) {
         self.stage_with(work, Flags::default());
     }
 
-    pub(super) fn stage_with(&mut self, work: Work<'_>, mut flags: Flags) {
+    #[inline(always)]
+    pub(crate) fn stage_with(&mut self, work: Work<'_>, mut flags: Flags) {
         flags.wants_cqe |= self.posted + 1 - self.last_with_cqe >= self.depth / 2;
         self.post(work, flags, Doorbell::Later);
     }

@@ -31,7 +31,7 @@ impl Bench {
     fn ring(&self, index: u32, blocks: u32) -> (usize, Vec<u8>) {
         // SAFETY: the register only reads the ring.
         let ring = unsafe { SendRing::new(NonNull::from(&*self.blocks).cast(), 8, 0) };
-        self.register.ring_with_copy(&ring, ring.block(index), blocks);
+        self.register.ring_with_copy(&ring, ring.wqe(ring.block(index), blocks));
         // SAFETY: the page is ours between doorbells.
         let page = unsafe { self.page.replace(Aligned([0; 2 * HALF])) }.0;
         let start = page.iter().position(|&byte| byte != 0).unwrap();

@@ -36,9 +36,10 @@ impl Rounds {
         self.finished < self.wanted
     }
 
+    /// In a job that is running, zero unless a flush is pending.
     #[inline(always)]
-    pub(super) fn pending(&self) -> usize {
-        (self.wanted - self.finished) as usize
+    pub(super) fn awaited(&self) -> usize {
+        self.awaited.len()
     }
 }
 

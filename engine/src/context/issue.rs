@@ -50,6 +50,18 @@ impl Context {
         }
     }
 
+    /// As [`Self::attempt`], in one copy for operations of every shape.
+    #[inline(never)]
+    pub(super) fn attempt_any(&mut self, op: &Op<'_>) -> bool {
+        let origin = if self.modes.is_batching { Origin::Batch } else { Origin::Call };
+        match self.check_for_nic(op) {
+            Some(checked) => {
+                self.issue_by_nic::<false>(checked.rank, &checked.step, origin, Queues::Both)
+            }
+            None => self.attempt_mapped(op).is_some(),
+        }
+    }
+
     /// For an atomic that its word's owner does. Not inlined: its caller has a round trip to spare.
     #[inline(never)]
     pub(super) fn attempt_served(&mut self, op: &Op<'_>) -> bool {

@@ -67,12 +67,6 @@ impl Context {
         self.submit_checked(&checked, if_full)
     }
 
-    /// One copy for operations of every shape.
-    #[inline(never)]
-    pub(super) fn attempt_any(&mut self, op: &Op<'_>) -> bool {
-        self.attempt(op, if self.modes.is_batching { Origin::Batch } else { Origin::Call })
-    }
-
     #[inline]
     pub(super) fn submit_checked(&mut self, op: &Checked<'_>, if_full: IfFull) -> Result<()> {
         match (self.has_room_for_event(op)?, if_full) {

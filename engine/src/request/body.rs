@@ -37,7 +37,7 @@ pub(super) struct Home {
     pub core: Arc<Core>,
     /// None once the context is gone.
     returned: Mutex<Option<Bodies>>,
-    has_returned: AtomicBool,
+    has_returned: Arc<AtomicBool>,
 }
 
 pub(super) const PERSISTENT: usize = 1;
@@ -113,9 +113,9 @@ impl Body {
 }
 
 impl Home {
-    pub(super) fn new(core: &Arc<Core>) -> Arc<Self> {
+    pub(super) fn new(core: &Arc<Core>, has_returned: Arc<AtomicBool>) -> Arc<Self> {
         let returned = Mutex::new(Some(Vec::new()));
-        Arc::new(Self { core: core.clone(), returned, has_returned: AtomicBool::new(false) })
+        Arc::new(Self { core: core.clone(), returned, has_returned })
     }
 
     /// Unique while any of its bodies lives. It is even, and never zero.
@@ -130,11 +130,6 @@ impl Home {
         returned.push(body);
         self.has_returned.store(true, Relaxed);
         None
-    }
-
-    #[inline(always)]
-    pub(super) fn has_returned(&self) -> bool {
-        self.has_returned.load(Relaxed)
     }
 
     pub(super) fn collect(&self, each: impl FnMut(Box<Body>)) {

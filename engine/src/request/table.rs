@@ -1,6 +1,8 @@
 //! A context's requests: their slots, and the bodies that no handle holds.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::body::{Bodies, Body, Home};
 use super::{Failure, Slot, Subject};
@@ -17,6 +19,8 @@ pub(crate) struct Table {
     /// Those that were dropped while under way.
     orphans: Bodies,
     home: Option<Arc<Home>>,
+    /// That home's flag, which every poll reads.
+    has_returned: Arc<AtomicBool>,
 }
 
 /// A stack that is linked through its bodies, so it needs no check for room.
@@ -62,7 +66,7 @@ impl Table {
             self.collect();
         }
         self.spare.pop().unwrap_or_else(|| {
-            let home = self.home.get_or_insert_with(|| Home::new(core));
+            let home = self.home.get_or_insert_with(|| Home::new(core, self.has_returned.clone()));
             let body = Body::new(home, self.slots.len());
             self.identity = body.table;
             self.slots.push(body.slot.clone());
@@ -95,7 +99,7 @@ impl Table {
     /// Whether any has been dropped since the last [`Self::reap`].
     #[inline(always)]
     pub(crate) fn has_returned(&self) -> bool {
-        self.home.as_ref().is_some_and(|home| home.has_returned())
+        self.has_returned.load(Relaxed)
     }
 
     /// Runs the destructors of dropped requests that have ended. Returns how many there were.
@@ -111,7 +115,7 @@ impl Table {
 
     /// It runs no destructor, so a post may call it.
     fn collect(&mut self) {
-        let Some(home) = self.home.as_ref().filter(|home| home.has_returned()) else { return };
+        let Some(home) = self.home.as_ref().filter(|_| self.has_returned()) else { return };
         home.collect(|body| {
             if body.slot.is_active() {
                 self.orphans.push(body);

@@ -96,6 +96,18 @@ pub(crate) fn issue_any<'a>(link: impl Link<'a>, step: &Step<'a>) -> Issued {
         ) => {
             shaped!(whole(far, Buffer::From(source)), Then::Notify(record, payload))
         }
+        (
+            &Some(Transfer {
+                far,
+                buffer: Buffer::From(source),
+                layout: Some(Layout::Strided(stride)),
+                extent,
+            }),
+            Then::Nothing,
+        ) => {
+            let (buffer, layout) = (Buffer::From(source), Some(Layout::Strided(stride)));
+            shaped!(Some(Transfer { far, buffer, layout, extent }), Then::Nothing)
+        }
         _ => issue(link, step),
     }
 }

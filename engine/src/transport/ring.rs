@@ -51,10 +51,10 @@ pub(crate) fn units(payload: usize) -> u64 {
     units_of_write(HEADER + payload)
 }
 
-/// That of the write which takes one message across verbs.
+/// That of a message which has crossed verbs in a write of this length, alone.
 #[inline(always)]
-pub(super) fn message_length(payload: u32) -> u32 {
-    (HEADER - IMPLIED) as u32 + payload
+pub(super) fn message_payload(length: u32) -> u32 {
+    length.wrapping_sub((HEADER - IMPLIED) as u32)
 }
 
 #[inline(always)]

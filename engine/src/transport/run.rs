@@ -72,10 +72,10 @@ impl<R: Receives, const OF_MESSAGES: bool> Run<'_, R, OF_MESSAGES> {
         while count < most
             && let Some((next, length)) = left.get(count)
             && let Some(record) = match OF_MESSAGES {
-                // A longer write holds several records, which a batch has packed.
-                true if next == Immediate::MESSAGE => first
-                    .like(ring.message_words(position))
-                    .filter(|record| length == ring::message_length(record.payload)),
+                // The payload differs if a batch has packed several records into the write.
+                true if next == Immediate::MESSAGE => {
+                    first.like(ring.message_words(position), ring::message_payload(length))
+                }
                 true => None,
                 false => next.tag_if_like(immediate).map(|tag| Record {
                     tag,
@@ -88,6 +88,7 @@ impl<R: Receives, const OF_MESSAGES: bool> Run<'_, R, OF_MESSAGES> {
             let delivery = ring.delivery(position, record);
             take(count, &delivery);
             if delivery.is_lent() {
+                std::hint::cold_path();
                 ring.hold_back(position);
             }
             position += ring::units(record.payload as usize);

@@ -85,12 +85,11 @@ impl Record {
         })
     }
 
-    /// The record in these words, if it has our kind and target and a payload that a message can have.
+    /// The record in these words, if it has our kind and target, and this payload, which a message can have.
     #[inline(always)]
-    pub(crate) fn like(self, [length, first, tag]: [u64; 3]) -> Option<Self> {
-        let payload = (first >> 32) as u32;
-        (first as u32 == self.to_words()[1] as u32 && payload as usize <= MAX_MESSAGE)
-            .then_some(Self { payload, tag, length, ..self })
+    pub(crate) fn like(self, [_, kind, tag]: [u64; 3], payload: u32) -> Option<Self> {
+        let record = Self { payload, tag, length: payload.into(), ..self };
+        (payload as usize <= MAX_MESSAGE && kind == record.to_words()[1]).then_some(record)
     }
 
     /// For a notification that has a small tag and nothing else.

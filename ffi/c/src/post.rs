@@ -149,7 +149,8 @@ unsafe fn post(context: Option<&mut Context>, op: *const tw_op_t, waits: bool) -
             _ if extras != 0 || !waits && op.length > MAX_COPIED => {
                 post_in_full(Some(context), op, waits)
             }
-            (PUT, NONE) => shaped!(PUT, NONE),
+            // Ahead of the others' table.
+            (action, signal) if action | signal == PUT | NONE => shaped!(PUT, NONE),
             (PUT, TAG) => shaped!(PUT, TAG),
             (PUT, SET) => shaped!(PUT, SET),
             (PUT, ADD) => shaped!(PUT, ADD),

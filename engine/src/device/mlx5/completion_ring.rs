@@ -202,11 +202,10 @@ impl CompletionRing {
                         (entry.immediate, u32::from_be(entry.length));
                 }
                 SENT => {
-                    let mut length = 1;
-                    while let Some(next) = run.entry(length) {
-                        (entry, length) = (next, length + 1);
-                    }
-                    index = index.wrapping_add(length as u32 - 1);
+                    let later = (1..).take_while(|&index| run.entry(index).is_some()).count();
+                    // SAFETY: it lies in the run, and has been written.
+                    entry = unsafe { &*first.add(later) };
+                    index = index.wrapping_add(later as u32);
                     completion.id |= u64::from(u16::from_be(entry.wqe_index));
                 }
                 other => decode_failure(entry, other, completion),

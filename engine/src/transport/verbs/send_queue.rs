@@ -120,9 +120,11 @@ impl SendQueue {
     pub(super) fn admit_if_open(&mut self, requests: u64) -> bool {
         self.posted + (requests - 1) < self.open_until || {
             std::hint::cold_path();
-            // It is open, so a CQE must be due.
-            let is_admitted =
-                self.open_until != 0 && self.room() >= requests && requests <= self.depth / 2;
+            // If it is open and has room, a CQE is due.
+            let is_admitted = self.is_open
+                && !self.is_fence_due
+                && self.room() >= requests
+                && requests <= self.depth / 2;
             if is_admitted {
                 (self.sealed, self.last_with_cqe) = (self.posted, self.posted + 1);
                 self.queue.ask_cqe_of_next(self.last_with_cqe as u32);

@@ -1,8 +1,8 @@
 //! Two restricted ways to post on a context: inside a batch, and inside a handler.
 
-use super::Context;
 use super::issue::Origin;
 use super::submit::IfFull;
+use super::{Binding, Context};
 use crate::{Operation, Place, Put, Result, Source};
 
 /// Posts operations that may be held and chained under one doorbell. See [`Context::batch`].
@@ -23,13 +23,13 @@ impl Context {
     /// ```
     #[inline]
     pub fn batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_>) -> T) -> T {
-        self.modes.is_batching = true;
+        self.batch = Binding::BATCHED;
         work(&mut Batch(self))
     }
 
     #[inline]
     pub(super) fn end_batch(&mut self) {
-        self.modes.is_batching = false;
+        self.batch = 0;
         if self.attend().is_ok() {
             self.ring_all();
         }

@@ -13,11 +13,11 @@ pub struct Binding<'a>(&'a mut Context);
 
 impl<'a> Binding<'a> {
     /// Outside a batch, on the direct path.
-    pub const DIRECT: u16 = 0;
+    pub const DIRECT: usize = 0;
     /// Outside a batch, on the portable path.
-    pub const PORTABLE: u16 = 1;
+    pub const PORTABLE: usize = 1;
     /// In a batch, on either.
-    pub const BATCHED: u16 = 2;
+    pub const BATCHED: usize = 2;
 
     /// For the length of one call.
     #[inline(always)]
@@ -28,7 +28,7 @@ impl<'a> Binding<'a> {
     /// Opens a batch, as [`Context::batch`] does for the length of its closure.
     #[inline]
     pub fn begin_batch(self) {
-        self.0.modes.is_batching = true;
+        self.0.batch = Self::BATCHED;
     }
 
     /// Ends any batch that is open, and posts what it holds.
@@ -40,12 +40,12 @@ impl<'a> Binding<'a> {
     /// Whether a batch is open.
     #[inline(always)]
     pub fn is_batching(&self) -> bool {
-        self.0.modes.is_batching
+        self.0.is_batching()
     }
 
     #[inline(always)]
     fn origin(&self) -> Origin {
-        if self.0.modes.is_batching { Origin::Batch } else { Origin::Call }
+        if self.0.is_batching() { Origin::Batch } else { Origin::Call }
     }
 
     /// As [`Context::post`], or without `waits` as [`Context::try_post`].
@@ -66,14 +66,14 @@ impl<'a> Binding<'a> {
 
     /// Which of [`Self::post_by_nic`]'s copies may succeed: [`Self::DIRECT`], [`Self::PORTABLE`] or another.
     #[inline(always)]
-    pub fn nic_mode(&self) -> u16 {
-        u16::from_le_bytes([self.0.modes.is_portable.into(), self.0.modes.is_batching.into()])
+    pub fn nic_mode(&self) -> usize {
+        self.0.batch | usize::from(self.0.is_portable)
     }
 
     /// Posts an operation if it is work requests that can go now. Otherwise it does nothing. `MODE`
     /// spares it a look at the batch, outside of which the doorbell is never left out.
     #[inline(always)]
-    pub fn post_by_nic<const MODE: u16>(self, operation: impl Operation) -> Option<()> {
+    pub fn post_by_nic<const MODE: usize>(self, operation: impl Operation) -> Option<()> {
         let (origin, queues) = match MODE {
             Self::DIRECT => (Origin::Call, Queues::Direct),
             Self::PORTABLE => (Origin::Call, Queues::Portable),

@@ -53,7 +53,7 @@ impl Context {
     /// As [`Self::attempt`], in one copy for operations of every shape.
     #[inline(never)]
     pub(super) fn attempt_any(&mut self, op: &Op<'_>) -> bool {
-        let origin = if self.modes.is_batching { Origin::Batch } else { Origin::Call };
+        let origin = if self.is_batching() { Origin::Batch } else { Origin::Call };
         match self.check_for_nic(op) {
             Some(checked) => {
                 self.issue_by_nic::<false>(checked.rank, &checked.step, origin, Queues::Both)

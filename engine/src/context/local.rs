@@ -88,7 +88,7 @@ impl LocalTargets {
         self.work() != 0 || self.requests.has_returned()
     }
 
-    /// Zero if there is none, apart from requests that were dropped elsewhere. It takes no branch.
+    /// Zero if there is none, apart from requests that have been dropped lately. It takes no branch.
     #[inline(always)]
     pub(super) fn work(&self) -> usize {
         self.calls.len() | self.overflowing.len() | self.awaited.work() | self.requests.orphans()

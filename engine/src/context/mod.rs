@@ -57,7 +57,9 @@ pub struct Context {
     /// The connections that have work for progress.
     busy: Vec<Rank>,
     flushes: flush::Rounds,
-    modes: Modes,
+    /// Zero outside a batch. A whole word, so that one test covers it and its neighbours.
+    batch: usize,
+    is_portable: bool,
     /// Its last handlers are running, and may post no more.
     is_closing: bool,
     /// False for the engine's own, whose operations tools do not see.
@@ -69,13 +71,6 @@ pub struct Context {
     resources: Resources,
     /// Keeps the rank in the job. None for the engine's own contexts.
     pub(crate) membership: Option<Arc<Membership>>,
-}
-
-/// Side by side, so that a binding tests both at once.
-#[repr(C)]
-struct Modes {
-    is_portable: bool,
-    is_batching: bool,
 }
 
 /// What a connection can take without refusing, from [`Context::room`].
@@ -114,7 +109,8 @@ impl Context {
             active: Vec::new(),
             busy: Vec::new(),
             flushes: flush::Rounds::default(),
-            modes: Modes { is_portable, is_batching: false },
+            batch: 0,
+            is_portable,
             is_closing: false,
             is_visible,
             timeout: None,
@@ -124,6 +120,11 @@ impl Context {
             resources: Resources::new(core.clone(), number, inbox, pool_size),
             membership: None,
         })
+    }
+
+    #[inline(always)]
+    fn is_batching(&self) -> bool {
+        self.batch != 0
     }
 
     #[inline(always)]

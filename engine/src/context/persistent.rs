@@ -1,4 +1,4 @@
-//! Persistent requests: checked and built once, started many times.
+//! Persistent requests: checked once, started many times.
 
 use super::check::{Checked, Reach, check, check_fully};
 use super::issue::{Origin, Queues};

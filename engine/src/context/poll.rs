@@ -39,8 +39,8 @@ impl Context {
         // The gate goes first: a forked child has no completion queues.
         self.is_quiet()
             && poller.is_surely_idle()
-            && self.busy.len() | self.flushes.awaited() | local.work() == 0
-            && !(self.modes.is_batching | local.requests.has_returned())
+            && self.busy.len() | self.flushes.awaited() | local.work() | self.batch == 0
+            && !local.requests.has_returned()
             && (self.idle.holds() || core.inboxes.get(*inbox).is_some_and(|it| !it.has_targets()))
     }
 
@@ -87,7 +87,7 @@ impl Context {
 
     #[inline(always)]
     fn work(&mut self) -> usize {
-        if self.modes.is_batching {
+        if self.is_batching() {
             self.ring_all();
         }
         let poller = &self.resources.poller;

@@ -140,7 +140,7 @@ impl Context {
         if presence.is_err() && !cursor.has_begun() {
             return presence.map(|()| false);
         }
-        let is_batched = self.modes.is_batching && !cursor.is_unattended;
+        let is_batched = self.is_batching() && !cursor.is_unattended;
         let (connection, resources) = self.connection(op.rank);
         let outcome = presence.and_then(|()| connection.submit(op, cursor, is_batched, resources));
         if let (Err(error), true) = (&outcome, cursor.has_begun()) {

@@ -1,4 +1,4 @@
-//! The waiting end of a wait-then-set. The word's owner does the rest, in its service thread.
+//! The waiting end of a wait-then-set. The word's owner does the rest.
 
 use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
@@ -18,7 +18,7 @@ impl Context {
     /// Waits until a word of any rank, this one included, compares as asked with `value`, then
     /// atomically sets it to `new`. Returns the value that met the condition.
     ///
-    /// It is at most one request and one reply, however long it takes: the owner's service thread watches the
+    /// It is at most one request and one reply, however long it takes: the owner's CPU watches the
     /// word, and serves waiters in the order of their arrival. A value that is overwritten before it
     /// looks may be missed. Change such a word only with [`Atomic`]s.
     ///

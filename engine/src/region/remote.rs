@@ -152,7 +152,7 @@ impl Remote {
     }
 
     /// For a region whose signal words only count upwards, and are only awaited as "at least". On
-    /// soft-RoCE their sets then go as plain writes, not by the owner's service thread. Such a write can
+    /// soft-RoCE their sets then go as plain writes, not by the owner's CPU. Such a write can
     /// tear, but its low bytes land first, so a torn value is never above the new one.
     pub fn with_counting_sets(mut self) -> Self {
         if self.path(Access::Write) == Path::Nic {

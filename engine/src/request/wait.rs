@@ -36,10 +36,11 @@ impl Request {
         let mut wait = wait.into();
         match self.retire_simply(&mut wait) {
             Some(body) => Ok(body.success()),
-            None => self
-                .look_for_one(Looks::UntilReady, wait)?
-                .map(Status::unpacked)
-                .ok_or(Self::INACTIVE),
+            None => {
+                std::hint::cold_path();
+                let ended = self.look_for_one(Looks::UntilReady, wait)?;
+                ended.map(Status::unpacked).ok_or(Self::INACTIVE)
+            }
         }
     }
 

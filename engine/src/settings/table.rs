@@ -233,7 +233,7 @@ pub(super) const TABLE: &[Setting] = &[
         DEVICE,
         |text| or_auto(text, switch),
         "Whether the device places an aligned 8-byte write whole. If any rank's does not, the \
-         owner's service thread does signal sets. auto: all but soft-RoCE."
+         owner's CPU does signal sets. auto: all but soft-RoCE."
     ),
     setting!(
         huge_pages,
@@ -247,7 +247,7 @@ pub(super) const TABLE: &[Setting] = &[
         MEMORY,
         switch,
         "Reach memory that cannot be mapped with process_vm_writev and process_vm_readv, where \
-         permitted. If false, its owner's service thread copies."
+         permitted. If false, its owner's CPU copies."
     )
     .local(),
     setting!(inboxes, PROGRESS, |text| number(text, 1..=256), "The number of inboxes.").job_wide(),

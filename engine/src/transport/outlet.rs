@@ -138,7 +138,10 @@ impl Outlet {
         }
         let (verb, remote) = (Verb::Notify(immediate), ring.offset(start));
         let inline = || Work { verb, local: Local::Inline(self.ring.written(start, size)), remote };
-        // The first two are alike, but the encoder then knows that the first is short.
+        #[expect(
+            clippy::if_same_then_else,
+            reason = "the encoder then knows that the first is short"
+        )]
         if size <= always_inline {
             post(queue, inline())
         } else if size <= queue.inline_limit() {

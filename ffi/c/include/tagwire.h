@@ -496,7 +496,7 @@ typedef enum tw_target_cpu_t {
      */
     TW_CPU_POLLS = 1,
     /**
-     * The peer's service thread does some of it.
+     * The peer's CPU does some of it: a thread that is polling, or else its service thread.
      */
     TW_CPU_SERVES = 2,
 } tw_target_cpu_t;
@@ -2210,7 +2210,7 @@ size_t tw_ranks(const tw_engine_t *engine);
 const tw_settings_t *tw_engine_settings(const tw_engine_t *engine);
 
 /**
- * Whether the job's atomics are done by the owner's NIC rather than by CPUs. Threads: any.
+ * Whether the job's 64-bit atomics are done by the owner's NIC rather than by CPUs. Threads: any.
  */
 bool tw_uses_nic_atomics(const tw_engine_t *engine);
 
@@ -2220,7 +2220,8 @@ bool tw_uses_nic_atomics(const tw_engine_t *engine);
 bool tw_uses_direct_path(const tw_engine_t *engine);
 
 /**
- * Whether the job has mlx5's masked atomics, which make any atomic one work request. Threads: any.
+ * Whether the job has mlx5's masked atomics, which make each atomic that the NIC does one work request.
+ * Threads: any.
  */
 bool tw_uses_masked_atomics(const tw_engine_t *engine);
 

@@ -43,7 +43,7 @@ pub extern "C" fn tw_engine_settings(engine: Option<&Engine>) -> Option<&Setting
     query(engine, None, |engine| Some(engine.settings()))
 }
 
-/// Whether the job's atomics are done by the owner's NIC rather than by CPUs. Threads: any.
+/// Whether the job's 64-bit atomics are done by the owner's NIC rather than by CPUs. Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_uses_nic_atomics(engine: Option<&Engine>) -> bool {
     query(engine, false, Engine::uses_nic_atomics)
@@ -55,7 +55,8 @@ pub extern "C" fn tw_uses_direct_path(engine: Option<&Engine>) -> bool {
     query(engine, false, |engine| engine.nic().is_some_and(|nic| nic.direct_path.is_ok()))
 }
 
-/// Whether the job has mlx5's masked atomics, which make any atomic one work request. Threads: any.
+/// Whether the job has mlx5's masked atomics, which make each atomic that the NIC does one work request.
+/// Threads: any.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_uses_masked_atomics(engine: Option<&Engine>) -> bool {
     query(engine, false, Engine::uses_masked_atomics)

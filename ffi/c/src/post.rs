@@ -19,7 +19,7 @@ pub enum tw_target_cpu_t {
     TW_CPU_UNUSED = 0,
     /// Its notification is delivered once the peer drains its inbox.
     TW_CPU_POLLS = 1,
-    /// The peer's service thread does some of it.
+    /// The peer's CPU does some of it: a thread that is polling, or else its service thread.
     TW_CPU_SERVES = 2,
 }
 
@@ -49,12 +49,12 @@ impl Taker<()> for Posting<'_> {
 }
 
 /// The first attempt of a post, as in a short form.
-struct Attempt<'a, const MODE: u16>(&'a mut Context);
+struct Attempt<'a, const MODE: usize>(&'a mut Context);
 
 /// As a mode: not by the NIC.
-const MAPPED: u16 = u16::MAX;
+const MAPPED: usize = usize::MAX;
 
-impl<const MODE: u16> Taker<Option<()>> for Attempt<'_, MODE> {
+impl<const MODE: usize> Taker<Option<()>> for Attempt<'_, MODE> {
     #[inline(always)]
     fn take(self, operation: impl Operation) -> Result<Option<()>> {
         Ok(match MODE {
@@ -81,7 +81,7 @@ const ATOMIC: u32 = u32::MAX;
 /// For a descriptor with this action and signal, and no metadata or layout. As constants, they spare the
 /// translation and the post every test for the others.
 #[inline(never)]
-unsafe extern "C" fn post_as<const ACTION: u32, const SIGNAL: u32, const MODE: u16>(
+unsafe extern "C" fn post_as<const ACTION: u32, const SIGNAL: u32, const MODE: usize>(
     context: &mut Context,
     op: &tw_op_t,
     waits: bool,

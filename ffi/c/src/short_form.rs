@@ -56,7 +56,7 @@ macro_rules! post_short {
         }
 
         #[inline(never)]
-        extern "C" fn by_nic<const MODE: u16>($context: &mut Context, $($remote: &Remote,)? $($name: $type),+) -> tw_error_t {
+        extern "C" fn by_nic<const MODE: usize>($context: &mut Context, $($remote: &Remote,)? $($name: $type),+) -> tw_error_t {
             $(let $remote = Some($remote);)?
             attempt(
                 $context,

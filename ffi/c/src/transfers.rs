@@ -136,25 +136,17 @@ pub unsafe extern "C" fn tw_get(
     buffer: *mut c_void,
     length: usize,
 ) -> tw_error_t {
-    #[inline(always)]
-    fn ends<'a>(
-        remote: Option<&'a Remote>,
-        offset: usize,
-        buffer: *mut c_void,
-        length: usize,
-    ) -> Result<(Place<'a>, &'a mut [u8])> {
-        // SAFETY: the header's contract.
-        Ok((place(remote, offset)?, unsafe { array_mut(buffer.cast(), length, "buffer") }?))
-    }
-
     either!(
         context,
         |remote: Option<&Remote>, offset: usize, buffer: *mut c_void, length: usize| {
-            let (from, into) = ends(remote, offset, buffer, length)?;
+            // SAFETY: the header's contract.
+            let (from, into) = (place(remote, offset)?, unsafe { array_mut(buffer.cast(), length, "buffer") }?);
             unbatched(Some(context))?.get(from, into)
         },
         if is_mapped(remote) => {
-            let (from, into) = valid(ends(remote, offset, buffer, length))?;
+            // SAFETY: the header's contract.
+            let into = valid(unsafe { array_mut(buffer.cast(), length, "buffer") })?;
+            let from = remote?.at(offset);
             Binding::of(valid(unbatched(Some(context)))?).get_mapped(from, into)
         }
     )

@@ -4,7 +4,7 @@
 static void short_forms(void) {
     uint64_t word = 100 + me, got = 0;
     OK(tw_connect(context, other));
-    /* The first of each may connect, and the second takes the express path. */
+    /* The first of each may connect, and the second goes at its first attempt. */
     for (int round = 0; round < 2; round++) {
         OK(tw_put(context, peer, 0, &word, 8));
         OK(tw_put(context, peer, 8, "abc", 4));

@@ -23,9 +23,11 @@ static SPARE: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 pub struct Ctx(usize);
 
 /// It is marked in the table if several threads may use it at once, and so must take the lock.
+#[repr(C)]
 pub struct Entry {
-    lock: Mutex<()>,
+    /// First, so that one register holds both addresses.
     context: UnsafeCell<Context>,
+    lock: Mutex<()>,
     pub route: Route,
     /// The runtime's, kept at hand.
     pub has_swap_loops: bool,

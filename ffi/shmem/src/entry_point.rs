@@ -93,6 +93,7 @@ macro_rules! entry_point {
         |$route:ident| $otherwise:expr $(,)?
     ) => {
         #[allow(unused_variables, reason = "not every atomic has both operands")]
+        #[allow(clippy::too_many_arguments, reason = "they are those of the routine")]
         const _: () = {
             use tagwire::{Place, Remote};
             use $crate::context::Entry;

@@ -25,11 +25,11 @@ pub struct Table<T, const N: usize> {
     uses: Mutex<[(bool, usize); N]>,
 }
 
-#[repr(align(128))]
+#[repr(C, align(128))]
 struct Slot<T> {
+    value: UnsafeCell<MaybeUninit<T>>,
     /// The value's handle and mark, scrambled.
     key: AtomicUsize,
-    value: UnsafeCell<MaybeUninit<T>>,
 }
 
 // SAFETY: a value is written only while its slot is claimed and has no key.

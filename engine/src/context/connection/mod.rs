@@ -39,7 +39,7 @@ pub(super) struct Connection {
     /// The peer's targets, as far as we know them.
     pub targets: TargetSet,
     asked_about: Option<(Target, Ticket)>,
-    /// Requests to the peer's service thread, which never wait behind its inbox.
+    /// Requests that the peer's CPU serves, which never wait behind its inbox.
     service: Lane,
     unanswered: Unanswered,
     /// The last wait-then-set that has been decided.

@@ -76,9 +76,7 @@ struct Record {
 }
 
 pub(crate) struct CompletionRing {
-    entries: NonNull<Cqe>,
-    /// A power of two.
-    count: u32,
+    entries: Entries,
     /// Only the thread that is polling writes it.
     consumed: AtomicU32,
     record: NonNull<Record>,
@@ -92,6 +90,41 @@ pub(crate) struct CompletionRing {
 unsafe impl Send for CompletionRing {}
 // SAFETY: all that we write is atomic or the device's register, and the entries are plain numbers.
 unsafe impl Sync for CompletionRing {}
+
+/// Those of a live ring. A copy in registers outlasts the loads that acquire.
+#[derive(Clone, Copy)]
+struct Entries {
+    start: NonNull<Cqe>,
+    /// A power of two.
+    count: u32,
+}
+
+impl Entries {
+    #[inline(always)]
+    fn lap(self, index: u32) -> u8 {
+        u8::from(index & self.count != 0)
+    }
+
+    /// The entry, and its last byte with the lap's bit cleared if it is of this lap.
+    #[inline(always)]
+    fn entry(self, index: u32) -> (*const Cqe, u8) {
+        // SAFETY: the entry lies in the ring, and only its atomic byte is referred to.
+        unsafe {
+            let entry = self.start.as_ptr().add((index & (self.count - 1)) as usize);
+            // The rest of the entry is read after this: UCX's `ucs_memory_cpu_load_fence`.
+            (entry, (*entry).kind.load(Acquire) ^ self.lap(index))
+        }
+    }
+
+    /// For an entry that has been written, with what [`Self::entry`] says of it.
+    #[inline(always)]
+    fn run_from<'a>(self, index: u32, next: *const Cqe, kind: u8, most: u32) -> CqeRun<'a> {
+        // SAFETY: the device leaves an entry alone until the record has passed it.
+        let (queue_pair, kind) = (unsafe { (*next).queue_pair }, kind ^ self.lap(index));
+        let most = (self.count - (index & (self.count - 1))).min(most) as usize;
+        CqeRun { next, most, queue_pair, kind, ring: PhantomData }
+    }
+}
 
 impl CompletionRing {
     /// # Safety
@@ -108,7 +141,8 @@ impl CompletionRing {
         else {
             return Err(unknown_layout("a completion queue"));
         };
-        Ok(Self { entries, count, consumed: 0.into(), record, page, number, handle, count_events })
+        let entries = Entries { start: entries, count };
+        Ok(Self { entries, consumed: 0.into(), record, page, number, handle, count_events })
     }
 
     #[inline(always)]
@@ -118,33 +152,17 @@ impl CompletionRing {
     }
 
     #[inline(always)]
-    fn lap(&self, index: u32) -> u8 {
-        u8::from(index & self.count != 0)
-    }
-
-    /// The entry, and its last byte with the lap's bit cleared if it is of this lap.
-    #[inline(always)]
-    fn entry(&self, index: u32) -> (*const Cqe, u8) {
-        // SAFETY: the entry lies in the ring, and only its atomic byte is referred to.
-        unsafe {
-            let entry = self.entries.as_ptr().add((index & (self.count - 1)) as usize);
-            // The rest of the entry is read after this: UCX's `ucs_memory_cpu_load_fence`.
-            (entry, (*entry).kind.load(Acquire) ^ self.lap(index))
-        }
-    }
-
-    #[inline(always)]
     pub(in crate::device) fn is_empty(&self) -> bool {
-        !is_new(self.entry(self.consumed.load(Relaxed)).1)
+        !is_new(self.entries.entry(self.consumed.load(Relaxed)).1)
     }
 
     /// The next entry's last byte and its present value, unless that entry has been written.
     #[inline]
     pub(in crate::device) fn unwritten_byte(&self) -> Option<(&AtomicU8, u8)> {
         let index = self.consumed.load(Relaxed);
-        let (entry, kind) = self.entry(index);
+        let (entry, kind) = self.entries.entry(index);
         // SAFETY: the entry lies in the ring, and only its atomic byte is referred to.
-        (!is_new(kind)).then(|| (unsafe { &(*entry).kind }, kind ^ self.lap(index)))
+        (!is_new(kind)).then(|| (unsafe { &(*entry).kind }, kind ^ self.entries.lap(index)))
     }
 
     /// While the next entry is a receive, lets `read` take it and those that follow, in place. That gets
@@ -154,12 +172,12 @@ impl CompletionRing {
         &self,
         mut read: impl FnMut(u32, CqeRun<'_>) -> usize,
     ) -> usize {
-        let (mut index, mut total) = (self.consumed.load(Relaxed), 0);
-        while let (next, kind) = self.entry(index)
+        let (entries, mut index, mut total) = (self.entries, self.consumed.load(Relaxed), 0);
+        while let (next, kind) = entries.entry(index)
             && kind & !SOLICITED == RECEIVED_WRITE
             && total < MOST_OFFERED
         {
-            let cqes = self.run_from(index, next, kind, MOST_OFFERED - total);
+            let cqes = entries.run_from(index, next, kind, MOST_OFFERED - total);
             let count = read(u32::from_be(cqes.queue_pair) & LOW_24, cqes).min(cqes.most) as u32;
             if count == 0 {
                 break;
@@ -170,25 +188,16 @@ impl CompletionRing {
         total as usize
     }
 
-    /// For an entry that has been written, with what [`Self::entry`] says of it.
-    #[inline(always)]
-    fn run_from(&self, index: u32, next: *const Cqe, kind: u8, most: u32) -> CqeRun<'_> {
-        // SAFETY: the device leaves an entry alone until the record has passed it.
-        let (queue_pair, kind) = (unsafe { (*next).queue_pair }, kind ^ self.lap(index));
-        let most = (self.count - (index & (self.count - 1))).min(most) as usize;
-        CqeRun { next, most, queue_pair, kind, ring: PhantomData }
-    }
-
     /// Fills the start of `into`. Of successes that follow each other on one send queue it gives only
     /// the last, which says it all.
     pub(in crate::device) fn poll(&self, into: &mut [Completion]) -> usize {
-        let (mut index, mut count) = (self.consumed.load(Relaxed), 0);
+        let (entries, mut index, mut count) = (self.entries, self.consumed.load(Relaxed), 0);
         for completion in into {
-            let (first, kind) = self.entry(index);
+            let (first, kind) = entries.entry(index);
             if !is_new(kind) {
                 break;
             }
-            let run = self.run_from(index, first, kind, u32::MAX);
+            let run = entries.run_from(index, first, kind, u32::MAX);
             // SAFETY: the device leaves an entry alone until the record has passed it.
             let mut entry = unsafe { &*first };
             index = index.wrapping_add(1);
@@ -255,7 +264,7 @@ impl<'a> CqeRun<'a> {
     #[inline(always)]
     fn entry(&self, index: usize) -> Option<&'a Cqe> {
         // SAFETY: the entry lies in the ring. Only its atomic byte is referred to, until that has shown
-        // that the device has written it, as in `CompletionRing::entry`.
+        // that the device has written it, as in `Entries::entry`.
         let entry = unsafe {
             let entry = (index < self.most).then(|| self.next.add(index))?;
             ((*entry).kind.load(Acquire) == self.kind).then(|| &*entry)?

@@ -111,7 +111,7 @@ events! {
     Connect, "connect", CONNECTIONS, "A queue pair or a shared-memory ring has been set up." {
         rank: Rank, "The peer.";
         transport: Transport, "shm for a ring, verbs for a queue pair.";
-        service: bool, "Whether it carries requests to a service thread.";
+        service: bool, "Whether it carries requests for a peer's CPU to serve.";
         accepted: bool, "Whether the peer asked for it.";
     }
     PeerFailure, "peer_failure", CONNECTIONS, "A rank is found dead, or a connection to it has broken." {
@@ -163,7 +163,7 @@ pub enum Cause {
     Credit,
     /// The registered pool is used up.
     Pool,
-    /// The peer's service thread has yet to answer.
+    /// The peer's CPU has yet to answer.
     Service,
     /// Its local completion target is full.
     Target,

@@ -126,7 +126,7 @@ pub(super) const TABLE: &[PerformanceVariable] = table! {
         SendQueue "send_queue" "the send queue was full",
         Credit "credit" "the peer had not drained its inbox",
         Pool "pool" "the registered pool was used up",
-        Service "service" "the peer's service thread had yet to answer",
+        Service "service" "the peer's CPU had yet to answer",
         Target "target" "their local completion target was full",
         Order "order" "they had to stay behind earlier operations",
     }
@@ -138,7 +138,7 @@ pub(super) const TABLE: &[PerformanceVariable] = table! {
         direct_transfers, (C::OPERATIONS, Counter, WATCHED), "Puts and gets that the device moved with no copy through the pool.";
         mapped_transfers, (C::OPERATIONS, Counter, WATCHED), "Puts and gets that were loads and stores to a mapped region.";
         system_call_transfers, (C::OPERATIONS, Counter, WATCHED), "Puts and gets that were copied by system call.";
-        service_transfers, (C::OPERATIONS, Counter, WATCHED), "Puts and gets that the owner's service thread copied.";
+        service_transfers, (C::OPERATIONS, Counter, WATCHED), "Puts and gets that the owner's CPU copied.";
         doorbells, (C::OPERATIONS, Counter, WATCHED), "Calls that gave work requests to the device, for flushes and collectives too.";
         notifications, (C::OPERATIONS, Counter, WATCHED), "Tags, messages and slot signals that reached their target.";
         context_polls, (C::PROGRESS, Counter, WATCHED), "Times that a context was driven.";

@@ -108,7 +108,7 @@ fn an_arming_has_two_bits_of_events_and_24_of_entries() {
 
 #[test]
 fn successes_are_joined_only_within_one_queue_pair_and_up_to_a_failure() {
-    let mut writer = Writer::starting_at(COUNT + 5);
+    let mut writer = Writer::starting_at(COUNT + 1);
     let other = (56, &[0x08, 0, 0, 7][..]);
     writer.write(0x00, &[(60, &[1, 1])]);
     writer.write(0x00, &[(60, &[1, 2])]);
@@ -150,5 +150,46 @@ fn scattered_data_a_compressed_entry_or_a_send_is_a_failure() {
         writer.write(kind, &[(0, &[0x5a; 32]), (55, &[0x05])]);
         let statuses = Vec::from_iter(writer.poll().iter().map(|it| it.status));
         assert_eq!(statuses, [status::SUCCESS, status::GENERAL_ERROR], "{kind:#x}");
+    }
+}
+
+/// Takes up to `most` of each run, and returns each run's owner and immediates.
+fn read_in_place(writer: &Writer, most: usize) -> Vec<(u32, Vec<u32>)> {
+    let mut runs = Vec::new();
+    let total = writer.ring.offer_receives(|owner, run| {
+        let immediates = (0..most).map_while(|index| run.get(index)).map(|(it, _)| it.0);
+        runs.push((owner, Vec::from_iter(immediates)));
+        runs.last().unwrap().1.len()
+    });
+    assert_eq!(total, runs.iter().map(|run| run.1.len()).sum::<usize>());
+    runs
+}
+
+#[test]
+fn a_run_of_receives_stops_at_the_rings_end_another_queue_pair_and_a_failure() {
+    let mut writer = Writer::starting_at(2 * COUNT - 2);
+    for (immediate, queue_pair) in [(1, 5), (2, 5), (3, 5), (4, 6), (5, 6)] {
+        writer.write(0x10, &[(36, &[0, 0, 0, immediate]), (56, &[0, 0, 0, queue_pair])]);
+    }
+    writer.write(0xe0, &[(55, &[0x05]), (56, &[0, 0, 0, 6])]);
+    assert_eq!(read_in_place(&writer, 0), [(5, vec![])], "what is left unread stays");
+    assert_eq!(read_in_place(&writer, 8), [(5, vec![1, 2]), (5, vec![3]), (6, vec![4, 5])]);
+    assert_eq!(writer.shared().record[0], (2 * COUNT + 3).to_be());
+    assert_eq!(Vec::from_iter(writer.poll().iter().map(|it| it.status)), [status::FLUSHED]);
+    assert_eq!(read_in_place(&writer, 8), [], "those of the last lap are not new");
+}
+
+#[test]
+fn the_next_entry_changes_the_unwritten_byte_on_each_lap() {
+    let mut writer = Writer::starting_at(0);
+    for _ in 0..3 * COUNT {
+        let (byte, value) =
+            writer.ring.unwritten_byte().map(|(at, value)| (&raw const *at, value)).unwrap();
+        writer.write(0x00, &[]);
+        let index = (writer.produced - 1) % COUNT;
+        let written = &writer.shared().entries[index as usize][63];
+        assert!(byte.addr() == (&raw const *written).addr() && *written != value);
+        assert!(writer.ring.unwritten_byte().is_none());
+        writer.poll();
     }
 }

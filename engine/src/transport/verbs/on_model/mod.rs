@@ -6,6 +6,7 @@
 
 mod doorbells;
 mod failures;
+mod idle;
 mod rig;
 mod same_bytes;
 mod wraps;

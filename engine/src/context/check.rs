@@ -37,8 +37,25 @@ pub(super) enum Reach<'a> {
     Inbox(Rank),
 }
 
+impl<'a> Reach<'a> {
+    /// Apart from a signal's word.
+    #[inline(always)]
+    pub(super) fn of(op: &Op<'a>) -> Self {
+        match op.action {
+            Action::Put { to, .. } => Self::Region(to.remote, Access::Write),
+            Action::Get { from, .. } => Self::Region(from.remote, Access::Read),
+            Action::Atomic { word, op, width, .. } => {
+                Self::Region(word.remote, Access::of_word(op, width))
+            }
+            Action::Message { rank, .. } => Self::Inbox(rank),
+        }
+    }
+}
+
 /// Which part of an operation is wrong. [`explain`] finds out how.
 #[derive(Clone, Copy)]
+// As a byte, it would split the word that shares its place in a result.
+#[repr(usize)]
 pub(super) enum Fault {
     Remote,
     Buffer,
@@ -64,7 +81,7 @@ pub(super) fn check<'a>(
     engine: u64,
     allows: impl Fn(Reach<'_>) -> bool,
 ) -> Result<Checked<'a>, Fault> {
-    let (options, rank) = (op.options, op.rank());
+    let options = op.options;
     let (mut data_path, mut word_path) = (Path::Nic, Path::Nic);
     let (transfer, then, length) = match op.action {
         Action::Put { to: far, .. } | Action::Get { from: far, .. } => {
@@ -84,8 +101,9 @@ pub(super) fn check<'a>(
                 }
                 Some(SignalKind::Word(word, op)) => {
                     let access = Access::of_word(op, Width::Wide);
-                    let is_ordered =
-                        word.remote.rank == rank && !word.remote.relaxed && !far.remote.relaxed;
+                    let is_ordered = word.remote.rank == far.remote.rank
+                        && !word.remote.relaxed
+                        && !far.remote.relaxed;
                     require(
                         is_ordered && allows(Reach::Region(word.remote, access)),
                         Fault::SignalWord,
@@ -113,7 +131,7 @@ pub(super) fn check<'a>(
             let reports_value = options.completion.is_some();
             (None, Then::Word(WordStep { result, reports_value, ..step }), width as usize)
         }
-        Action::Message { target, bytes, .. } => {
+        Action::Message { rank, target, bytes } => {
             allows(Reach::Inbox(rank)).then_some(()).ok_or(Fault::Remote)?;
             require(bytes.len() <= MAX_MESSAGE, Fault::Length)?;
             (
@@ -129,7 +147,7 @@ pub(super) fn check<'a>(
         tag: options.tag,
         length,
     });
-    Ok(Checked { rank, step: Step { transfer, then, done }, data_path, word_path })
+    Ok(Checked { rank: op.rank(), step: Step { transfer, then, done }, data_path, word_path })
 }
 
 #[inline(always)]

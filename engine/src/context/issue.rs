@@ -96,27 +96,29 @@ impl Context {
     #[inline(always)]
     pub(super) fn attempt_mapped(&mut self, op: &Op<'_>) -> Option<u64> {
         turn::offer();
-        let gate = self.gate.load_for_cpu();
-        let allows = |reach: Reach<'_>| match reach {
-            Reach::Region(remote, access) => {
-                self.admits_cpu(remote.cpu_pass(access), gate, remote.rank)
-            }
-            Reach::Inbox(rank) => {
-                self.admits_cpu(self.resources.key, gate, rank) && self.is_near(rank) == Some(true)
-            }
+        let pass = match Reach::of(op) {
+            Reach::Region(remote, access) => remote.cpu_pass(access),
+            Reach::Inbox(_) => self.resources.key,
         };
-        let checked = check(op, self.resources.key, allows).ok()?;
+        let gate = self.gate_for_cpu(pass, || op.rank());
+        let allows = |reach: Reach<'_>| match reach {
+            Reach::Region(remote, access) => remote.cpu_pass(access) == gate,
+            Reach::Inbox(rank) => pass == gate && self.is_near(rank) == Some(true),
+        };
+        let checked = check(op, gate, allows).ok()?;
         self.issue_mapped::<true>(checked.rank, &checked.step)
     }
 
     /// Loads and stores do not look at their connection, unless the gate says that some are held.
     #[inline(always)]
-    pub(super) fn admits_cpu(&self, pass: u64, gate: u64, rank: Rank) -> bool {
-        pass == gate || {
-            std::hint::cold_path();
-            pass | HELD == gate
-                && !matches!(self.connections.get(rank), Some(Some(peer)) if peer.holds_cpu)
+    pub(super) fn gate_for_cpu(&self, pass: u64, rank: impl FnOnce() -> Rank) -> u64 {
+        let gate = self.gate.load_for_cpu();
+        if gate == pass {
+            return gate;
         }
+        std::hint::cold_path();
+        let is_held = matches!(self.connections.get(rank()), Some(Some(peer)) if peer.holds_cpu);
+        if is_held { gate } else { gate & !HELD }
     }
 
     #[inline(always)]

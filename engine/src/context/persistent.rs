@@ -112,7 +112,7 @@ impl Context {
     #[inline(never)]
     fn start_mapped(&mut self, op: &Checked<'_>) -> bool {
         turn::offer();
-        self.admits_cpu(self.resources.key, self.gate.load_for_cpu(), op.rank)
+        self.gate_for_cpu(self.resources.key, || op.rank) == self.resources.key
             && self.issue_mapped::<false>(op.rank, &op.step).is_some()
     }
 

@@ -7,6 +7,8 @@ use crate::sync::AtomicU64;
 
 /// The size of an atomic's word in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+// As a byte, it would split the words that share its place in an operation.
+#[repr(usize)]
 pub enum Width {
     Narrow = 4,
     Wide = 8,

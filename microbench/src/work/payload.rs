@@ -42,7 +42,13 @@ pub(super) trait Payload: Copy + Send + 'static {
     ) -> R {
         let slot = self.layout().slot(index);
         let to = self.layout().incoming() + slot;
-        self.with_source(ends, slot, version, |from| post(Put::new(ends.remote.at(to), from)))
+        self.with_source(
+            ends,
+            slot,
+            version,
+            #[inline(always)]
+            |from| post(Put::new(ends.remote.at(to), from)),
+        )
     }
 
     /// The bytes of this turn in a copy of the outgoing areas.

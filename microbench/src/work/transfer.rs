@@ -94,16 +94,21 @@ impl<P: Payload, const NOTICE: u8> Transfer for Put<P, NOTICE> {
     #[inline(always)]
     fn post(self, on: &mut impl Post, ends: Ends<'_>, turn: Turn) -> Result<()> {
         let word = ends.remote.at(COUNTER);
-        self.0.with_put(ends, turn, |put| {
-            on.post(match NOTICE {
-                TAGGED => put.tagged(ARRIVALS, turn.tag()),
-                TO_HANDLER => put.tagged(ends.target, turn.tag()),
-                ADDING => put.signal(Signal::add(word, 1)),
-                SETTING => put.signal(Signal::set(word, turn.number + 1)),
-                TO_SLOT => put.signal(Signal::add_to_slot(SLOT, 1)),
-                _ => put,
-            })
-        })
+        self.0.with_put(
+            ends,
+            turn,
+            #[inline(always)]
+            |put| {
+                on.post(match NOTICE {
+                    TAGGED => put.tagged(ARRIVALS, turn.tag()),
+                    TO_HANDLER => put.tagged(ends.target, turn.tag()),
+                    ADDING => put.signal(Signal::add(word, 1)),
+                    SETTING => put.signal(Signal::set(word, turn.number + 1)),
+                    TO_SLOT => put.signal(Signal::add_to_slot(SLOT, 1)),
+                    _ => put,
+                })
+            },
+        )
     }
 }
 
@@ -146,7 +151,12 @@ pub(super) struct StridedPut(pub Slots);
 impl Transfer for StridedPut {
     #[inline(always)]
     fn post(self, on: &mut impl Post, ends: Ends<'_>, turn: Turn) -> Result<()> {
-        self.0.with_put(ends, turn, |put| on.post(put.strided(stride(self.0.layout))))
+        self.0.with_put(
+            ends,
+            turn,
+            #[inline(always)]
+            |put| on.post(put.strided(stride(self.0.layout))),
+        )
     }
 }
 
@@ -173,6 +183,11 @@ pub(super) struct VectorPut<'a>(pub Slots, pub &'a [Piece]);
 impl Transfer for VectorPut<'_> {
     #[inline(always)]
     fn post(self, on: &mut impl Post, ends: Ends<'_>, turn: Turn) -> Result<()> {
-        self.0.with_put(ends, turn, |put| on.post(put.vector(self.1)))
+        self.0.with_put(
+            ends,
+            turn,
+            #[inline(always)]
+            |put| on.post(put.vector(self.1)),
+        )
     }
 }

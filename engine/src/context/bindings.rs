@@ -1,8 +1,9 @@
 //! What a binding to another language needs, where a batch is not a closure.
 
 use super::Context;
-use super::issue::{Origin, Queues};
+use super::issue::Origin;
 use super::submit::IfFull;
+use crate::device::encoders;
 use crate::{Atomic, Operation, Place, Rank, Request, Result};
 
 /// A context, or its batch if one is open.
@@ -74,13 +75,15 @@ impl<'a> Binding<'a> {
     /// spares it a look at the batch, outside of which the doorbell is never left out.
     #[inline(always)]
     pub fn post_by_nic<const MODE: usize>(self, operation: impl Operation) -> Option<()> {
-        let (origin, queues) = match MODE {
-            Self::DIRECT => (Origin::Call, Queues::Direct),
-            Self::PORTABLE => (Origin::Call, Queues::Portable),
-            _ if self.is_batching() => (Origin::Batch, Queues::Both),
-            _ => return None,
+        let (context, op) = (self.0, &operation.op());
+        let is_issued = if const { MODE == Self::DIRECT } {
+            context.attempt_by_nic::<{ encoders::DIRECT }>(op, Origin::Call)
+        } else if const { MODE == Self::PORTABLE } {
+            context.attempt_by_nic::<{ encoders::PORTABLE }>(op, Origin::Call)
+        } else {
+            context.is_batching() && context.attempt_by_nic::<{ encoders::BOTH }>(op, Origin::Batch)
         };
-        self.0.attempt_by_nic(&operation.op(), origin, queues).then_some(())
+        is_issued.then_some(())
     }
 
     /// Does an operation if it is only loads and stores that can go now, and returns the old value of a

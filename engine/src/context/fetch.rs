@@ -4,8 +4,9 @@
 use super::Context;
 use super::check::check_fully;
 use super::connection::{Connection, Cursor};
-use super::issue::{Origin, Queues};
+use super::issue::Origin;
 use crate::completion::refuse_in_handler;
+use crate::device::encoders::BOTH;
 use crate::memory::Exposed;
 use crate::operation::{Action, Op, Options, ResultPlace};
 use crate::transport::{Destination, Layout, Path};
@@ -94,9 +95,7 @@ impl Context {
         let rank = op.rank();
         let mut failures =
             self.connections.get(rank).and_then(Option::as_deref).map_or(0, Connection::failures);
-        let path = if refuse_in_handler().is_ok()
-            && self.attempt_by_nic(op, Origin::Call, Queues::Both)
-        {
+        let path = if refuse_in_handler().is_ok() && self.attempt_by_nic::<BOTH>(op, Origin::Call) {
             Some(Path::Nic)
         } else {
             let (checked, mut cursor) = (check_fully(op, self.resources.key)?, Cursor::new(false));

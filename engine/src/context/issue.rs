@@ -9,9 +9,10 @@ use super::check::{Checked, Reach, check};
 use super::gate::HELD;
 use crate::Rank;
 use crate::clock::turn;
+use crate::device::encoders::{BOTH, DIRECT, PORTABLE};
 use crate::operation::{Action, Op, Options};
 use crate::transport::shm::{Notifier, ShmLink};
-use crate::transport::verbs::{SendQueue, Turn, VerbsLink};
+use crate::transport::verbs::Turn;
 use crate::transport::{Issued, Path, Step, Then, issue, issue_any};
 
 /// From where an operation is posted.
@@ -22,30 +23,26 @@ pub(super) enum Origin {
     Handler,
 }
 
-/// Which queues an attempt is compiled for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Queues {
-    Both,
-    Direct,
-    Portable,
-}
-
 impl Context {
     /// True if the operation has been accepted.
     #[inline(always)]
     pub(super) fn attempt(&mut self, op: &Op<'_>, origin: Origin) -> bool {
         match self.check_for_nic(op) {
-            Some(checked) => {
-                self.issue_by_nic::<true>(checked.rank, &checked.step, origin, Queues::Both)
-            }
+            Some(checked) => self.issue_by_nic::<true, BOTH>(checked.rank, &checked.step, origin),
             None => self.attempt_mapped(op).is_some(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn attempt_by_nic(&mut self, op: &Op<'_>, origin: Origin, queues: Queues) -> bool {
+    pub(super) fn attempt_by_nic<const ENCODERS: u8>(
+        &mut self,
+        op: &Op<'_>,
+        origin: Origin,
+    ) -> bool {
         match self.check_for_nic(op) {
-            Some(checked) => self.issue_by_nic::<true>(checked.rank, &checked.step, origin, queues),
+            Some(checked) => {
+                self.issue_by_nic::<true, ENCODERS>(checked.rank, &checked.step, origin)
+            }
             None => false,
         }
     }
@@ -55,9 +52,7 @@ impl Context {
     pub(super) fn attempt_any(&mut self, op: &Op<'_>) -> bool {
         let origin = if self.is_batching() { Origin::Batch } else { Origin::Call };
         match self.check_for_nic(op) {
-            Some(checked) => {
-                self.issue_by_nic::<false>(checked.rank, &checked.step, origin, Queues::Both)
-            }
+            Some(checked) => self.issue_by_nic::<false, BOTH>(checked.rank, &checked.step, origin),
             None => self.attempt_mapped(op).is_some(),
         }
     }
@@ -128,12 +123,11 @@ impl Context {
 
     /// `IS_SHAPED` says that the compiler knows which parts the step has.
     #[inline(always)]
-    pub(super) fn issue_by_nic<const IS_SHAPED: bool>(
+    pub(super) fn issue_by_nic<const IS_SHAPED: bool, const ENCODERS: u8>(
         &mut self,
         rank: Rank,
         step: &Step<'_>,
         origin: Origin,
-        queues: Queues,
     ) -> bool {
         if !self.has_room_for(step) {
             return false;
@@ -142,7 +136,6 @@ impl Context {
         if matches!(step.then, Then::Notify(record, _) if !connection.targets.accepts(record)) {
             return false;
         }
-        let is_direct = connection.main.queue.as_ref().map(SendQueue::is_direct);
         let turn = Turn {
             is_granted: false,
             is_staged: origin == Origin::Batch,
@@ -152,24 +145,23 @@ impl Context {
             has_masked_atomics: true,
         };
         let pool = &mut self.resources.pool;
+        let main = &mut connection.main;
         // Alike, but each is compiled for its own encoder.
-        let issued = if IS_SHAPED && queues != Queues::Portable && is_direct == Some(true) {
-            connection.main.parts().map(
+        let issued = if !IS_SHAPED {
+            main.link::<BOTH>(pool, turn).map(
                 #[inline(always)]
-                |lane| issue(VerbsLink::new(lane, pool, turn), step),
+                |link| issue_any(link, step),
             )
-        } else if IS_SHAPED && queues != Queues::Direct && is_direct == Some(false) {
-            connection.main.parts().map(
-                #[inline(always)]
-                |lane| issue(VerbsLink::new(lane, pool, turn), step),
-            )
-        } else if IS_SHAPED {
-            None
+        } else if const { ENCODERS != PORTABLE }
+            && let Some(link) = main.link::<DIRECT>(pool, turn)
+        {
+            Some(issue(link, step))
+        } else if const { ENCODERS != DIRECT }
+            && let Some(link) = main.link::<PORTABLE>(pool, turn)
+        {
+            Some(issue(link, step))
         } else {
-            connection.main.parts().map(
-                #[inline(always)]
-                |lane| issue_any(VerbsLink::new(lane, pool, turn), step),
-            )
+            None
         };
         match issued.unwrap_or(Issued::NoRoom) {
             Issued::NoRoom => return false,

@@ -1,12 +1,13 @@
 //! Persistent requests: checked once, started many times.
 
 use super::check::{Checked, Reach, check, check_fully};
-use super::issue::{Origin, Queues};
+use super::issue::Origin;
 use super::owned::OwnedOp;
 use super::submit::IfFull;
 use super::{Batch, Context};
 use crate::clock::turn;
 use crate::collective::Barriers;
+use crate::device::encoders::BOTH;
 use crate::operation::Op;
 use crate::request::{Body, Subject};
 use crate::transport::Path;
@@ -121,7 +122,7 @@ impl Context {
         let origin = if IS_BATCHED { Origin::Batch } else { Origin::Call };
         turn::offer();
         self.gate.load() == self.resources.key
-            && self.issue_by_nic::<false>(op.rank, &op.step, origin, Queues::Both)
+            && self.issue_by_nic::<false, BOTH>(op.rank, &op.step, origin)
     }
 
     #[cold]

@@ -26,7 +26,7 @@ pub use info::{DeviceInfo, GidInfo, GidKind, Link, PortInfo};
 pub(crate) use mlx5::CqeRun;
 pub(crate) use next_cqes::NextCqes;
 pub(crate) use objects::{Channel, CompletionQueue, QueuePair, Registration, ThreadDomain};
-pub(crate) use queue::{Doorbell, Flags, Local, Masked, Queue, Verb, Work};
+pub(crate) use queue::{Doorbell, Flags, Local, Masked, Queue, Verb, Work, encoders};
 pub(crate) use receives::{PolledReceives, Receives};
 
 use crate::Rights;

@@ -72,7 +72,7 @@ impl Chain {
     }
 
     #[inline(always)]
-    pub(super) fn post(
+    pub(super) fn post<const MAY_INLINE: bool>(
         &mut self,
         queue_pair: &mut QueuePair,
         work: Work<'_>,
@@ -97,7 +97,7 @@ impl Chain {
             (*request).id = id;
             (*request).segment_count = i32::from(!matches!(work.local, Local::Nothing));
             match work.local {
-                Local::Inline(bytes) => {
+                Local::Inline(bytes) if MAY_INLINE => {
                     bits |= flag::INLINE;
                     // The provider copies them during the call.
                     let bytes = if rings { bytes } else { self.copy_inline(slot, 0, bytes) };
@@ -105,7 +105,7 @@ impl Chain {
                     (*slot).segment.length = bytes.len() as u32;
                 }
                 Local::Registered(segment) => (*slot).segment = segment,
-                Local::Nothing => {}
+                _ => {}
             }
             (*request).flags = bits;
             encode(request, work);

@@ -74,6 +74,14 @@ pub(crate) enum Doorbell {
     Later,
 }
 
+/// The encoders that a post is compiled for. Posts are inlined into their callers, whose builds slow down
+/// with every branch, even one that the optimiser will remove.
+pub(crate) mod encoders {
+    pub(crate) const DIRECT: u8 = 1;
+    pub(crate) const PORTABLE: u8 = 2;
+    pub(crate) const BOTH: u8 = DIRECT | PORTABLE;
+}
+
 pub(crate) struct Queue {
     encoder: Encoder,
     owner: u32,
@@ -122,22 +130,29 @@ impl Queue {
     }
 
     /// Adds a request, for which the caller has counted a slot. False if the provider has refused one.
+    /// The queue has one of the `ENCODERS`, and the bytes are inline only if they `MAY_INLINE`.
     #[inline(always)]
     #[must_use]
-    pub(crate) fn post(
+    pub(crate) fn post<const ENCODERS: u8, const MAY_INLINE: bool>(
         &mut self,
         work: Work<'_>,
-        (number, flags): (u32, Flags),
+        numbered: (u32, Flags),
         doorbell: Doorbell,
     ) -> bool {
+        assert!(MAY_INLINE || !matches!(work.local, Local::Inline(_)));
         match &mut self.encoder {
-            Encoder::Mlx5(rings) => {
-                rings.post(work, (number, flags), doorbell != Doorbell::Later);
+            Encoder::Mlx5(rings) if const { ENCODERS != encoders::PORTABLE } => {
+                rings.post::<MAY_INLINE>(work, numbered, doorbell != Doorbell::Later);
                 true
             }
-            Encoder::Portable(chain) => {
-                chain.post(&mut self.queue_pair, work, (number, flags), doorbell == Doorbell::Now)
-            }
+            Encoder::Portable(chain) if const { ENCODERS != encoders::DIRECT } => chain
+                .post::<MAY_INLINE>(
+                    &mut self.queue_pair,
+                    work,
+                    numbered,
+                    doorbell == Doorbell::Now,
+                ),
+            _ => unreachable!("the caller has chosen by the encoder"),
         }
     }
 

@@ -103,6 +103,11 @@ impl<'a> Layout<'a> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn of_one_piece(length: usize) -> Self {
+        Self::Strided(Stride { block: length, count: 1, remote_step: 0, local_step: 0 })
+    }
+
     /// Those that are not empty.
     #[inline(always)]
     pub(crate) fn pieces(self) -> impl Iterator<Item = Piece> + use<'a> {

@@ -121,37 +121,33 @@ impl Outlet {
     ) {
         let Reader::Mirrored { mirror, ring, packed } = &mut self.reader else { return };
         let (unit, length) = self.ring.write(record, payload);
-        let (implied, immediate) = match record.kind {
+        let (implied, mut immediate) = match record.kind {
             RecordKind::Message => (ring::IMPLIED, Immediate::MESSAGE),
             _ => (ring::STAMP, Immediate::RECORD),
         };
-        let (start, size) = (unit + implied, length - implied);
+        let (mut start, size) = (unit + implied, length - implied);
+        let mut packed_bytes = None;
         if may_pack {
             let (next, end) = (unit + length.next_multiple_of(ring::UNIT), unit + length);
             let follows = std::mem::replace(&mut packed.next, next) == unit;
             if follows && end - packed.start <= LONGEST_PACKED && queue.retract(packed.number) {
-                let local = Local::Registered(mirror.segment(packed.start, end - packed.start));
-                let (verb, remote) = (Verb::Notify(packed.immediate), ring.offset(packed.start));
-                return post(queue, Work { verb, local, remote });
+                (immediate, start, packed_bytes) =
+                    (packed.immediate, packed.start, Some(end - packed.start));
+            } else {
+                *packed = Packed { number: queue.posted() + 1, immediate, start, next };
             }
-            *packed = Packed { number: queue.posted() + 1, immediate, start, next };
         }
         let (verb, remote) = (Verb::Notify(immediate), ring.offset(start));
-        let inline = || Work { verb, local: Local::Inline(self.ring.written(start, size)), remote };
-        #[expect(
-            clippy::if_same_then_else,
-            reason = "the encoder then knows that the first is short"
-        )]
-        if size <= always_inline {
-            post(queue, inline())
-        } else if size <= queue.inline_limit() {
-            post(queue, inline())
-        } else {
-            post(
-                queue,
-                Work { verb, local: Local::Registered(mirror.segment(start, size)), remote },
-            )
-        }
+        let inline = || Local::Inline(self.ring.written(start, size));
+        let local = match packed_bytes {
+            // Apart, since the encoder then knows that it is short.
+            None if size <= always_inline => {
+                return post(queue, Work { verb, local: inline(), remote });
+            }
+            None if size <= queue.inline_limit() => inline(),
+            _ => Local::Registered(mirror.segment(start, packed_bytes.unwrap_or(size))),
+        };
+        post(queue, Work { verb, local, remote })
     }
 
     #[inline(always)]

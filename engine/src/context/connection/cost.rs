@@ -3,7 +3,7 @@
 use super::Connection;
 use super::split::longest_request;
 use crate::context::check::Checked;
-use crate::transport::verbs::{SendQueue, VerbsLink};
+use crate::transport::verbs::{SendQueue, carried_immediate};
 use crate::transport::{Path, Then, Transfer};
 
 /// What an operation takes, from [`Context::cost`](crate::Context::cost).
@@ -48,8 +48,7 @@ impl Connection {
                     op.word_path == Path::Nic && word.op.needs_masks() && !self.has_masked_atomics;
             }
             Then::Notify(..) => {
-                let is_carried =
-                    cost.requests == 1 && VerbsLink::carried_immediate(&op.step).is_some();
+                let is_carried = cost.requests == 1 && carried_immediate(&op.step).is_some();
                 cost.requests += usize::from(crosses_nic && !is_carried);
                 cost.target_cpu = TargetCpu::Polls;
             }

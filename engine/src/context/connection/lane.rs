@@ -12,7 +12,9 @@ use crate::process::lock;
 use crate::service::Ticket;
 use crate::tool::Share;
 use crate::transport::served::{ServedLink, Unanswered};
-use crate::transport::verbs::{InFlight, Pinned, Role, SendQueue, Unconnected};
+use crate::transport::verbs::{
+    InFlight, Pinned, Pool, Role, SendQueue, Turn, Unconnected, VerbsLink,
+};
 use crate::transport::{Issued, Outlet, Sleeper, Step, doorbell, issue, ring};
 use crate::{Error, Rank, Result, Transport};
 
@@ -57,12 +59,14 @@ impl Lane {
         }
     }
 
-    /// What a verbs link needs of it.
+    /// None unless it has a queue with one of these encoders.
     #[inline(always)]
-    pub(in crate::context) fn parts(
-        &mut self,
-    ) -> Option<(&mut SendQueue, &mut Option<Outlet>, &mut InFlight)> {
-        Some((self.queue.as_mut()?, &mut self.outlet, &mut self.in_flight))
+    pub(in crate::context) fn link<'c, const ENCODERS: u8>(
+        &'c mut self,
+        pool: &'c mut Option<Pool>,
+        turn: Turn,
+    ) -> Option<VerbsLink<'c, ENCODERS>> {
+        VerbsLink::new((self.queue.as_mut()?, &mut self.outlet, &mut self.in_flight), pool, turn)
     }
 
     /// On the lane of served requests.

@@ -9,10 +9,11 @@ use super::order::Marks;
 use super::{Connection, Resources};
 use crate::clock::turn;
 use crate::context::check::Checked;
+use crate::device::encoders::BOTH;
 use crate::oob::{Answer, Question};
 use crate::region::RegionId;
 use crate::transport::shm::{Notifier, ShmLink};
-use crate::transport::verbs::{SendQueue, Turn, VerbsLink};
+use crate::transport::verbs::{SendQueue, Turn, needs_pool};
 use crate::transport::{
     Buffer, Issued, Path, Step, Then, Transfer, WordStep, cross_process, issue_any, served,
 };
@@ -172,11 +173,14 @@ impl Connection {
         resources: &mut Resources,
     ) -> Result<Issued> {
         let lane = if via == Via::ServiceQueue { &mut self.service } else { &mut self.main };
-        let Some(lane) = lane.parts() else { return Ok(Issued::NoRoom) };
-        if step.transfer.is_some_and(|transfer| VerbsLink::needs_pool(lane.0, &transfer)) {
+        if lane.queue.as_ref().zip(step.transfer).is_some_and(|(queue, it)| needs_pool(queue, &it))
+        {
             resources.make_pool()?;
         }
-        Ok(issue_any(VerbsLink::new(lane, &mut resources.pool, turn), step))
+        let Some(link) = lane.link::<BOTH>(&mut resources.pool, turn) else {
+            return Ok(Issued::NoRoom);
+        };
+        Ok(issue_any(link, step))
     }
 
     #[inline(never)]

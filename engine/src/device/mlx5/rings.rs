@@ -86,7 +86,7 @@ impl Rings {
     }
 
     #[inline(always)]
-    pub(in crate::device) fn post(
+    pub(in crate::device) fn post<const MAY_INLINE: bool>(
         &mut self,
         work: Work<'_>,
         (number, flags): (u32, Flags),
@@ -98,20 +98,22 @@ impl Rings {
         let own = (u64::from(flags.wants_cqe) * wqe::WANTS_CQE)
             | (u64::from(flags.is_fenced) * wqe::FENCE);
         let (index, flags) = (self.produced, std::mem::take(&mut self.next_flags) | own);
-        match work.local {
-            Local::Inline(bytes) if bytes.len() > wqe::SHORT => {
-                let first = self.sends.encode(index, work, flags).first;
-                match rings {
-                    true => self.ring_long(first, bytes),
-                    false => self.finish_long(first, bytes, false),
-                }
-            }
-            Local::Inline(bytes) => {
-                let first = self.sends.encode(index, work, flags).first;
-                self.finish(index, self.sends.append(first, 0, bytes), rings)
-            }
-            _ => self.finish(index, self.sends.encode(index, work, flags), rings),
+        if MAY_INLINE
+            && let Local::Inline(bytes) = work.local
+            && bytes.len() > wqe::SHORT
+        {
+            let first = self.sends.encode(index, work, flags).first;
+            return if rings {
+                self.ring_long(first, bytes)
+            } else {
+                self.finish_long(first, bytes, false)
+            };
         }
+        let wqe = self.sends.encode(index, work, flags);
+        if MAY_INLINE && let Local::Inline(bytes) = work.local {
+            wqe.first.fill(bytes);
+        }
+        self.finish(index, wqe, rings)
     }
 
     /// Apart, so that a WQE of one block needs no call.

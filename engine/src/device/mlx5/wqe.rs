@@ -200,6 +200,14 @@ impl Block {
         self.0.as_ptr()
     }
 
+    /// Gives the WQE that starts here its inline bytes, which are no more than [`SHORT`].
+    #[inline(always)]
+    pub(super) fn fill(self, bytes: Readable<'_>) {
+        self.set_inline(bytes.len());
+        // SAFETY: the block is the ring's.
+        unsafe { Exposed::new(self.0, BLOCK) }.part(INLINE_START, bytes.len()).copy_from(bytes);
+    }
+
     /// Says that the WQE which starts here has this many inline bytes.
     #[inline(always)]
     fn set_inline(self, length: usize) {

@@ -6,6 +6,7 @@ use super::in_flight::Through;
 use super::send_queue::ALWAYS_INLINE;
 use super::{InFlight, Pinned, Pool, SendQueue};
 use crate::MAX_COPIED;
+use crate::device::encoders::{BOTH, DIRECT};
 use crate::device::work::Segment;
 use crate::device::{Doorbell, Flags, Local, Masked, Verb, Work};
 use crate::memory::Readable;
@@ -29,13 +30,13 @@ pub(crate) struct Turn {
     pub has_masked_atomics: bool,
 }
 
-pub(crate) struct VerbsLink<'c> {
+/// Its queue has one of the `ENCODERS`.
+pub(crate) struct VerbsLink<'c, const ENCODERS: u8> {
     queue: &'c mut SendQueue,
     outlet: &'c mut Option<Outlet>,
     in_flight: &'c mut InFlight,
     pool: &'c mut Option<Pool>,
     turn: Turn,
-    is_direct: bool,
     /// The step's requests that have yet to be posted.
     left: u64,
     /// The fence is for the next of them, and the CQE for the last.
@@ -44,6 +45,8 @@ pub(crate) struct VerbsLink<'c> {
     immediate: Option<Immediate>,
     /// The step is several pieces, which share one doorbell.
     has_pieces: bool,
+    /// A word or a notification follows its bytes.
+    has_signal: bool,
     may_merge: bool,
     value: Value,
     is_well: bool,
@@ -57,17 +60,17 @@ enum Value {
     SwapLoop,
 }
 
-impl<'c> VerbsLink<'c> {
+impl<'c, const ENCODERS: u8> VerbsLink<'c, ENCODERS> {
+    /// None if the queue has another encoder.
     #[inline(always)]
     pub(crate) fn new(
         (queue, outlet, in_flight): (&'c mut SendQueue, &'c mut Option<Outlet>, &'c mut InFlight),
         pool: &'c mut Option<Pool>,
         turn: Turn,
-    ) -> Self {
-        let (left, flags, immediate, has_pieces, may_merge) = Default::default();
+    ) -> Option<Self> {
+        let (left, flags, immediate, has_pieces, has_signal, may_merge) = Default::default();
         let (value, is_well) = (Value::Nowhere, true);
-        Self {
-            is_direct: queue.is_direct(),
+        Self::suits(queue).then_some(Self {
             queue,
             outlet,
             in_flight,
@@ -77,30 +80,16 @@ impl<'c> VerbsLink<'c> {
             flags,
             immediate,
             has_pieces,
+            has_signal,
             may_merge,
             value,
             is_well,
-        }
+        })
     }
 
-    /// The immediate that says all of a step's notification, if its one write can carry that. An
-    /// immediate reports the length of its own write.
     #[inline(always)]
-    pub(crate) fn carried_immediate(step: &Step<'_>) -> Option<Immediate> {
-        match (step.transfer, step.then) {
-            (
-                Some(Transfer { buffer: Buffer::From(_), layout: None, extent, .. }),
-                Then::Notify(record, _),
-            ) if record.length == extent.length as u64 => record.to_immediate(),
-            _ => None,
-        }
-    }
-
-    /// Whether a transfer passes through the pool.
-    #[inline(always)]
-    pub(crate) fn needs_pool(queue: &SendQueue, transfer: &Transfer<'_>) -> bool {
-        let without = if transfer.is_read() { size_of::<u64>() } else { queue.inline_limit() };
-        transfer.buffer.region().is_none() && transfer.extent.longest_piece > without
+    fn suits(queue: &SendQueue) -> bool {
+        ENCODERS == BOTH || queue.is_direct() == (ENCODERS == DIRECT)
     }
 
     /// Whether each piece is one request. Only a lone piece goes through memory of our own.
@@ -116,7 +105,7 @@ impl<'c> VerbsLink<'c> {
             || is_up_to(MAX_COPIED) && self.pool.as_ref().is_some_and(|pool| !pool.is_empty());
         is_up_to(self.queue.max_chunk())
             && (buffer.region().is_some()
-                || layout.is_none() && (!Self::needs_pool(self.queue, &transfer) || has_slot()))
+                || layout.is_none() && (!needs_pool(self.queue, &transfer) || has_slot()))
     }
 
     #[inline(always)]
@@ -125,9 +114,9 @@ impl<'c> VerbsLink<'c> {
     }
 
     #[inline(always)]
-    fn post(&mut self, work: Work<'_>, wants_cqe: bool) {
+    fn post<const MAY_INLINE: bool>(&mut self, work: Work<'_>, wants_cqe: bool) {
         let (flags, doorbell) = self.next_request(wants_cqe);
-        self.is_well = Self::known(self.queue, self.is_direct).post(work, flags, doorbell);
+        self.is_well = Self::known(self.queue).post::<ENCODERS, MAY_INLINE>(work, flags, doorbell);
     }
 
     #[inline(always)]
@@ -146,12 +135,12 @@ impl<'c> VerbsLink<'c> {
         (flags, doorbell)
     }
 
-    /// Where the link's maker has chosen by the encoder, this spares each request that test.
+    /// For the link's own queue. It spares each request the test that [`Self::new`] has made.
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn known(queue: &mut SendQueue, is_direct: bool) -> &mut SendQueue {
-        // SAFETY: both are the link's own fields, and a queue keeps its encoder.
-        unsafe { std::hint::assert_unchecked(queue.is_direct() == is_direct) };
+    fn known(queue: &mut SendQueue) -> &mut SendQueue {
+        // SAFETY: a queue keeps its encoder.
+        unsafe { std::hint::assert_unchecked(Self::suits(queue)) };
         queue
     }
 
@@ -174,13 +163,13 @@ impl<'c> VerbsLink<'c> {
                 write_from_pool(queue, pool, in_flight, write, (flags, doorbell));
         };
         let local = Local::Registered(self.hold(region, bytes));
-        self.post(Work { verb, local, remote }, false);
+        self.post::<false>(Work { verb, local, remote }, false);
     }
 
     #[inline(always)]
     fn write_inline(&mut self, verb: Verb, remote: RemoteAddress, bytes: Readable<'_>) {
         if !(self.may_merge && self.queue.merge(remote, bytes)) {
-            self.post(Work { verb, local: Local::Inline(bytes), remote }, false);
+            self.post::<true>(Work { verb, local: Local::Inline(bytes), remote }, false);
         }
     }
 
@@ -200,7 +189,10 @@ impl<'c> VerbsLink<'c> {
         self.in_flight.last_result = number;
         // The owner may leave once it has the signal, and we must know by then that the bytes have come.
         let wants_cqe = into.region().is_none() || is_signal_next;
-        self.post(Work { verb: Verb::Read, local: Local::Registered(segment), remote }, wants_cqe);
+        self.post::<false>(
+            Work { verb: Verb::Read, local: Local::Registered(segment), remote },
+            wants_cqe,
+        );
         // A signal could pass the read.
         self.flags.is_fenced = is_signal_next;
     }
@@ -240,6 +232,26 @@ impl<'c> VerbsLink<'c> {
     }
 }
 
+/// The immediate that says all of a step's notification, if its one write can carry that. An
+/// immediate reports the length of its own write.
+#[inline(always)]
+pub(crate) fn carried_immediate(step: &Step<'_>) -> Option<Immediate> {
+    match (step.transfer, step.then) {
+        (
+            Some(Transfer { buffer: Buffer::From(_), layout: None, extent, .. }),
+            Then::Notify(record, _),
+        ) if record.length == extent.length as u64 => record.to_immediate(),
+        _ => None,
+    }
+}
+
+/// Whether a transfer passes through the pool.
+#[inline(always)]
+pub(crate) fn needs_pool(queue: &SendQueue, transfer: &Transfer<'_>) -> bool {
+    let without = if transfer.is_read() { size_of::<u64>() } else { queue.inline_limit() };
+    transfer.buffer.region().is_none() && transfer.extent.longest_piece > without
+}
+
 /// Apart, so that no value of its caller must outlast a call.
 #[inline(never)]
 fn write_from_pool(
@@ -252,7 +264,11 @@ fn write_from_pool(
     let verb = immediate.map_or(Verb::Write, Verb::Notify);
     let (segment, is_low) = take_slot(pool, in_flight, queue.posted() + 1, (bytes, None));
     flags.wants_cqe |= is_low;
-    queue.post(Work { verb, local: Local::Registered(segment), remote }, flags, doorbell)
+    queue.post::<BOTH, false>(
+        Work { verb, local: Local::Registered(segment), remote },
+        flags,
+        doorbell,
+    )
 }
 
 /// Passes a buffer through the pool, which has a slot. Returns whether the request must ask for a CQE.
@@ -301,10 +317,10 @@ pub(super) fn verb(op: WordOp, width: Width) -> Verb {
     }
 }
 
-impl<'a> Link<'a> for VerbsLink<'_> {
+impl<'a, const ENCODERS: u8> Link<'a> for VerbsLink<'_, ENCODERS> {
     #[inline(always)]
     fn reserve(&mut self, step: &Step<'a>) -> bool {
-        self.immediate = Self::carried_immediate(step);
+        self.immediate = carried_immediate(step);
         let mut requests = 0;
         if let Some(transfer) = step.transfer {
             if !self.fits(transfer) {
@@ -338,9 +354,8 @@ impl<'a> Link<'a> for VerbsLink<'_> {
         }
         self.left = requests;
         self.flags.wants_cqe |= step.done.is_some() || self.turn.is_unattended;
-        let is_plain = matches!(step.then, Then::Nothing)
-            && !self.has_pieces
-            && self.flags == Flags::default();
+        self.has_signal = !matches!(step.then, Then::Nothing);
+        let is_plain = !self.has_signal && !self.has_pieces && self.flags == Flags::default();
         self.may_merge = self.turn.is_batched && is_plain;
         if let (Some(_), Some(outlet)) = (self.immediate, &mut self.outlet) {
             outlet.ring.skip();
@@ -350,8 +365,7 @@ impl<'a> Link<'a> for VerbsLink<'_> {
 
     #[inline(always)]
     fn write(&mut self, to: Far<'a>, from: Source<'a>, layout: Option<Layout<'a>>) {
-        let Some(layout) = layout else { return self.write_piece(to.address(), from) };
-        for piece in layout.pieces() {
+        for piece in layout.unwrap_or(Layout::of_one_piece(from.bytes.len())).pieces() {
             self.write_piece(
                 to.address().offset(piece.remote),
                 from.part(piece.local, piece.length),
@@ -361,24 +375,15 @@ impl<'a> Link<'a> for VerbsLink<'_> {
 
     #[inline(always)]
     fn read(&mut self, from: Far<'a>, into: Destination<'a>, layout: Option<Layout<'a>>) {
-        let Some(layout) = layout else {
-            return self.read_piece(from.address(), into, self.left > 1);
-        };
-        let mut pieces = layout.pieces().peekable();
-        while let Some(piece) = pieces.next() {
+        for piece in layout.unwrap_or(Layout::of_one_piece(into.bytes().len())).pieces() {
             let (remote, into) =
                 (from.address().offset(piece.remote), into.part(piece.local, piece.length));
-            self.read_piece(remote, into, self.left > 1 && pieces.peek().is_none());
+            self.read_piece(remote, into, self.has_signal && self.left == 2);
         }
     }
 
     #[inline(always)]
     fn word(&mut self, step @ WordStep { far, op, width, result, .. }: WordStep<'a>) {
-        if op.needs_masks() && !self.turn.has_masked_atomics {
-            let attempt = self.in_flight.loops.start(self.queue, step);
-            self.value = Value::SwapLoop;
-            return self.post(attempt, true);
-        }
         if let WordOp::Set(value) = op {
             let bytes = value.to_ne_bytes();
             let local = if self.turn.is_granted {
@@ -386,11 +391,20 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             } else {
                 Local::Inline(bytes[..].into())
             };
-            return self.post(Work { verb: Verb::Write, local, remote: far.address() }, false);
+            return self
+                .post::<true>(Work { verb: Verb::Write, local, remote: far.address() }, false);
         }
-        let work =
-            Work { verb: verb(op, width), local: self.place_result(step), remote: far.address() };
-        self.post(work, result.is_some_and(|result| result.region().is_none()));
+        let (work, wants_cqe) = if op.needs_masks() && !self.turn.has_masked_atomics {
+            self.value = Value::SwapLoop;
+            (self.in_flight.loops.start(self.queue, step), true)
+        } else {
+            let (verb, local) = (verb(op, width), self.place_result(step));
+            (
+                Work { verb, local, remote: far.address() },
+                result.is_some_and(|it| it.region().is_none()),
+            )
+        };
+        self.post::<false>(work, wants_cqe);
     }
 
     #[inline(always)]
@@ -401,12 +415,13 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             record.to_immediate().filter(|_| record.length == 0 || record.kind != RecordKind::Tag);
         let doorbell =
             if self.turn.is_staged || self.has_pieces { Doorbell::Later } else { Doorbell::Now };
-        let (flags, is_direct, is_well) = (self.flags, self.is_direct, &mut self.is_well);
+        let (flags, is_well) = (self.flags, &mut self.is_well);
         if let Some(immediate) = immediate {
             outlet.ring.skip();
             let (verb, remote) = (Verb::Notify(immediate), self.queue.anchor());
             let work = Work { verb, local: Local::Nothing, remote };
-            return *is_well = Self::known(self.queue, is_direct).post(work, flags, doorbell);
+            return *is_well =
+                Self::known(self.queue).post::<ENCODERS, false>(work, flags, doorbell);
         }
         let may_pack = self.turn.is_batched && !flags.is_fenced;
         let always_inline = if self.turn.is_granted { 0 } else { ALWAYS_INLINE };
@@ -415,7 +430,9 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             self.queue,
             (may_pack, always_inline),
             #[inline(always)]
-            |queue, work| *is_well = Self::known(queue, is_direct).post(work, flags, doorbell),
+            |queue, work| {
+                *is_well = Self::known(queue).post::<ENCODERS, true>(work, flags, doorbell)
+            },
         );
     }
 
@@ -436,6 +453,6 @@ impl<'a> Link<'a> for VerbsLink<'_> {
             self.is_well = self.queue.ring();
         }
         // Only a provider can refuse.
-        if self.is_well || self.is_direct { Issued::InFlight } else { Issued::Refused }
+        if self.is_well || ENCODERS == DIRECT { Issued::InFlight } else { Issued::Refused }
     }
 }

@@ -21,7 +21,7 @@ mod swap_loops;
 
 pub(crate) use completions::{Poller, QueueSpace, Reservation, Stopped};
 pub(crate) use in_flight::InFlight;
-pub(crate) use link::{Turn, VerbsLink};
+pub(crate) use link::{Turn, VerbsLink, carried_immediate, needs_pool};
 pub(crate) use nic::{Nic, Role, Unconnected};
 pub(crate) use pinned::Pinned;
 pub(crate) use pool::{Pool, Slot};

@@ -9,6 +9,7 @@ use super::in_flight::word_in;
 use super::link::verb;
 use super::{Nic, Pinned, Poller, QueueSpace, Role, SendQueue};
 use crate::clock::{Backoff, Clock};
+use crate::device::encoders::BOTH;
 use crate::device::work::status;
 use crate::device::{Channel, Doorbell, Flags, Local, ThreadDomain, Verb, Work};
 use crate::memory::{Memory, Readable};
@@ -106,7 +107,7 @@ impl<'a> Loopback<'a> {
         for (place, length) in lengths.into_iter().enumerate() {
             let (verb, local) =
                 (Verb::Notify(immediate(place)), self.memory.source(source, length, limit));
-            self.queue.post(
+            self.queue.post::<BOTH, true>(
                 Work { verb, local, remote: start.offset(place * PLACE) },
                 Flags::default(),
                 doorbell,
@@ -114,7 +115,7 @@ impl<'a> Loopback<'a> {
         }
         let local = Local::Registered(self.memory.segment(read, PLACE));
         let flags = Flags { wants_cqe: true, is_fenced: true };
-        self.queue.post(
+        self.queue.post::<BOTH, true>(
             Work { verb: Verb::Read, local, remote: start.offset(source) },
             flags,
             doorbell,

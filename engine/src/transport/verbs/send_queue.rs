@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Endpoint, Pinned, Reservation, Stopped};
+use crate::device::encoders::BOTH;
 use crate::device::work::{Completion, Segment};
 use crate::device::{Doorbell, Flags, Local, Queue, Verb, Work};
 use crate::memory::{Readable, WordRing};
@@ -168,7 +169,12 @@ impl SendQueue {
 
     /// Posts a request that has been admitted.
     #[inline(always)]
-    pub(super) fn post(&mut self, work: Work<'_>, flags: Flags, doorbell: Doorbell) -> bool {
+    pub(super) fn post<const ENCODERS: u8, const MAY_INLINE: bool>(
+        &mut self,
+        work: Work<'_>,
+        flags: Flags,
+        doorbell: Doorbell,
+    ) -> bool {
         let number = self.posted + 1;
         self.posted = number;
         if work.verb.has_reply() {
@@ -186,7 +192,8 @@ impl SendQueue {
                 self.flushing = number;
             }
         }
-        self.queue.post(work, (number as u32, flags), doorbell) || self.fail()
+        self.queue.post::<ENCODERS, MAY_INLINE>(work, (number as u32, flags), doorbell)
+            || self.fail()
     }
 
     #[inline(always)]
@@ -206,7 +213,7 @@ impl SendQueue {
     #[inline(always)]
     pub(crate) fn stage_with(&mut self, work: Work<'_>, mut flags: Flags) {
         flags.wants_cqe |= self.posted + 1 - self.last_with_cqe >= self.depth / 2;
-        self.post(work, flags, Doorbell::Later);
+        self.post::<BOTH, true>(work, flags, Doorbell::Later);
     }
 
     /// Stages an 8-byte write that lands behind earlier writes. It takes up to two slots.
@@ -333,7 +340,11 @@ impl SendQueue {
     #[inline(never)]
     fn stage_flush(&mut self) {
         let read = Work { verb: Verb::Read, local: self.discard(8), remote: self.anchor };
-        self.post(read, Flags { wants_cqe: true, is_fenced: false }, Doorbell::Later);
+        self.post::<BOTH, false>(
+            read,
+            Flags { wants_cqe: true, is_fenced: false },
+            Doorbell::Later,
+        );
     }
 
     /// One successful completion frees every slot up to its own.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::super::{Endpoint, Nic, Pinned};
 use crate::clock::SystemClock;
+use crate::device::encoders::BOTH;
 use crate::device::work::{Completion, status};
 use crate::device::{
     Channel, CompletionQueue, Doorbell, Flags, Ibverbs, Local, Queue, QueuePair, Shape,
@@ -88,7 +89,7 @@ impl Rig {
 
 impl Loopback {
     pub fn post(&mut self, work: Work<'_>, number: u32, flags: Flags, doorbell: Doorbell) {
-        assert!(self.queue.post(work, (number, flags), doorbell));
+        assert!(self.queue.post::<BOTH, true>(work, (number, flags), doorbell));
     }
 
     pub fn ring(&mut self) {

@@ -156,10 +156,13 @@ impl Context {
             && let Some(link) = main.link::<DIRECT>(pool, turn)
         {
             Some(issue(link, step))
-        } else if const { ENCODERS != DIRECT }
-            && let Some(link) = main.link::<PORTABLE>(pool, turn)
-        {
-            Some(issue(link, step))
+        } else if const { ENCODERS != DIRECT } {
+            // Otherwise both would share a test for the queue, ahead of that for its encoder.
+            std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+            main.link::<PORTABLE>(pool, turn).map(
+                #[inline(always)]
+                |link| issue(link, step),
+            )
         } else {
             None
         };

@@ -365,7 +365,8 @@ impl<'a, const ENCODERS: u8> Link<'a> for VerbsLink<'_, ENCODERS> {
 
     #[inline(always)]
     fn write(&mut self, to: Far<'a>, from: Source<'a>, layout: Option<Layout<'a>>) {
-        for piece in layout.unwrap_or(Layout::of_one_piece(from.bytes.len())).pieces() {
+        let Some(layout) = layout else { return self.write_piece(to.address(), from) };
+        for piece in layout.pieces() {
             self.write_piece(
                 to.address().offset(piece.remote),
                 from.part(piece.local, piece.length),

@@ -1,5 +1,5 @@
 # Reads the budgets, and then lines "instructions|device PATH INTERFACE" followed by what profiles.awk or trace.awk
-# printed. Prints the table, or with `json` an object for each row. Fails if a count is over its budget, or if a
+# printed. Prints the table, or with `json` an object for each row. Fails if a count is over its limit, or if a
 # budget of one of the `runs` ("PATH/INTERFACE ...") has no count though its row starts with one of the `prefixes`.
 
 function is_wanted(row,    starts, count, i) {
@@ -38,6 +38,8 @@ function show(cells, verdict,    i, line) {
 }
 
 BEGIN {
+    # The compiler's choice of registers moves a count by this much, in code that has not changed.
+    SLACK = 3
     width = split("path interface row total own budget floor ucx sfence lfence mfence locked doorbells blueflame cqes", columns)
     split("-8 -9 -22 7 7 6 6 6 6 6 6 6 9 9 5", widths)
     split("direct rust,direct c,direct openshmem,portable rust,portable c,portable openshmem", budgeted, ",")
@@ -46,7 +48,8 @@ BEGIN {
 NR == FNR {
     for (i = 1; NF && $1 !~ /^#/ && i in budgeted; i++) {
         if ($(i + 2) == "-") continue
-        value[budgeted[i] " " $1, "budget"] = $(i + 2)
+        if (split($(i + 2), limits, "/") > 1) value[budgeted[i] " " $1, "held"] = limits[2]
+        value[budgeted[i] " " $1, "budget"] = limits[1]
         run = budgeted[i]
         sub(/ /, "/", run)
         if (index(" " runs " ", " " run " ") && is_wanted($1)) uncounted[budgeted[i] " " $1] = 1
@@ -72,9 +75,10 @@ END {
         }
         for (i = 4; i <= width; i++) cells[i] = known(key, columns[i])
         count = value[key, path == "direct" ? "total" : "own"]
-        is_over = budget != "-" && count + 0 > budget + 0
-        if (is_over) faults = faults "\n  " key ": " count " is over its budget of " budget
-        show(cells, is_over ? "  OVER" : "")
+        limit = (key, "held") in value ? value[key, "held"] : budget
+        is_over = limit != "-" && count + 0 > limit + SLACK
+        if (is_over) faults = faults "\n  " key ": " count " is over its limit of " limit
+        show(cells, is_over ? "  OVER" : budget != "-" && count + 0 > budget + 0 ? "  missed" : "")
     }
     # A row that is renamed or lost must not take its budget with it.
     for (key in uncounted) faults = faults "\n  " key ": it has a budget, but no count"

@@ -48,7 +48,7 @@ impl Context {
     fn progress_fully(&mut self) -> Result<usize> {
         self.core().require_unforked()?;
         refuse_in_handler()?;
-        let count = self.drive();
+        let count = self.step() + self.drain_inbox();
         turn::after_poll(count > 0);
         self.core().job.take_alarm().map(|()| count)
     }

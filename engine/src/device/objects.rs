@@ -123,6 +123,10 @@ impl CompletionQueue {
         Ok(Self { direct: is_direct.then(ring).transpose()?, object, poll, _channel: channel })
     }
 
+    pub(crate) fn is_direct(&self) -> bool {
+        self.direct.is_some()
+    }
+
     /// Fills the start of `into`. A queue that has failed reads as empty and raises a device event.
     #[inline(always)]
     pub(crate) fn poll(&self, into: &mut [Completion]) -> usize {

@@ -88,6 +88,8 @@ pub(crate) struct Poller {
     drained: usize,
     polled: Box<[Completion; BATCH]>,
     has_more: bool,
+    /// Its queues are on the direct path, as all of a device's are or none.
+    is_direct: bool,
     /// Known only from a poll that had nothing to do until the next change.
     next: NextCqes,
     changes: u64,
@@ -98,6 +100,7 @@ impl Poller {
         if !self.queues.iter().any(|queue| Arc::ptr_eq(queue, reservation.queue())) {
             self.queues.push(reservation.queue().clone());
             self.next.add(reservation.queue());
+            self.is_direct = reservation.queue().is_direct();
             self.note_change();
         }
     }
@@ -121,6 +124,9 @@ impl Poller {
         &mut self,
         mut read: impl FnMut(u32, CqeRun<'_>) -> usize,
     ) -> usize {
+        if !self.is_direct {
+            return 0;
+        }
         let count = self.queues.iter().map(|queue| queue.offer_receives(&mut read)).sum();
         if count > 0 {
             self.note_change();
@@ -151,10 +157,10 @@ impl Poller {
         if !self.stopped.is_empty() {
             self.release_drained();
         }
-        if count == 0 && self.stopped.is_empty() {
-            self.next.refresh()
-        } else {
+        if count > 0 || !self.stopped.is_empty() {
             self.note_change()
+        } else if self.is_direct {
+            self.next.refresh()
         }
         // It is no more than that. Saying so spares the callers' loops their bounds checks.
         count.min(BATCH)

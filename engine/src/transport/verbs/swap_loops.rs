@@ -16,6 +16,8 @@ pub(crate) struct SwapLoops {
     /// In the order of their attempts.
     running: VecDeque<SwapLoop>,
     started: u64,
+    /// All before this many have ended.
+    ended: u64,
     guess: Guess,
 }
 
@@ -55,7 +57,9 @@ impl SwapLoops {
     /// Whether the first `count` loops have all ended.
     #[inline(always)]
     pub(crate) fn have_ended(&self, count: u64) -> bool {
-        self.is_empty() || self.running.iter().all(|running| running.serial >= count)
+        self.is_empty()
+            || count <= self.ended
+            || self.running.iter().all(|running| running.serial >= count)
     }
 
     pub(super) fn has_destination(&self) -> bool {
@@ -66,6 +70,9 @@ impl SwapLoops {
     pub(super) fn start(&mut self, queue: &SendQueue, step: WordStep<'_>) -> Work<'static> {
         let (serial, word, into) =
             (self.started, step.far.address(), step.result.map(Destination::keep));
+        if self.is_empty() {
+            self.ended = serial;
+        }
         self.started += 1;
         // All at the first, since few connections ever have one.
         self.running.reserve(queue.depth().saturating_sub(self.running.len()));

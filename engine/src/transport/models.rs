@@ -259,7 +259,7 @@ fn a_request_to_a_rank_that_is_polling_wakes_nobody() {
         check(move || {
             let (mut receiver, mut outlet) = Receiver::with_idle_ring(drains);
             receiver.door.set_muted(true);
-            outlet.send(record(0, 0), [][..].into(), None);
+            outlet.request_mapped(record(0, 0), [][..].into());
             assert!(!receiver.is_woken() && receiver.drain(1) == 1);
         });
     }

@@ -22,8 +22,8 @@ const MOST_REQUESTS: usize = 128;
 struct Request {
     /// In the ring.
     position: u64,
-    /// The work requests that the reply shows to have been carried out.
-    posted_before: u64,
+    /// The work request that must retire first. Data that went ahead may be read again until then.
+    follows: u64,
     into: Option<Kept>,
     done: Option<Done>,
     reports_value: bool,
@@ -35,8 +35,6 @@ pub(crate) struct Unanswered {
     requests: VecDeque<Request>,
     /// The position in the ring up to which all have been answered.
     pub answered: u64,
-    /// The work requests that those answers show to have been carried out.
-    pub carried_out: u64,
 }
 
 impl Unanswered {
@@ -74,17 +72,20 @@ impl Unanswered {
     pub(crate) fn collect(
         &mut self,
         outlet: &mut Outlet,
+        retired: u64,
         stale: &Error,
         mut end: impl FnMut(Done, Outcome<'_>),
     ) -> bool {
         let (credit, mut is_well) = (outlet.ring.credit(), true);
-        while let Some(request) = self.requests.pop_front_if(|request| request.position < credit) {
+        let has_ended =
+            |request: &mut Request| request.position < credit && request.follows <= retired;
+        while let Some(request) = self.requests.pop_front_if(has_ended) {
             let outcome = outlet.ring.reply(request.position).map(|reply| request.take(reply));
             is_well &= outcome.is_some();
-            self.carried_out = request.posted_before;
             request.done.into_iter().for_each(|done| end(done, outcome.ok_or(stale)));
         }
         // Only now: the replies lie in these units.
+        let credit = self.requests.front().map_or(credit, |next| credit.min(next.position));
         outlet.ring.reclaim(credit);
         self.answered = self.answered.max(credit);
         is_well
@@ -96,7 +97,7 @@ impl Unanswered {
             .drain(..)
             .filter_map(|request| request.done)
             .for_each(|done| end(done, outcome));
-        (self.answered, self.carried_out) = (0, 0);
+        self.answered = 0;
     }
 
     pub(crate) fn forget_caller(&mut self) {
@@ -136,7 +137,7 @@ impl ServedLink<'_> {
     ) {
         self.unanswered.requests.push_back(Request {
             position: self.outlet.ring.position(),
-            posted_before: self.queue.as_ref().map_or(0, |queue| queue.posted()),
+            follows: self.queue.as_ref().map_or(0, |queue| queue.last_with_cqe()),
             into: into.map(Destination::keep),
             done: None,
             reports_value,

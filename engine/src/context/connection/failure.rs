@@ -161,7 +161,8 @@ impl Connection {
     #[cold]
     pub(in crate::context) fn sever(&mut self, error: Error, resources: &mut Resources) {
         if !self.unanswered.is_empty() {
-            self.collect_replies(resources);
+            // Its queue is about to be stopped.
+            self.collect_replies(u64::MAX, resources);
         }
         // A rank that has left may have done so because our last write arrived. Nobody can look at
         // its memory any more, so only an operation that needs a reply, or never started, is lost.

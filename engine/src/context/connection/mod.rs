@@ -217,8 +217,9 @@ impl Connection {
 
     /// Advances what is held or awaited, and returns how many things moved.
     pub(super) fn step(&mut self, resources: &mut Resources) -> usize {
+        let retired = self.service.queue.as_ref().map_or(0, SendQueue::retired);
         let mut count =
-            if self.unanswered.is_empty() { 0 } else { self.collect_replies(resources) };
+            if self.unanswered.is_empty() { 0 } else { self.collect_replies(retired, resources) };
         if !self.backlog.is_empty() {
             count += self.work_off_backlog(resources);
         }

@@ -46,17 +46,14 @@ impl Connection {
         lane.in_flight.loops.is_empty() || self.ring(resources)
     }
 
-    pub(super) fn collect_replies(&mut self, resources: &mut Resources) -> usize {
+    /// `retired` is as far as the requests' queue is done with its buffers.
+    pub(super) fn collect_replies(&mut self, retired: u64, resources: &mut Resources) -> usize {
         let Some(outlet) = &mut self.service.outlet else { return 0 };
         let (before, rank) = (self.unanswered.len(), self.rank);
         let stale = Error::StaleHandle { rank };
-        let is_well = self
-            .unanswered
-            .collect(outlet, &stale, |done, outcome| resources.local.end(rank, done, outcome));
-        // The data that went ahead of those requests has been read, whether or not its CQE has come.
-        if let Some(queue) = &self.service.queue {
-            self.service.in_flight.release(queue, self.unanswered.carried_out, &mut resources.pool);
-        }
+        let is_well = self.unanswered.collect(outlet, retired, &stale, |done, outcome| {
+            resources.local.end(rank, done, outcome)
+        });
         let count = before - self.unanswered.len();
         if !is_well {
             self.lose_work(stale, resources);

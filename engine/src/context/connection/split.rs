@@ -114,7 +114,9 @@ impl Connection {
                 true => Step { transfer: Some(part), then: *then, done: *done },
                 false => Step { transfer: Some(part), then: Then::Nothing, done: None },
             };
-            let turn = Turn { is_unattended: turn.is_unattended && ends_here, ..turn };
+            // No flush reads through the other queue pair.
+            let is_unattended = turn.is_unattended && ends_here || via == Via::ServiceQueue;
+            let turn = Turn { is_unattended, ..turn };
             if !self.issue_via(via, &step, turn, resources)? {
                 // The owner's CPU takes over a copy that has been denied.
                 if self.data_path(op) == Some(path) { return Ok(false) } else { continue }

@@ -400,6 +400,11 @@ impl SendQueue {
         self.flushed
     }
 
+    #[inline(always)]
+    pub(crate) fn last_with_cqe(&self) -> u64 {
+        self.last_with_cqe
+    }
+
     pub(crate) fn awaits_cqe(&self) -> bool {
         self.retired < self.last_with_cqe
     }

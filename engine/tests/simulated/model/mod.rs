@@ -31,6 +31,12 @@ fn random_programs_keep_the_promises() {
     each_seed(5000, |seed| _ = run(seed));
 }
 
+/// Its served signal is answered before the write that it follows has completed.
+#[test]
+fn a_source_stays_registered_in_case_of_a_resend() {
+    assert!(run(9573).iter().all(Option::is_some));
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     each_seed(100, |seed| assert_eq!(run(seed), run(seed)));

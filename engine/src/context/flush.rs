@@ -36,7 +36,7 @@ impl Rounds {
         self.finished < self.wanted
     }
 
-    /// In a job that is running, zero unless a flush is pending.
+    /// Zero unless a flush is pending. One that starts after the job has ended awaits nothing.
     #[inline(always)]
     pub(super) fn awaited(&self) -> usize {
         self.awaited.len()

@@ -117,7 +117,7 @@ impl Context {
     /// Whether some operation has steps left that only progress takes.
     #[inline]
     pub(crate) fn is_holding(&self) -> bool {
-        !self.busy.is_empty() || self.flushes.is_pending()
+        !self.busy.is_empty() || self.flushes.awaited() > 0
     }
 
     /// Whether progress has anything to find.

@@ -109,7 +109,7 @@ fn send_queue_pool_and_order(run: &Run) -> Outcome {
     // It has more blocks than the queue has slots, so the next must stay behind the rest.
     let stride = Stride { block: 8, count: 40, remote_step: 16, local_step: 8 };
     assert_eq!(post_until_refused(&mut job, Put::new(far, &[1; 320]).strided(stride))?, 1);
-    meter.expect(&[("stalls_send_queue", 1), ("refusals_order", 1)]);
+    meter.expect(&[("stalls_send_queue", 1), ("refusals_send_queue", 1)]);
     assert_eq!(marks.read("backlog_depth_high"), 1);
     job.context.flush()?;
 

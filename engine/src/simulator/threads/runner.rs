@@ -223,9 +223,13 @@ impl Drop for Runner {
                 threads.revive(rank, agenda);
             }
             while self.world.lock().threads.has_threads(rank) {
-                self.take_turn(true);
+                let has_run = self.take_turn(true);
                 let World { threads, agenda, .. } = &mut *self.world.lock();
                 let latest = agenda.failure.take();
+                // On its way out it may have had itself killed once more.
+                if !has_run && latest.is_none() {
+                    threads.revive(rank, agenda);
+                }
                 if panicked.take_if(|id| threads.is_finished(*id)).is_some() {
                     failure = latest.or(failure);
                 }

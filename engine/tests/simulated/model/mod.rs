@@ -38,6 +38,11 @@ fn a_source_stays_registered_in_case_of_a_resend() {
 }
 
 #[test]
+fn a_rank_that_kills_itself_twice_is_unwound() {
+    assert!(run(696_150)[1].is_none());
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     each_seed(100, |seed| assert_eq!(run(seed), run(seed)));
 }
